@@ -1,0 +1,103 @@
+"""The keyword arguments that the public functions share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any, Literal, TypedDict
+
+from .._errors import InputError
+from .._inputs.predictions import Predictions, as_predictions, one_predictions
+from .._run import current_run
+from .._spec.gates import options_from
+from .._spec.model import Gate, Model, Options
+from .._spec.registry import Metric
+from .._spec.settings import MODEL, NAME, parse_arguments
+from .._text import quoted, suggestion
+
+
+class MetricOptions(TypedDict, total=False):
+    pos_label: Any
+    labels: Iterable[Any] | None
+    average: Literal["macro", "weighted", "micro"] | None
+    cutoff: float | None
+    beta: float | None
+    weights: Literal["linear", "quadratic"] | None
+    n_features: int | None
+
+
+class MetricKeywords(MetricOptions, total=False):
+    y_score: Any
+    sample_weight: Any
+    data: Any
+
+
+class GateOptions(MetricOptions, total=False):
+    model: str | None
+    case: str | None
+    confidence: float | None
+    if_unsure: Literal["estimate", "pass", "fail"] | None
+
+
+class GateKeywords(GateOptions, MetricKeywords, total=False):
+    slices: Any
+    ids: Any
+    train: Any
+    baseline: Any
+
+
+_COLUMNS = ("y_score", "sample_weight", "slices", "ids", "data")
+
+
+def read_keywords(keywords: Mapping[str, Any], allowed: Any) -> dict[str, Any]:
+    """The settings among the keywords, parsed. ``allowed`` is the TypedDict that lists the keywords."""
+    for name in keywords:
+        if name not in allowed.__annotations__:
+            raise InputError(f"unknown argument {quoted(name)}. {suggestion(name, allowed.__annotations__)}")
+    return parse_arguments(MODEL, **{name: value for name, value in keywords.items() if name in MODEL})
+
+
+def predictions_for(metric: Metric, y_true: Any, second: Any, keywords: Mapping[str, Any]) -> Predictions:
+    """The second argument holds scores for a metric of scores, and wherever a cutoff has none to apply to."""
+    columns = {name: keywords.get(name) for name in _COLUMNS}
+    needs_scores = metric.uses == "y_score" or keywords.get("cutoff") is not None
+    if needs_scores and columns["y_score"] is None:
+        second, columns["y_score"] = None, second
+    return one_predictions(y_true, second, columns)
+
+
+def other_predictions(value: Any, argument: str, test: Predictions, gates: Iterable[Gate]) -> Predictions | None:
+    """``train=`` or ``baseline=``. A tuple holds scores only where nothing else is given or gated."""
+    if value is None:
+        return None
+    reads_scores = (g.question.metric.uses == "y_score" or g.question.options.cutoff is not None for g in gates)
+    as_scores = not test._source.sides[0].has_pred and all(reads_scores)
+    return as_predictions(value, argument, as_scores=as_scores, like=test)
+
+
+def configured_model(name: object) -> Model:
+    run = current_run()
+    if run is None:
+        raise InputError(f"the gates of model {quoted(name)} are read only under pytest. Pass a threshold.")
+    if run.config is None:
+        raise InputError(
+            f"there is no modelgate.yaml in {run.root} to give the gates of model {quoted(name)}. "
+            "Create it, or name it with --modelgate-config."
+        )
+    return run.config.model(name)
+
+
+def model_under(name: str | None, settings: Mapping[str, Any]) -> Model:
+    """The YAML file's model of that name, if it has one, under a call's own settings."""
+    run, name = current_run(), checked_name("model", name)
+    model = run.config.models.get(name) if run and run.config and name else None
+    model = model or Model(name)
+    own = options_from(settings)
+    options = Options(**{**vars(own.over(model.options)), "cutoff": settings.get("cutoff", model.options.cutoff)})
+    return replace(
+        model, options=options, labels=settings.get("labels", model.labels), task=settings.get("task", model.task)
+    )
+
+
+def checked_name(argument: str, name: str | None) -> str | None:
+    return None if name is None else str(NAME.parse(argument, name))

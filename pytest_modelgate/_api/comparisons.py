@@ -1,0 +1,129 @@
+"""Helpers that set two sets of predictions, or two scores, against each other."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._errors import InputError
+from .._gates.check import Check
+from .._gates.engine import Examination, with_labels
+from .._gates.judge import Judge
+from .._gates.results import Result
+from .._inputs.column import Column
+from .._inputs.predictions import Predictions, as_predictions
+from .._measures.combined import Given
+from .._measures.measure import Subject
+from .._measures.setup import resolve_task
+from .._spec.gates import build_gates
+from .._spec.model import Model
+from .._spec.registry import BARE_SCORE, Metric, Task, find_metric
+from .._spec.settings import LIMIT, NUMBER
+from .._text import quoted
+from .arguments import GateOptions, checked_name, model_under, predictions_for, read_keywords
+from .entry import entry
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class OverfitKeywords(GateOptions, total=False):
+    task: Task | None
+
+
+class RegressionKeywords(GateOptions, total=False):
+    sample_weight: Any
+    data: Any
+
+
+@entry
+def assert_no_overfit(
+    train: Any, test: Any, tol: float | str, *, metric: str | None = None, **options: Unpack[OverfitKeywords]
+) -> Result:
+    """Fail when test is worse than train by more than ``tol``, which may be a share such as ``"5%"``.
+
+    Each side is a ``Predictions``, a ``(y_true, y_pred)`` tuple, a score, or a list of fold scores. The
+    metric of predictions is accuracy or R² unless named. Scores of no metric may not differ either way.
+    """
+    settings = read_keywords(options, OverfitKeywords) | {"max_overfit": LIMIT.parse("tol", tol)}
+    model, case = model_under(options.get("model"), settings), checked_name("case", options.get("case"))
+    if not _are_predictions({"train": train, "test": test}):
+        return _compare_scores(model, case, metric, settings, {"train": train, "test": test})
+    as_scores = "cutoff" in settings or (metric is not None and find_metric(metric).uses == "y_score")
+    train = as_predictions(train, "train", as_scores=as_scores)
+    test = as_predictions(test, "test", as_scores=as_scores)
+    if metric is None:
+        metric = "r2" if resolve_task(test._source, with_labels(model, test), []) == "regression" else "accuracy"
+    gates = build_gates(metric, find_metric(metric), settings, model.options, model.task)
+    return Examination(model, gates, test, train=train, case=case).check().conclude()
+
+
+@entry
+def assert_no_regression(
+    baseline: Any, candidate: Any, tol: float | str = 0, *, metric: str, **options: Unpack[RegressionKeywords]
+) -> Result:
+    """Fail when the candidate is worse than the baseline by more than ``tol``, which may be a share.
+
+    Each side is a ``Predictions`` or a ``(y_true, y_pred)`` tuple for the same rows, a score, or a list of
+    fold scores.
+    """
+    settings = read_keywords(options, RegressionKeywords) | {"max_regression": LIMIT.parse("tol", tol)}
+    model, case = model_under(options.get("model"), settings), checked_name("case", options.get("case"))
+    found, sides = find_metric(metric), {"baseline": baseline, "candidate": candidate}
+    if not _are_predictions(sides):
+        return _compare_scores(model, case, metric, settings, sides)
+    gates = build_gates(metric, found, settings, model.options, model.task)
+    old, new = (_side(found, argument, value, options) for argument, value in sides.items())
+    return Examination(model, gates, new, baseline=old, case=case).check().conclude()
+
+
+def _side(metric: Metric, argument: str, value: Any, keywords: Mapping[str, Any]) -> Predictions:
+    if isinstance(value, tuple) and len(value) != 2:
+        return as_predictions(value, argument, as_scores=False)
+    y_true, second = value if isinstance(value, tuple) else (value, None)
+    try:
+        return predictions_for(metric, y_true, second, keywords)
+    except InputError as error:
+        raise InputError(f"{argument}: {error}") from None
+
+
+def _are_predictions(sides: Mapping[str, Any]) -> bool:
+    first, second = (isinstance(value, (tuple, Predictions)) for value in sides.values())
+    if first != second:
+        raise InputError(f"{' and '.join(sides)} must both be predictions, as (y_true, y_pred), or both be scores.")
+    return first
+
+
+def _score(value: Any, argument: str, metric: Metric) -> float:
+    if isinstance(value, str) or not hasattr(value, "__len__") or getattr(value, "ndim", 1) == 0:
+        scores = np.array([NUMBER.parse(argument, value)])
+    elif len(value) and np.ndim(next(iter(value))):
+        raise InputError(f"{argument} is a list of columns. Give predictions as a tuple: (y_true, y_pred).")
+    elif not len(scores := Column.of(value, argument).complete().numbers.astype(np.float64)):
+        raise InputError(f"{argument} has no scores. Give one, or one for each fold.")
+    for score in scores[(scores < metric.low) | (scores > metric.high)].tolist():
+        raise InputError(
+            f"{argument} is {quoted(score)}, which {metric.name} cannot be: it runs from {metric.low:g} to "
+            f"{metric.high:g}. Check its sign and its unit."
+        )
+    return float(scores.mean())
+
+
+def _compare_scores(
+    model: Model, case: str | None, name: str | None, settings: Mapping[str, Any], sides: Mapping[str, Any]
+) -> Result:
+    metric = BARE_SCORE if name is None else replace(find_metric(name), needs_option=False)
+    reference, score = (_score(value, argument, metric) for argument, value in sides.items())
+    (gate,) = build_gates(name or metric.name, metric, settings, model.options)
+    if name is None:
+        if min(reference, score) >= 0 and max(reference, score) <= 1 <= gate.limit.amount and not gate.limit.is_share:
+            raise InputError(
+                f"tol {gate.limit.amount:g} could never fail for scores between 0 and 1. "
+                f'Did you mean {gate.limit.amount / 100:g}, or "{gate.limit.amount:g}%"?'
+            )
+        metric = replace(metric, greater_is_better=reference >= score)
+    gates = Judge(gate, model).verdicts(lambda: [Subject(None, None, Given(metric, score, reference))])
+    return Check(Result(gates=gates, model=model.name, case=case)).conclude()

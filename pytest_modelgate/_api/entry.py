@@ -1,0 +1,32 @@
+"""What every public function does on its way out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import wraps
+from typing import ParamSpec, TypeVar
+
+from .._errors import GateFailure, InputError
+from .._run import current_recorder
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def entry(function: Callable[P, R]) -> Callable[P, R]:
+    """Keeps this package out of the traceback, and tells the plugin of failures that a thread may swallow."""
+
+    @wraps(function)
+    def public(*args: P.args, **kwargs: P.kwargs) -> R:
+        __tracebackhide__ = True
+        try:
+            return function(*args, **kwargs)
+        except (GateFailure, InputError) as caught:
+            error: Exception = caught.with_traceback(None)
+            if isinstance(caught, InputError) and type(caught).__module__ != InputError.__module__:
+                error = InputError(*caught.args)
+        if recorder := current_recorder():
+            recorder.raised.append(error)
+        raise error
+
+    return public

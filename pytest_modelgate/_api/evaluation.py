@@ -1,0 +1,78 @@
+"""Every metric of one set of predictions, with a model's gates or with none."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from .._gates.engine import Examination
+from .._gates.results import Result
+from .._inputs.predictions import one_predictions
+from .._spec.registry import CUSTOM, Task
+from .._spec.settings import MODEL, parse_arguments
+from .arguments import checked_name, configured_model, model_under, other_predictions
+from .entry import entry
+
+
+@entry
+def evaluate(
+    y_true: Any,
+    y_pred: Any = None,
+    *,
+    y_score: Any = None,
+    cutoff: float | None = None,
+    labels: Iterable[Any] | None = None,
+    sample_weight: Any = None,
+    slices: Any = None,
+    ids: Any = None,
+    data: Any = None,
+    task: Task | None = None,
+    pos_label: Any = None,
+    confidence: float = 0.95,
+    average: Literal["macro", "weighted", "micro"] | None = None,
+) -> Result:
+    """Every metric that applies, with its interval. Takes the arguments of ``Predictions``, or one of them."""
+    settings = parse_arguments(MODEL, task=task, pos_label=pos_label, confidence=confidence, average=average)
+    columns = {"y_score": y_score, "sample_weight": sample_weight, "slices": slices, "ids": ids, "data": data}
+    test = one_predictions(y_true, y_pred, {**columns, "cutoff": cutoff, "labels": labels})
+    return Examination(model_under(None, settings), (), test, also=CUSTOM.values()).check().result
+
+
+@entry
+def check(
+    model: str,
+    y_true: Any,
+    y_pred: Any = None,
+    *,
+    y_score: Any = None,
+    cutoff: float | None = None,
+    labels: Iterable[Any] | None = None,
+    sample_weight: Any = None,
+    slices: Any = None,
+    ids: Any = None,
+    data: Any = None,
+    train: Any = None,
+    baseline: Any = None,
+    case: str | None = None,
+) -> Result:
+    """Apply all of a model's gates from the YAML file, and raise once with every failure.
+
+    ``train`` and ``baseline`` are each a ``Predictions`` or a ``(y_true, y_pred)`` tuple. ``case`` names one
+    of several data sets for the same model, each with its own stored baseline.
+    """
+    found = configured_model(model)
+    test = one_predictions(
+        y_true,
+        y_pred,
+        {"y_score": y_score, "cutoff": cutoff, "labels": labels}
+        | {"sample_weight": sample_weight, "slices": slices, "ids": ids, "data": data},
+    )
+    examination = Examination(
+        found,
+        found.gates,
+        test,
+        train=other_predictions(train, "train", test, found.gates),
+        baseline=other_predictions(baseline, "baseline", test, found.gates),
+        case=checked_name("case", case),
+    )
+    return examination.check().conclude()

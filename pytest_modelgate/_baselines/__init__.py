@@ -1,0 +1,1 @@
+"""Stored baselines: the file format, and safe reading and writing."""

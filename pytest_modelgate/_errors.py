@@ -1,0 +1,51 @@
+"""The exceptions. Those that the package does not export only steer the gate engine."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ._gates.results import Result
+
+
+class InputError(ValueError):
+    """The data or an argument cannot be used."""
+
+    __module__ = "pytest_modelgate"
+
+
+class UndefinedMetricError(InputError):
+    """The metric has no value on this data, as precision with no predicted positive."""
+
+    __module__ = "pytest_modelgate"
+
+
+class ConfigError(ValueError):
+    """The YAML file cannot be used."""
+
+    __module__ = "pytest_modelgate"
+
+
+class GateFailure(AssertionError):
+    """At least one gate is broken. ``result`` holds every gate and metric of the check."""
+
+    __module__ = "pytest_modelgate"
+
+    def __init__(self, message: str, result: Result) -> None:
+        super().__init__(message)
+        self.result = result
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (str(self), self.result)
+
+
+class MissingInputError(InputError):
+    """A metric's input was not given. This fails the gates that need it and leaves the others to run."""
+
+
+class NoReferenceError(MissingInputError):
+    """There is no baseline, or no training set, to compare with. The message is a whole explanation."""
+
+
+class PosLabelError(InputError):
+    """A metric needs ``pos_label``. This is an error when it is gated, and a note when it is only shown."""

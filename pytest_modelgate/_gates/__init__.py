@@ -1,0 +1,1 @@
+"""The gate engine, which every helper, fixture call and YAML test goes through."""

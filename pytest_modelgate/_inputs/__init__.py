@@ -1,0 +1,1 @@
+"""The door: columns, frames and files become checked batches of rows."""

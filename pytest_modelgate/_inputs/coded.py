@@ -1,0 +1,132 @@
+"""Columns of few distinct values, held as integer codes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+_SMALL_RANGE = 2048
+_WORTH_IMPORTING_PANDAS = 20_000
+
+
+@dataclass(frozen=True)
+class Coded:
+    """Row ``i`` holds ``values[codes[i]]``. A value may occur in no row."""
+
+    codes: Array
+    values: Sequence[Any]
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Array | slice) -> Coded:
+        return Coded(self.codes[rows], self.values)
+
+    def lookup(self, function: Callable[[Any], Any], dtype: Any) -> Array:
+        """``function`` of each row's value, called once for each value."""
+        table = np.fromiter(map(function, self.values), dtype, len(self.values))
+        return table.take(self.codes)
+
+    def relabel(self, function: Callable[[Any], Any]) -> Coded:
+        """Map the values, merging those that become equal."""
+        values = list(map(function, self.values))
+        if len(set(values)) == len(values):
+            return Coded(self.codes, values)
+        merged = _encode_objects(values)
+        return Coded(merged.codes[self.codes], merged.values)
+
+    def used(self) -> Coded:
+        """Without the values that no row holds."""
+        codes, kept = distinct(self.codes, len(self.values))
+        return Coded(codes, [self.values[code] for code in kept.tolist()])
+
+
+def constant(value: Any, rows: int) -> Coded:
+    return Coded(np.zeros(rows, np.uint8), [value])
+
+
+def encode(values: Array) -> Coded:
+    """Encode a one-dimensional array that has rows. Raises TypeError for values that cannot be hashed."""
+    kind = values.dtype.kind
+    if kind == "b":
+        return Coded(values.view(np.uint8), [False, True])
+    if kind == "f" and (whole := whole_numbers(values)) is not None:
+        return encode(whole)
+    if kind in "iu" and values.dtype.isnative:
+        # Seen as unsigned, a negative number is huge, so one pass settles the common case.
+        top = int(values.view(f"u{values.itemsize}").max())
+        if top < min(_SMALL_RANGE, np.iinfo(values.dtype).max) and np.can_cast(values.dtype, np.intp):
+            return Coded(values, range(top + 1))
+        low, top = int(values.min()), int(values.max())
+        if top - low < _SMALL_RANGE and max(top, -low) < 2**62:
+            return Coded(np.subtract(values, low, dtype=np.int64, casting="unsafe"), range(low, top + 1))
+    if len(values) < _WORTH_IMPORTING_PANDAS:
+        return _encode_objects(values.tolist())
+    import pandas as pd
+
+    return from_factorized(*pd.factorize(values))
+
+
+def from_factorized(codes: Array, uniques: Any) -> Coded:
+    """From pandas, where the code -1 marks a missing value."""
+    values = uniques.tolist()
+    if len(codes) and codes.min() < 0:
+        return Coded(np.where(codes < 0, len(values), codes), [*values, None])
+    return Coded(codes, values)
+
+
+def whole_numbers(values: Array) -> Array | None:
+    with np.errstate(invalid="ignore"):
+        whole = values.astype(np.int64)
+    return whole if np.array_equal(whole, values) else None
+
+
+def _encode_objects(values: list[Any]) -> Coded:
+    index = {value: code for code, value in enumerate(dict.fromkeys(values))}
+    return Coded(np.fromiter(map(index.__getitem__, values), np.intp, len(values)), list(index))
+
+
+def concatenate(parts: Sequence[Coded]) -> Coded:
+    index: dict[Any, int] = {}
+    codes = [part.lookup(lambda value: index.setdefault(value, len(index)), np.int32) for part in parts]
+    return Coded(np.concatenate(codes), list(index))
+
+
+def distinct(keys: Array, span: int) -> tuple[Array, Array]:
+    """For keys in ``range(span)``: each row's rank among the distinct keys, and those keys in order."""
+    if span > max(1024, 4 * len(keys)):
+        kept, ranks = np.unique(keys, return_inverse=True)
+        return ranks, kept
+    seen = np.zeros(span, bool)
+    seen[keys] = True
+    return (np.cumsum(seen) - 1)[keys], np.flatnonzero(seen)
+
+
+def cross(columns: Sequence[Coded]) -> tuple[Array, Array]:
+    """Number the combinations that occur, in order. Gives each row's number, and one row for each number."""
+    keys, span = columns[0].codes.astype(np.int64), len(columns[0].values)
+    for column in columns[1:]:
+        if span * len(column.values) >= 2**62:
+            keys, kept = distinct(keys, span)
+            span = len(kept)
+        keys = keys * len(column.values) + column.codes
+        span *= len(column.values)
+    numbers, kept = distinct(keys, span)
+    example = np.empty(len(kept), np.intp)
+    example[numbers] = np.arange(len(numbers))
+    return numbers, example
+
+
+def rows_by_code(codes: Array, span: int) -> list[tuple[int, Array]]:
+    """The rows that hold each code which occurs."""
+    # NumPy sorts 16-bit keys by radix, in linear time.
+    order = np.argsort(codes.astype(np.uint16) if span <= 2**16 else codes, kind="stable")
+    counts = np.bincount(codes)
+    ends = np.cumsum(counts).tolist()
+    return [(code, order[ends[code] - counts[code] : ends[code]]) for code in np.flatnonzero(counts).tolist()]

@@ -1,0 +1,224 @@
+"""One checked column, and its views as numbers, class labels, slices and ids."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from numbers import Real
+from typing import Any, NoReturn
+
+import numpy as np
+
+from .._errors import InputError
+from .._spec.labels import Label, Not, plain_label
+from .._text import counted, quoted
+from .coded import Array, Coded, concatenate, encode, whole_numbers
+from .containers import to_column
+
+MAX_CLASSES = 10_000
+MAX_SLICES = 10_000
+_PEEK_ROWS = 50_000
+
+
+@dataclass(frozen=True)
+class Place:
+    """Says where a row stands, for errors."""
+
+    of: Callable[[int], str] = "row {:,} (counting from 0)".format
+    is_part: bool = False  # more rows may follow, so a count is a lower bound
+
+
+def is_missing(value: Any) -> bool:
+    return value is None or type(value).__name__ in ("NAType", "MaskedConstant") or bool(value != value)
+
+
+def too_many_classes(name: str) -> InputError:
+    return InputError(
+        f"{name} has more than {MAX_CLASSES:,} distinct labels, which is the limit. "
+        "Is it a column of ids, or the target of a regression?"
+    )
+
+
+def too_many_slices(names: Sequence[str]) -> InputError:
+    return InputError(
+        f"{' by '.join(map(quoted, names))} makes more than {MAX_SLICES:,} slices, which is the limit. "
+        "Group its values into fewer."
+    )
+
+
+@dataclass(frozen=True)
+class Column:
+    data: Array | Coded
+    name: str
+    place: Place = Place()
+    from_text: bool = False  # cells have no types, so 1 and x may be labels side by side
+
+    @classmethod
+    def of(cls, raw: Any, name: str, place: Place | None = None) -> Column:
+        return cls(to_column(raw, name), name, place or Place())
+
+    @classmethod
+    def joined(cls, parts: Sequence[Column]) -> Column:
+        arrays = [part.data for part in parts if not isinstance(part.data, Coded)]
+        data = np.concatenate(arrays) if len(arrays) == len(parts) else concatenate([p.coded for p in parts])
+        return cls(data, parts[0].name, Place("data row {:,} (counting from 0)".format), parts[0].from_text)
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def __getitem__(self, rows: Array) -> Column:
+        data = self.data[rows]
+        place = Place(lambda row: self.place.of(int(rows[row])), is_part=True)
+        return Column(data.used() if isinstance(data, Coded) else data, self.name, place, self.from_text)
+
+    def refuse(self, bad: Array, noun: str, remedy: str, *, show: bool = True) -> NoReturn:
+        row, count = int(np.argmax(bad)), int(np.count_nonzero(bad))
+        amount = ("at least " if self.place.is_part else "") + counted(count, noun)
+        first = f"{'the first ' if count > 1 else ''}{quoted(self.at(row)) + ' ' if show else ''}"
+        raise InputError(f"{self.name} has {amount}, {first}at {self.place.of(row)}. {remedy}")
+
+    def _refuse_values(self, coded: Coded, is_bad: Callable[[Any], bool], noun: str, remedy: str) -> None:
+        if any(map(is_bad, coded.values)):
+            self.refuse(coded.lookup(is_bad, bool), noun, remedy)
+
+    def at(self, row: int) -> Any:
+        data = self.data
+        return plain_label(data.values[data.codes[row]] if isinstance(data, Coded) else data[row])
+
+    def complete(self) -> Column:
+        """This column, if no value is missing or infinite."""
+        data = self.data
+        if isinstance(data, Coded):
+            if set(map(type, data.values)) <= {str, int, bool}:
+                return self
+            missing = data.lookup(is_missing, bool)
+            infinite = data.lookup(lambda value: isinstance(value, Real) and abs(value) == math.inf, bool)
+        elif data.dtype.kind != "f" or np.isfinite(data).all():
+            return self
+        else:
+            missing, infinite = np.isnan(data), np.isinf(data)
+        remedy = "No row is dropped for you: mend such rows, or leave them out yourself."
+        if missing.any():
+            self.refuse(missing, "empty cell" if self.from_text else "missing value", remedy, show=False)
+        if infinite.any():
+            self.refuse(infinite, "infinite value", remedy, show=False)
+        return self
+
+    @cached_property
+    def coded(self) -> Coded:
+        return self.data if isinstance(self.data, Coded) else encode(self.data)
+
+    @property
+    def is_numeric(self) -> bool:
+        return not isinstance(self.data, Coded) or all(map(_is_number, self.data.values))
+
+    @cached_property
+    def numbers(self) -> Array:
+        """In their own precision. Arithmetic converts them to float64 a piece at a time."""
+        if not isinstance(self.data, Coded):
+            return self.data
+        remedy = "Convert it to numbers, or use a classification metric for labels."
+        self._refuse_values(self.data, lambda value: not _is_number(value), "non-numeric value", remedy)
+        return self.data.lookup(float, np.float64)
+
+    @cached_property
+    def labels(self) -> Coded:
+        remedy = "Pass scores as y_score, with a cutoff for label metrics; or use a regression metric."
+        data = self.data
+        if not isinstance(data, Coded) and data.dtype.kind == "f" and whole_numbers(data[:_PEEK_ROWS]) is None:
+            if (fractional := data % 1 != 0).any():
+                self.refuse(fractional, "fractional label", remedy)
+        if self._exceeds(MAX_CLASSES):
+            raise too_many_classes(self.name)
+        if isinstance(self.coded.values, range):
+            return self.coded
+        labels = self.coded.relabel(_as_label)
+        self._refuse_values(labels, lambda value: isinstance(value, float), "fractional label", remedy)
+        self._refuse_values(
+            labels,
+            lambda value: not isinstance(value, (str, int, Not)),
+            "unusable label",
+            "Labels are text, whole numbers or booleans.",
+        )
+        if not self.from_text:
+            starts_as_text = isinstance(self.at(0), str)
+            self._refuse_values(
+                labels,
+                lambda value: isinstance(value, str) != starts_as_text,
+                "number" if starts_as_text else "text label",
+                "It mixes text and numbers: convert the whole column to one of them.",
+            )
+        return labels
+
+    def slices(self, name: str) -> Coded:
+        if self._exceeds(MAX_SLICES + 1):
+            raise too_many_slices([name])
+        return self.coded if isinstance(self.coded.values, range) else self.coded.relabel(as_key)
+
+    def _exceeds(self, limit: int) -> bool:
+        """Whether it has more distinct values, which the first rows often show without encoding the rest."""
+        if len(self) > _PEEK_ROWS and not isinstance(self.data, Coded):
+            if len(encode(self.data[:_PEEK_ROWS]).values) > limit:
+                return True
+        return len(self.coded.values) > limit
+
+    @cached_property
+    def digests(self) -> Array:
+        """Each id as 64 bits. Baselines store these, so the recipe can never change."""
+        data = self.data
+        values = data.values if isinstance(data, Coded) else data.tolist()
+        texts = (str(value if type(value) in (int, str) else as_key(value)) for value in values)
+        digests = [hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest() for text in texts]
+        table = np.frombuffer(b"".join(digests), "<u8")
+        return table[data.codes] if isinstance(data, Coded) else table
+
+    def unique(self) -> Column:
+        keys = self.data.codes if isinstance(self.data, Coded) else self.data
+        if (repeated := repeated_rows(keys)) is not None:
+            self.refuse_repeated(repeated)
+        return self
+
+    def refuse_repeated(self, repeated: Array) -> NoReturn:
+        self.refuse(repeated, "repeated id", "Ids must be unique: remove the copies, or use another column.")
+
+    @cached_property
+    def original(self) -> Array:
+        """The values as the user gave them."""
+        if not isinstance(self.data, Coded):
+            return self.data
+        values = np.array(self.data.values, object)
+        return (np.array(values.tolist()) if self.is_numeric else values)[self.data.codes]
+
+
+def repeated_rows(keys: Array) -> Array | None:
+    """A mask of the rows whose key stood in an earlier row, or None if there are none."""
+    ordered = np.sort(keys)
+    if not (ordered[1:] == ordered[:-1]).any():
+        return None
+    repeated = np.ones(len(keys), bool)
+    repeated[np.unique(keys, return_index=True)[1]] = False
+    return repeated
+
+
+def as_key(value: Any) -> Label | None:
+    """A slice's or an id's value in a form that JSON can hold."""
+    if is_missing(value):
+        return None
+    value = _as_label(value)
+    if isinstance(value, (str, int)) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    return str(value).removesuffix(" 00:00:00")
+
+
+def _as_label(value: Any) -> Label:
+    if isinstance(value, Decimal):
+        return int(value) if value == value.to_integral_value() and value.is_finite() else float(value)
+    return plain_label(value)
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, (float, int, Real, Decimal, np.bool_))

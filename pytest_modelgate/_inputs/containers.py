@@ -1,0 +1,138 @@
+"""What lists, NumPy, pandas, Polars, Arrow and tensors have in common. None of them is imported here."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from .._errors import InputError
+from .._text import quoted
+from .coded import Array, Coded, encode, from_factorized
+
+
+def library(value: object) -> str:
+    """The library that the value's class, or one of its bases, comes from."""
+    packages = {cls.__module__.partition(".")[0].partition("_")[0] for cls in type(value).__mro__}
+    return next((name for name in ("dask", "pandas", "polars", "pyarrow") if name in packages), "")
+
+
+def frame_columns(frame: Any) -> list[tuple[Any, Any]] | None:
+    """The names and columns of a data frame in memory, or None for anything else."""
+    source = library(frame)
+    if source == "pandas" and frame.ndim == 2:
+        return list(frame.items())
+    if source == "polars" and hasattr(frame, "get_columns"):
+        return [(column.name, column) for column in frame.get_columns()]
+    if source == "pyarrow" and hasattr(frame, "columns"):
+        return list(zip(frame.schema.names, frame.columns, strict=True))
+    return None
+
+
+def to_array(raw: Any, name: str) -> Array:
+    """Any container as an array of any shape, with nothing turned into text and nothing unmasked."""
+    if isinstance(raw, str):
+        raise InputError(f"{name} is the text {quoted(raw)}. Pass the values, or data= if it names a column.")
+    if library(raw) == "dask":
+        raise InputError(f"{name} is a Dask collection. Pass the frame as data=, and the column's name.")
+    if hasattr(raw, "detach"):
+        raw = raw.detach().cpu()
+        raw = (raw.float() if "bfloat16" in str(raw.dtype) else raw).numpy()
+    if isinstance(raw, np.ma.MaskedArray) and np.ma.is_masked(raw):
+        return np.where(np.ma.getmaskarray(raw), np.array(None), raw.data.astype(object))
+    is_list = isinstance(raw, (list, tuple))
+    try:
+        values = np.asarray(raw, object if is_list and raw and isinstance(raw[0], str) else None)
+    except ValueError:
+        raise InputError(f"{name} has rows of different lengths. Give one value a row.") from None
+    if values.ndim == 0:
+        raise InputError(f"{name} must be a list, an array or a column, not {type(raw).__name__}.")
+    return np.asarray(raw, object) if is_list and values.dtype.kind in "US" else values
+
+
+def to_column(raw: Any, name: str) -> Array | Coded:
+    """One column: an array of numbers, or codes for anything else."""
+    if isinstance(raw, Coded):
+        return raw
+    columns = frame_columns(raw)
+    if columns is not None and len(columns) == 1:
+        raw = columns[0][1]
+    elif columns is None and library(raw) == "pyarrow" and hasattr(raw, "to_pandas"):
+        raw = raw.to_pandas()
+    try:
+        if library(raw) == "pandas" and raw.ndim == 1 and not _is_plain(raw.dtype):
+            dtype = getattr(raw.dtype, "numpy_dtype", np.dtype(object))
+            if dtype.kind not in "biuf" or raw.isna().any():
+                return from_factorized(*raw.factorize())
+            raw = raw.to_numpy(dtype)
+        return _from_array(to_array(raw, name), name)
+    except (TypeError, NotImplementedError):
+        raise InputError(f"{name} holds lists or other containers. Give one value a row.") from None
+
+
+def _is_plain(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind not in "mM"
+
+
+def _from_array(values: Array, name: str) -> Array | Coded:
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    if values.ndim > 1:
+        raise InputError(
+            f"{name} has shape {values.shape}, but must be one column. Turn one-hot rows into labels, "
+            "pass probabilities as y_score, and check several outputs one at a time."
+        )
+    if values.dtype.kind in "biuf" or not len(values):
+        return values
+    if values.dtype.kind in "mM":
+        import pandas as pd
+
+        return to_column(pd.Series(values), name)
+    if values.dtype.kind == "S":
+        values = np.char.decode(values, "utf-8", "backslashreplace")
+    return encode(values if values.dtype.kind == "U" else values.astype(object, copy=False))
+
+
+def pandas_index(raw: Any) -> Any:
+    return getattr(raw, "index", None) if library(raw) == "pandas" else None
+
+
+def check_indexes(indexes: Mapping[str, Any]) -> None:
+    """Refuse pandas objects of equal length whose indexes say that their rows do not pair by position."""
+    known: dict[str, Any] = {}
+    for name, index in indexes.items():
+        if index is not None and not any(index.equals(other) for other in known.values()):
+            known[name] = index
+    for (name, index), (other_name, other) in combinations(known.items(), 2):
+        if not (_was_reset(index, other) or _was_reset(other, index)):
+            raise InputError(
+                f"{name} and {other_name} have different pandas indexes, and rows pair by position. "
+                "Align them with .loc or .reindex, or pass .to_numpy() if the order is right."
+            )
+
+
+def _was_reset(index: Any, other: Any) -> bool:
+    import pandas as pd
+
+    default = pd.RangeIndex(len(index))
+    return bool(index.equals(default)) and not (other.is_unique and other.isin(default).all())
+
+
+def take_rows(table: Any, rows: Array) -> Any:
+    """Rows by position, in the container that they came in."""
+    source = library(table)
+    if source == "pandas" and hasattr(table, "iloc"):
+        return table.iloc[rows]
+    if source == "pyarrow":
+        return table.take(rows)
+    if hasattr(table, "tocsr"):
+        return table.tocsr()[rows]
+    return table[rows] if hasattr(table, "shape") else [table[row] for row in rows.tolist()]
+
+
+def count_rows(table: Any, name: str) -> int:
+    if isinstance(table, (str, Mapping, set)) or not (hasattr(table, "__len__") or hasattr(table, "shape")):
+        raise InputError(f"{name} must be an array, a frame or a list of rows, not {type(table).__name__}.")
+    return int(table.shape[0]) if hasattr(table, "shape") else len(table)

@@ -1,0 +1,1 @@
+"""Metrics bound to data: values, intervals and paired differences."""

@@ -1,0 +1,91 @@
+"""The classes of a problem, which the whole truth decides, and which of them a metric is about."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from .._errors import InputError, PosLabelError
+from .._spec.labels import Label, LabelIndex, Typed, label_from_text, label_order
+from .._spec.model import Options
+from .._text import listed, quoted, suggestion
+
+
+class Classes:
+    def __init__(
+        self,
+        truth: Sequence[Label],
+        predicted: Sequence[Label] = (),
+        labels: Sequence[Label] | None = None,
+        pos_label: Label | None = None,
+    ) -> None:
+        self.is_ordered = labels is not None
+        self.labels = _completed(truth, predicted, pos_label) if labels is None else _declared(truth, labels)
+        self.index = LabelIndex(self.labels)
+        _check_kinds(self.labels, predicted)
+        plain = [label_from_text(label) if isinstance(label, Typed) else label for label in self.labels]
+        self.default_positive = plain.index(1) if set(plain) in ({0, 1}, {-1, 1}) else None
+        self.positive = self.default_positive if pos_label is None else self.position(pos_label)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def position(self, pos_label: Label) -> int:
+        position = self.index.find(pos_label)
+        if position is None:
+            raise InputError(
+                f"pos_label {quoted(pos_label)} is not a class of y_true. {suggestion(pos_label, self.labels)} "
+                "If this truth lacks the class, name every class in labels."
+            )
+        return position
+
+    def target(self, options: Options) -> int | str:
+        """The class, or the average, that a metric with a value for each class gives."""
+        position = None if options.pos_label is None else self.position(options.pos_label)
+        if options.average is not None:
+            return options.average
+        if position is not None:
+            return position
+        if len(self) > 2:
+            return "macro"
+        if self.default_positive is None:
+            raise self.needs_pos_label("to know which class is positive")
+        return self.default_positive
+
+    def needs_pos_label(self, purpose: str) -> PosLabelError:
+        return PosLabelError(f"pos_label is needed {purpose}. Set it to one of {listed(self.labels)}.")
+
+
+def _declared(truth: Sequence[Label], labels: Sequence[Label]) -> list[Label]:
+    index = LabelIndex(truth)
+    found = [index.find(label) for label in labels]
+    if lacking := sorted((truth[at] for at in set(range(len(truth))) - set(found)), key=label_order):
+        raise InputError(f"y_true holds {listed(lacking)}, which labels lacks. List every class in labels.")
+    classes = [label if at is None else truth[at] for label, at in zip(labels, found, strict=True)]
+    if len(set(classes)) < len(classes):
+        raise InputError(f"labels names one class twice: {listed(labels)}. List each once.")
+    return classes
+
+
+def _completed(truth: Sequence[Label], predicted: Sequence[Label], pos_label: Label | None) -> list[Label]:
+    """The truth's classes. A truth of one class gets its partner, where that is plain."""
+    classes = list(truth)
+    if len(classes) == 1:
+        (only,) = classes
+        named = None if pos_label is None else LabelIndex(predicted).find(pos_label)
+        if named is not None and predicted[named] != only:
+            classes.append(predicted[named])
+        elif only in (0, 1, -1):
+            classes.append(type(only)(1 if only != 1 else -1 if -1 in predicted else 0))
+    return sorted(classes, key=label_order)
+
+
+def _check_kinds(classes: Sequence[Label], predicted: Sequence[Label]) -> None:
+    known = [label for label in classes if not isinstance(label, Typed)]
+    kinds, predicted_kinds = ({isinstance(label, str) for label in labels} for labels in (known, predicted))
+    everything = {*known, *predicted}
+    twins = [label for label in everything if isinstance(label, int) and str(label) in everything]
+    if twins or (predicted and kinds.isdisjoint(predicted_kinds)):
+        raise InputError(
+            f"y_true holds {listed(known, 3)} and y_pred holds {listed(predicted, 3)}: text never equals a "
+            "number. Convert both to the same type."
+        )

@@ -1,0 +1,84 @@
+"""Resamples of a confusion table's cells, whose cost does not depend on the rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import lru_cache
+from itertools import product
+
+import numpy as np
+
+from .._inputs.coded import Array
+from .._summaries.confusion import Confusion, Margins
+from .._summaries.tally import ROWS, SQUARE, WEIGHT
+from .intervals import Interval, around, from_draws, z_score
+
+_DRAWS = 2000
+_MOST_DRAWN_CELLS = 600
+_DIRECTIONS = 400
+_STEP = 1e-6
+_PRIOR_ROWS = 2.0
+
+
+def resampled_interval(
+    table: Confusion, statistic: Callable[[list[Margins]], Array], value: float, confidence: float
+) -> Interval:
+    """The interval of a statistic of each model's margins."""
+    margins, is_drawn = _resample(table)
+    values = statistic(margins)
+    if is_drawn:
+        return from_draws(values, confidence)
+    return around(value, z_score(confidence) * float(np.linalg.norm(values[1:] - values[0])) / _STEP)
+
+
+def _with_prior(table: Confusion) -> Confusion:
+    """The cells that have weight, and two imagined rows spread thinly, so that a perfect sample can vary."""
+    weight = table.class_totals(WEIGHT)
+    classes = np.arange(2) if table.size == 2 else np.flatnonzero(weight)
+    wrong = np.roll(classes, 1) if len(classes) > 1 else (classes + 1) % table.size
+    usual = table.mass[SQUARE].sum() / weight.sum()
+    typical = np.where(weight > 0, table.class_totals(SQUARE) / weight, usual)[classes]
+    # One model's imagined rows guess at random. Two models' rows are as often right as wrong in each.
+    chance = 1 / max(len(classes), 2) if len(table.decided) == 1 else 0.5
+    truth, decided, mass = [table.truth], [[side] for side in table.decided], [table.mass]
+    for rights in product([True, False], repeat=len(table.decided)):
+        rows = _PRIOR_ROWS / len(classes) * np.prod([chance if right else 1 - chance for right in rights])
+        truth.append(classes)
+        mass.append(rows * typical ** np.array([[ROWS], [WEIGHT], [SQUARE]]))
+        for side, right in zip(decided, rights, strict=True):
+            side.append(classes if right else wrong)
+    masses = np.concatenate(mass, axis=1)
+    kept = masses[WEIGHT] > 0
+    sides = tuple(np.concatenate(side)[kept] for side in decided)
+    return Confusion(np.concatenate(truth)[kept], sides, masses[:, kept], table.size)
+
+
+@lru_cache(maxsize=3)  # the metrics of a table share its resamples, but slices are too many to keep
+def _resample(observed: Confusion) -> tuple[list[Margins], bool]:
+    table = _with_prior(observed)
+    _, weight, square = table.mass
+    random, cells = np.random.default_rng(0), len(weight)
+
+    if is_drawn := cells <= _MOST_DRAWN_CELLS and table.size <= _MOST_DRAWN_CELLS:
+        # Gamma draws with each cell's own mean and variance: a Dirichlet, where there are no weights.
+        # The shapes are rounded so that scaling the weights cannot change a draw.
+        shapes = (weight / square * weight).astype(np.float32)
+        draws = random.standard_gamma(shapes[:, None], (cells, _DRAWS)) * (weight / shapes)[:, None]
+
+        def by_class(classes: Array, factor: Array) -> Array:
+            spread = np.zeros((table.size, cells))
+            spread[classes, np.arange(cells)] = factor
+            summed: Array = (spread @ draws).T
+            return summed
+
+    else:
+        # So many cells add up to a normal distribution. Its variance is the sum of the squared slopes along
+        # directions that each nudge a random share of the cells, with random signs. Row 0 is not nudged.
+        direction = 1 + random.permutation(cells) % _DIRECTIONS
+        nudge = _STEP * np.sqrt(square) * random.choice([-1.0, 1.0], cells)
+
+        def by_class(classes: Array, factor: Array) -> Array:
+            nudged = np.bincount(direction * table.size + classes, nudge * factor, (_DIRECTIONS + 1) * table.size)
+            return nudged.reshape(-1, table.size) + np.bincount(classes, weight * factor, table.size)
+
+    return [Margins(table, side, by_class) for side in range(len(table.decided))], is_drawn

@@ -1,0 +1,48 @@
+"""A line of progress for long work, on a terminal only."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TextIO
+
+from ._run import current_run
+from ._text import one_line
+
+_QUIET_SECONDS = 1.0
+_REFRESH_SECONDS = 0.2
+
+
+def is_watched(stream: TextIO | None) -> bool:
+    return stream is not None and stream.isatty() and not os.environ.get("CI")
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str], None]]:
+    """Yield a function that shows its text below the cursor, until the block ends."""
+    run = current_run()
+    terminal = run.terminal if run else sys.stderr if is_watched(sys.stderr) else None
+    due = time.monotonic() + _QUIET_SECONDS
+    drawn = False
+
+    def draw(text: str) -> None:
+        assert terminal is not None
+        # Scroll a line into view, save the cursor, write on that line, and go back to where pytest was.
+        terminal.write(f"\x1bD\x1b[A\x1b7\x1b[B\r\x1b[K{text}\x1b8")
+        terminal.flush()
+
+    def show(text: str) -> None:
+        nonlocal due, drawn
+        if terminal is not None and time.monotonic() >= due:
+            draw(one_line(text)[: shutil.get_terminal_size().columns - 1])
+            due, drawn = time.monotonic() + _REFRESH_SECONDS, True
+
+    try:
+        yield show
+    finally:
+        if drawn:
+            draw("")

@@ -1,0 +1,72 @@
+"""What crosses from a test to the reports, as plain JSON. Whatever stands under "detail" is only drawn."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, TypeAlias, TypedDict
+
+Outcome: TypeAlias = Literal["passed", "failed", "warned", "skipped", "accepted"]
+Detail: TypeAlias = dict[str, Any]
+
+
+class GateRecord(TypedDict):
+    name: str
+    metric: str
+    rule: str
+    limit: float | None
+    slice: dict[str, Any] | None
+    label: Any
+    value: float | None
+    low: float | None
+    high: float | None
+    unsure: bool
+    outcome: Outcome
+    message: str
+    file: str | None
+    line: int | None
+    detail: Detail
+
+
+class Recording(TypedDict):
+    """A check's wish for its stored baseline, which only the controller may grant."""
+
+    name: str
+    action: Literal["write", "unchanged", "keep"]
+    summary: str  # the JSON file
+    predictions: str  # the other file, in Base64
+    note: str
+
+
+class CheckRecord(TypedDict):
+    model: str | None
+    case: str | None
+    test: str
+    rows: int | None
+    passed: bool
+    metrics: dict[str, dict[str, Any]]
+    gates: list[GateRecord]
+    broken: dict[str, Any] | None
+    fixed: dict[str, Any] | None
+    detail: Detail
+    recording: Recording | None
+
+
+class SelectionRecord(TypedDict):
+    test: str
+    metric: str
+    winner: str
+    ranking: list[dict[str, Any]]
+    detail: Detail
+
+
+class ErrorRecord(TypedDict):
+    """A test that died on bad input."""
+
+    test: str
+    message: str
+
+
+class GateName(TypedDict):
+    model: str
+    name: str
+    file: str
+    line: int | None

@@ -1,0 +1,1 @@
+"""Terminal, JSON, Markdown, HTML and CI output. These read records, never rows."""

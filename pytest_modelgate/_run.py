@@ -1,0 +1,56 @@
+"""What the library knows of the pytest run around it, if there is one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
+
+from ._text import one_line
+
+if TYPE_CHECKING:
+    from ._records import CheckRecord, SelectionRecord
+    from ._spec.model import Config
+
+
+@dataclass
+class Recorder:
+    """What the gates did in one attempt at one test."""
+
+    checks: list[CheckRecord] = field(default_factory=list)
+    selections: list[SelectionRecord] = field(default_factory=list)
+    raised: list[Exception] = field(default_factory=list)
+
+
+@dataclass
+class Run:
+    root: Path
+    config: Config | None
+    baselines: Path
+    update: bool
+    accept: frozenset[str]
+    terminal: TextIO | None
+    is_reported: bool
+    recorder: Recorder | None = None
+
+
+# A stack, as pytest can run inside pytest. Not a ContextVar, which would be empty in a test's threads.
+RUNS: list[Run] = []
+
+
+def current_run() -> Run | None:
+    return RUNS[-1] if RUNS else None
+
+
+def current_recorder() -> Recorder | None:
+    return RUNS[-1].recorder if RUNS else None
+
+
+def is_reported() -> bool:
+    """Whether a report will draw what is checked now."""
+    return current_recorder() is not None and RUNS[-1].is_reported
+
+
+def shown_path(path: Path) -> str:
+    root = RUNS[-1].root if RUNS else Path.cwd()
+    return one_line(path.relative_to(root).as_posix() if path.is_relative_to(root) else path)

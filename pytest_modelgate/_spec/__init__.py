@@ -1,0 +1,1 @@
+"""What users ask for: metrics, gates and the YAML file. Nothing here imports NumPy."""

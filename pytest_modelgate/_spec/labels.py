@@ -1,0 +1,79 @@
+"""When two labels are the same label."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+Label: TypeAlias = Any
+
+# An exponent needs its sign, as programs write it, so that a code such as 3E5 stays text.
+_WHOLE = re.compile(r"-?(0|[1-9]\d{0,30})(?P<fraction>\.0+|\.|(\.\d+)?[eE]\+\d\d?)?", re.ASCII)
+_BOOLEANS = {"true": True, "false": False}
+
+
+class Typed(str):
+    """Text from a YAML file or a header, which may stand for a number or a boolean in the data."""
+
+
+@dataclass(frozen=True)
+class Not:
+    """The decision against a class, where a cutoff does not say which class that leaves."""
+
+    label: Label
+
+
+def label_from_text(text: str) -> Label:
+    """``1.0`` is 1 and ``TRUE`` is True, but ``01`` and ``NA`` stay as they are."""
+    match = _WHOLE.fullmatch(text)
+    if match is None:
+        return _BOOLEANS.get(text.lower(), str(text))
+    if "e" not in text.lower():
+        return int(text.partition(".")[0])
+    return int(float(text)) if float(text).is_integer() else str(text)
+
+
+def plain_label(value: Any) -> Label:
+    """A NumPy scalar or a whole float as the plain Python value that it stands for."""
+    if hasattr(value, "dtype") and getattr(value, "ndim", None) == 0 and value.dtype.kind not in "mM":
+        value = value.item()
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    if isinstance(value, str) and type(value) not in (str, Typed):
+        return str.__str__(value)
+    return value
+
+
+def label_order(label: Label) -> tuple[int, Any]:
+    """A sort key: numbers, then text, then the missing value."""
+    if label is None:
+        return 2, 0
+    return (0, label) if isinstance(label, (int, float)) else (1, str(label))
+
+
+class LabelIndex:
+    """Finds a label's position. Typed text, on either side, also matches the value that it spells."""
+
+    def __init__(self, labels: Iterable[Label]) -> None:
+        self._labels = list(labels)
+        self._exact = {label: position for position, label in enumerate(self._labels)}
+
+    @cached_property
+    def _spelled(self) -> dict[Label, int]:
+        return {
+            label_from_text(str(label)): position
+            for position, label in enumerate(self._labels)
+            if label is not None
+        }
+
+    def find(self, label: Label) -> int | None:
+        position = self._exact.get(label)
+        if position is not None or label is None:
+            return position
+        position = self._spelled.get(label_from_text(str(label)))
+        if position is None or isinstance(label, Typed) or isinstance(self._labels[position], Typed):
+            return position
+        return None

@@ -1,0 +1,61 @@
+"""The JSON Schema of the YAML file, made from the definitions that validate it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from .config import OTHER_TABLES
+from .registry import BUILT_IN
+from .settings import DATA, GATE, LIMIT, MODEL, RULES, Setting
+
+
+def _object(settings: Mapping[str, Setting], required: list[str], **nested: Any) -> dict[str, Any]:
+    properties = {key: {"description": text, **kind.schema} for key, (kind, text) in settings.items()}
+    return {
+        "type": "object",
+        "properties": {**properties, **nested},
+        "required": required,
+        "additionalProperties": False,
+    }
+
+
+def _ref(name: str, description: str) -> dict[str, Any]:
+    return {"description": description, "allOf": [{"$ref": f"#/definitions/{name}"}]}
+
+
+def schema() -> dict[str, Any]:
+    names = {name: metric for metric in BUILT_IN.values() for name in (metric.name, *metric.aliases)}
+    rules = _object(GATE, []) | {"anyOf": [{"required": [rule]} for rule in RULES]}
+    rules["properties"]["metric"]["examples"] = list(names)
+    one_gate = [LIMIT.schema, {"$ref": "#/definitions/rules"}]
+    gates = {
+        "description": "The gates, each under a metric's name or a name of your own.",
+        "type": "object",
+        "minProperties": 1,
+        "properties": {name: _ref("gate", f"{metric.meaning}.") for name, metric in names.items()},
+        "additionalProperties": {"$ref": "#/definitions/gate"},
+    }
+    data = _object(DATA, ["path", "y_true"], **{key: _ref("table", text) for key, text in OTHER_TABLES.items()})
+    data["description"] = "A predictions file to gate with no Python."
+    models = {
+        "description": "The models, by name.",
+        "type": "object",
+        "minProperties": 1,
+        "additionalProperties": _object(MODEL, ["gates"], gates=gates, data=data),
+    }
+    return {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "modelgate.yaml",
+        **_object({}, ["models"], models=models),
+        "definitions": {
+            "rules": rules,
+            "gate": {"anyOf": [*one_gate, {"type": "array", "minItems": 1, "items": {"anyOf": one_gate}}]},
+            "table": _object(DATA, []),
+        },
+    }
+
+
+if __name__ == "__main__":
+    print(json.dumps(schema(), indent=2))

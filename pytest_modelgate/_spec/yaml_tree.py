@@ -1,0 +1,137 @@
+"""YAML as a tree of text with line numbers.
+
+The tree is built from the parser's events, so that no scalar is retyped (``no``, ``010``) and the limits
+apply before an alias is expanded.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from .._errors import ConfigError
+from .._text import one_line, quoted
+from .labels import Typed
+from .settings import Null
+
+MAX_BYTES = 1_000_000
+MAX_DEPTH = 20
+MAX_NODES = 100_000
+_PLAIN_TAGS = {None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool"))}
+
+
+@dataclass(frozen=True)
+class Node:
+    value: Typed | list[Node] | dict[str, Node]
+    line: int  # of its key, in a mapping
+    size: int = 1
+    depth: int = 0
+
+    def plain(self) -> Any:
+        if isinstance(self.value, dict):
+            return {key: node.plain() for key, node in self.value.items()}
+        return [node.plain() for node in self.value] if isinstance(self.value, list) else self.value
+
+
+def config_error(file: str, line: int, message: object) -> ConfigError:
+    return ConfigError(f"{file}:{line}: {message}")
+
+
+def read_tree(path: Path, shown: str) -> Node:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise ConfigError(f"{shown} cannot be read: {error.strerror}. Check the path.") from None
+    if len(content) > MAX_BYTES:
+        raise ConfigError(f"{shown} is over 1 MB. Share settings with anchors, or split the project.")
+    try:
+        return _Builder(yaml.parse(content, getattr(yaml, "CSafeLoader", yaml.SafeLoader)), shown).document()
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line if error.problem_mark else 0
+        text = b"".join(content.splitlines()[line : line + 1])
+        if b"\t" in text:
+            raise config_error(shown, line + 1, "this line has a tab. Indent with spaces.") from None
+        start = error.context_mark.line if error.context_mark else line
+        context = f" ({error.context}, from line {start + 1})" if start != line else ""
+        raise config_error(shown, line + 1, f"not valid YAML: {one_line(error.problem)}{context}.") from None
+    except yaml.reader.ReaderError as error:
+        line = content.count(b"\n", 0, error.position) + 1
+        raise config_error(shown, line, f"not UTF-8 text ({error.reason}). Save the file as UTF-8.") from None
+
+
+class _Builder:
+    def __init__(self, events: Iterator[Any], shown: str) -> None:
+        self._events = events
+        self._shown = shown
+        self._anchors: dict[str, Node] = {}
+        self._nodes = 0
+
+    def document(self) -> Node:
+        root = None
+        for event in self._events:
+            if isinstance(event, yaml.DocumentStartEvent):
+                node = self._node(next(self._events), 0)
+                if root is not None and node.value:
+                    raise config_error(self._shown, node.line, "a second document. Remove the '---' above.")
+                root = root or node
+        return root or Node(Typed(), 1)
+
+    def _node(self, event: Any, depth: int) -> Node:
+        line, before = event.start_mark.line + 1, self._nodes
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise config_error(self._shown, line, f"*{event.anchor} needs a complete anchor above it.")
+            node = self._anchors[event.anchor]
+            self._grow(node.size, depth + node.depth, line)
+            return node
+        if event.tag not in _PLAIN_TAGS:
+            raise config_error(self._shown, line, f"the tag {quoted(event.tag)} is not allowed. Remove it.")
+        if isinstance(event, yaml.ScalarEvent):
+            self._grow(1, depth, line)
+            is_null = not event.style and event.value in ("~", "null", "Null", "NULL")
+            node = Node((Null if is_null else Typed)(event.value), line)
+        else:
+            self._grow(1, depth + 1, line)
+            children = []
+            while not isinstance(child := next(self._events), yaml.CollectionEndEvent):
+                children.append(self._node(child, depth + 1))
+            value = self._mapping(children) if isinstance(event, yaml.MappingStartEvent) else children
+            node = Node(value, line, self._nodes - before, 1 + max((c.depth for c in children), default=0))
+        if event.anchor:
+            self._anchors[event.anchor] = node
+        return node
+
+    def _grow(self, nodes: int, depth: int, line: int) -> None:
+        self._nodes += nodes
+        if depth > MAX_DEPTH:
+            raise config_error(self._shown, line, f"nested over {MAX_DEPTH} deep. No setting needs that.")
+        if self._nodes > MAX_NODES:
+            raise config_error(
+                self._shown, line, f"more than {MAX_NODES:,} nodes once aliases are expanded. Use fewer."
+            )
+
+    def _mapping(self, children: list[Node]) -> dict[str, Node]:
+        own: dict[str, Node] = {}
+        for key, node in zip(children[::2], children[1::2], strict=True):
+            if not isinstance(key.value, str):
+                raise config_error(self._shown, key.line, "a key must be a word, not a list or a mapping.")
+            if key.value in own:
+                raise config_error(
+                    self._shown,
+                    key.line,
+                    f"duplicate key {quoted(key.value)}, first on line {own[key.value].line}. "
+                    "Keep one; several rules on one metric go in a list.",
+                )
+            own[str(key.value)] = Node(node.value, key.line, node.size, node.depth)
+        merged: dict[str, Node] = {}
+        if merge := own.pop("<<", None):
+            for source in merge.value if isinstance(merge.value, list) else [merge]:
+                if not isinstance(source.value, dict):
+                    raise config_error(self._shown, merge.line, "<< takes a mapping, or a list of them.")
+                merged.update({key: node for key, node in source.value.items() if key not in merged})
+        return {**merged, **own}

@@ -1,0 +1,78 @@
+"""Wording shared by errors, messages and reports."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping
+
+# Control characters could start a line of their own in a log, and CI runners obey "##[" anywhere in one.
+_UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]|(?<=##)\[")
+_MOST_DIGITS = 15
+
+
+def one_line(text: object) -> str:
+    """Users' text as it may stand in a log."""
+    return _UNSAFE.sub(lambda match: r"\[" if match[0] == "[" else ascii(match[0])[1:-1], str(text))
+
+
+def quoted(value: object) -> str:
+    text = one_line(value)
+    text = text if len(text) <= 80 else text[:77] + "..."
+    return f"'{text}'" if isinstance(value, str) else text
+
+
+def listed(values: Iterable[object], most: int = 8) -> str:
+    items = list(values)
+    shown = ", ".join(map(quoted, items[:most]))
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {plural or noun + 's'}"
+
+
+def suggestion(word: object, valid: Iterable[object]) -> str:
+    """A sentence that offers the nearest valid word, or else all of them."""
+    import difflib
+
+    choices = list(valid)
+    folded = {str(choice).casefold(): choice for choice in choices}
+    nearest = difflib.get_close_matches(str(word).casefold(), folded, n=1)
+    if nearest:
+        return f"Did you mean {quoted(folded[nearest[0]])}?"
+    return f"Choose from {listed(choices, 30)}." if choices else "There are none to choose from."
+
+
+def slice_name(key: Mapping[str, object]) -> str:
+    return ", ".join(
+        f"{one_line(name)}={'(missing)' if value is None else one_line(value)}" for name, value in key.items()
+    )
+
+
+def number_format(value: float, limit: float | None = None, unit: str = "", *, exact_limit: bool = True) -> Callable[[float], str]:
+    """A format with three or four digits, and more where ``value`` would look equal to ``limit``."""
+    size = max(abs(value), abs(limit or 0.0))
+    exponent = math.floor(math.log10(size)) if size else 0
+    decimals = (2 if exponent < 0 else 3) - exponent
+    if limit is not None:
+        gap = abs(value - limit)
+        typed = next((more for more in range(3) if round(limit, decimals + more) == limit), 0)
+        decimals += typed if exact_limit else 0
+        while 1e-12 * size < gap < 0.999 * 10.0**-decimals and decimals + exponent < _MOST_DIGITS:
+            decimals += 1
+    pattern = f",.{max(decimals, 0)}f" if -7 < exponent < _MOST_DIGITS else f".{decimals + exponent}e"
+
+    def show(number: float) -> str:
+        text = format(number, pattern)
+        return (text if text.strip("-0.") else text.lstrip("-")) + unit
+
+    return show
+
+
+def number(value: float, unit: str = "") -> str:
+    return number_format(value, unit=unit)(value)
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.10g}%"

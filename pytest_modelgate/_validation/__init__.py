@@ -1,0 +1,1 @@
+"""Validation of the training: splits, cross-validation, selection and leakage."""

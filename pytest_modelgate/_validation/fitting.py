@@ -1,0 +1,107 @@
+"""Fitting a user's estimator on folds, through nothing but ``fit`` and ``predict``."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from .._errors import InputError
+from .._inputs.coded import Array
+from .._inputs.column import Column
+from .._inputs.containers import check_indexes, count_rows, pandas_index, take_rows, to_array
+from .._inputs.predictions import Predictions
+from .._spec.labels import Label, label_order, plain_label
+from .._text import counted, one_line
+
+
+def check_estimator(estimator: Any, name: str) -> None:
+    if isinstance(estimator, type):
+        raise InputError(f"{name} is the class {estimator.__name__}. Pass an instance: {estimator.__name__}().")
+    if not (hasattr(estimator, "fit") and hasattr(estimator, "predict")):
+        raise InputError(f"{name} must have fit and predict methods, and a {type(estimator).__name__} has not.")
+
+
+@contextmanager
+def blamed(what: str) -> Iterator[None]:
+    """Names the place of an error in the user's code, whose traceback stays as the cause."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{what}: {error}") from None
+    except Exception as error:
+        while error.__traceback__ and error.__traceback__.tb_next and _is_ours(error.__traceback__.tb_frame):
+            error.__traceback__ = error.__traceback__.tb_next
+        raise InputError(f"{what}: the estimator raised {type(error).__name__}: {one_line(error)}") from error
+
+
+def _is_ours(frame: Any) -> bool:
+    return str(frame.f_globals.get("__name__")).startswith("pytest_modelgate.")
+
+
+class Dataset:
+    def __init__(self, X: Any, y: Any) -> None:
+        self.rows = count_rows(X, "X")
+        self.truth = Column.of(y, "y")
+        if len(self.truth) != self.rows or not self.rows:
+            raise InputError(f"X has {counted(self.rows, 'row')} and y has {len(self.truth):,}. Pass the same rows.")
+        self.truth.complete()
+        check_indexes({"X": pandas_index(X), "y": pandas_index(y)})
+        self._X, self._y = X, y
+
+    def classes(self, rows: Array | slice = slice(None)) -> list[Label]:
+        return sorted(self.truth.labels[rows].used().values, key=label_order)
+
+    def fit(self, estimator: Any, rows: Array) -> Any:
+        """A fresh copy, fitted. scikit-learn's own way to copy also forgets an earlier fit."""
+        fresh = estimator.__sklearn_clone__() if hasattr(estimator, "__sklearn_clone__") else copy.deepcopy(estimator)
+        fresh.fit(take_rows(self._X, rows), take_rows(self._y, rows))
+        return fresh
+
+    def predict(self, fitted: Any, rows: Array, trained_on: Array, classes: list[Label] | None) -> Predictions:
+        y_pred = fitted.predict(take_rows(self._X, rows))
+        y_score = None if classes is None else self._scores(fitted, rows, trained_on, classes)
+        return Predictions(self.truth[rows].data, y_pred, y_score=y_score)
+
+    def _scores(self, fitted: Any, rows: Array, trained_on: Array, classes: list[Label]) -> dict[Label, Array] | None:
+        method = next((name for name in ("predict_proba", "decision_function") if hasattr(fitted, name)), None)
+        if method is None:
+            return None
+        known = list(map(plain_label, fitted.classes_)) if hasattr(fitted, "classes_") else self.classes(trained_on)
+        table = to_array(getattr(fitted, method)(take_rows(self._X, rows)), method)
+        table = table.reshape(len(table), -1)
+        if table.shape[1] == 1 and len(known) == 2:
+            table = np.hstack([1 - table if method == "predict_proba" else -table, table])
+        unseen = [label for label in classes if label not in known]
+        if table.shape[1] != len(known) or (unseen and method != "predict_proba"):
+            return None
+        return {**dict(zip(known, table.T, strict=True)), **dict.fromkeys(unseen, np.zeros(len(table)))}
+
+    def splits(self, cv: Any) -> list[tuple[Array, Array]]:
+        """The checked pairs of a splitter, or of the user's own list."""
+        if isinstance(cv, (int, str)) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
+            raise InputError("cv must be a splitter or (train, test) pairs. For a number of folds, pass folds=.")
+        try:
+            pairs = list(cv.split(self._X, self._y) if hasattr(cv, "split") else cv)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"cv could not split the rows: {one_line(error)} If it needs groups, pass cv=cv.split(X, y, groups)."
+            ) from error
+        if not pairs:
+            raise InputError("cv gives no folds. If it is a generator, it was used up: make it a list.")
+        return [self._checked_pair(pair, f"fold {number} of cv") for number, pair in enumerate(pairs, 1)]
+
+    def _checked_pair(self, pair: Any, name: str) -> tuple[Array, Array]:
+        parts = [np.asarray(part) for part in pair] if hasattr(pair, "__iter__") else []
+        parts = [np.flatnonzero(p) if p.dtype == bool and p.shape == (self.rows,) else p for p in parts]
+        if len(parts) != 2 or not all(
+            part.ndim == 1 and len(part) and part.dtype.kind in "iu" and 0 <= part.min() <= part.max() < self.rows
+            for part in parts
+        ):
+            raise InputError(f"{name} must be (train, test): row positions from 0 to {self.rows - 1:,}, with neither empty.")
+        if shared := len(np.intersect1d(*parts)):
+            raise InputError(f"{name} has {counted(shared, 'row')} in both train and test. Keep them apart.")
+        return parts[0], parts[1]

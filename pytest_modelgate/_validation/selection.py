@@ -1,0 +1,113 @@
+"""Choosing among estimators by cross-validation."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from .._api.arguments import MetricOptions, model_under, read_keywords
+from .._api.entry import entry
+from .._errors import InputError, UndefinedMetricError
+from .._progress import progress
+from .._run import current_recorder
+from .._spec.gates import check_question, options_from
+from .._spec.model import Question
+from .._spec.registry import Task, find_metric
+from .._text import quoted
+from .fitting import Dataset, blamed, check_estimator
+from .folds import Folds, Protocol
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class SelectKeywords(MetricOptions, total=False):
+    confidence: float | None
+    task: Task | None
+
+
+class Ranked(NamedTuple):
+    """A candidate's mean over the folds. Where that is undefined, ``note`` says why."""
+
+    name: Any
+    value: float | None
+    low: float | None
+    high: float | None
+    note: str
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The winner's name, the winner fitted on all rows, and every candidate with the best first."""
+
+    name: Any
+    estimator: Any
+    ranking: list[Ranked]
+
+
+@entry
+def select(
+    candidates: Mapping[Any, Any],
+    X: Any,
+    y: Any,
+    *,
+    metric: str,
+    folds: int = 5,
+    repeats: int = 1,
+    seed: int = 0,
+    cv: Any = None,
+    **options: Unpack[SelectKeywords],
+) -> Selection:
+    """Cross-validate the candidates on the same folds, and refit the best on all of ``X``.
+
+    This applies no gates. The winner's score is optimistic, so check the winner on a test set.
+    """
+    if not isinstance(candidates, Mapping) or not candidates:
+        raise InputError("candidates must be a mapping from names to estimators, with at least one.")
+    for name, estimator in candidates.items():
+        check_estimator(estimator, f"candidate {quoted(name)}")
+    settings, found = read_keywords(options, SelectKeywords), find_metric(metric)
+    model, question = model_under(None, settings), Question(found, options_from(settings))
+    check_question(question, model.options, model.task)
+    splitting = {"folds": folds, "repeats": repeats, "seed": seed, "cv": cv}
+    protocol = Protocol(model, [question], Dataset(X, y), next(iter(candidates.values())), splitting)
+
+    ranking, average = [], None
+    with progress() as show:
+        for name, estimator in candidates.items():
+            title = f"candidate {quoted(name)}"
+            fitted = Folds(protocol, estimator, [question], with_train=False, name=title, show=show)
+            try:
+                measure = fitted.measure(question)
+                ranking.append(Ranked(name, **vars(measure.estimate(question.options.level))))
+                average = measure.average
+            except UndefinedMetricError as error:
+                ranking.append(Ranked(name, None, None, None, str(error)))
+            except InputError as error:
+                raise InputError(f"{title}: {error}") from None
+
+    def badness(ranked: Ranked) -> float:
+        if ranked.value is None:
+            return np.inf
+        return abs(ranked.value) if found.signed else -ranked.value if found.greater_is_better else ranked.value
+
+    ranking.sort(key=badness)
+    best = ranking[0]
+    if best.value is None:
+        raise UndefinedMetricError(f"no candidate can be ranked. For {quoted(best.name)}, {best.note}")
+    with blamed(f"candidate {quoted(best.name)}, refitted on all rows"):
+        winner = protocol.data.fit(candidates[best.name], np.arange(protocol.data.rows))
+    if recorder := current_recorder():
+        recorder.selections.append(
+            {
+                "test": "",
+                "metric": found.name,
+                "winner": str(best.name),
+                "ranking": [ranked._asdict() | {"name": str(ranked.name)} for ranked in ranking],
+                "detail": {"unit": found.unit, "average": average, "folds": len(protocol.pairs), "rows": protocol.data.rows},
+            }
+        )
+    return Selection(best.name, winner, ranking)

@@ -1,0 +1,95 @@
+"""Hold-out and k-fold splits."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._api.entry import entry
+from .._errors import InputError
+from .._inputs.coded import Array, Coded, constant, rows_by_code
+from .._inputs.column import Column
+from .._inputs.containers import count_rows
+from .._spec.labels import label_order
+from .._spec.settings import FLAG, NUMBER, whole_numbers
+from .._text import counted, quoted
+
+
+class Holdout(NamedTuple):
+    """Row positions, in rising order."""
+
+    train: Array
+    validation: Array
+    test: Array
+
+
+@entry
+def holdout(y: Any, *, validation: float = 0.2, test: float = 0.2, stratify: bool = False, seed: int = 0) -> Holdout:
+    """Split the rows at random. ``validation`` and ``test`` are shares, and ``validation`` may be 0."""
+    shares = [NUMBER.parse("validation", validation), NUMBER.parse("test", test)]
+    if min(shares) < 0 or not shares[1] or sum(shares) >= 1:
+        raise InputError(
+            f"validation={quoted(validation)} and test={quoted(test)} leave a part empty. They are shares of the "
+            "rows: test must be above 0, and the two must add up to less than 1."
+        )
+    wanted = np.array([1 - sum(shares), *shares])
+    strata = _strata(y, stratify)
+    part_of, owed = np.empty(len(strata), np.intp), np.zeros(3)
+    for rows in _shuffled(strata, _random(seed)):
+        quotas = np.round(len(rows) * wanted, 9)
+        sizes = np.floor(quotas).astype(int)
+        owed += quotas - sizes
+        # The rows left over go to the parts that rounding has cost the most so far.
+        favoured = np.argsort(np.where(quotas > sizes, -owed, np.inf), kind="stable")[: len(rows) - sizes.sum()]
+        sizes[favoured] += 1
+        owed[favoured] -= 1
+        part_of[rows] = np.repeat(np.arange(3), sizes)
+    parts = Holdout(*(np.flatnonzero(part_of == part) for part in range(3)))
+    for name, part, share in zip(parts._fields, parts, wanted, strict=True):
+        if share and not len(part):
+            raise InputError(f"{name} would be empty: {share:g} of {counted(len(strata), 'row')} is under one. Give it a larger share.")
+    return parts
+
+
+@entry
+def kfold(y: Any, *, folds: int = 5, repeats: int = 1, stratify: bool = False, seed: int = 0) -> list[tuple[Array, Array]]:
+    """``(train, test)`` row positions for each fold. Each repeat shuffles the rows anew."""
+    folds, repeats = whole_numbers(2).parse("folds", folds), whole_numbers(1).parse("repeats", repeats)
+    strata, random = _strata(y, stratify), _random(seed)
+    sizes = np.bincount(strata.codes)
+    if sizes.min() < folds:
+        rarest = strata.values[int(sizes.argmin())]
+        whose = "y" if rarest is None else f"class {quoted(rarest)}"
+        raise InputError(f"{whose} has {counted(int(sizes.min()), 'row')}, too few for {folds:,} folds. Use fewer folds, or add rows.")
+    pairs = []
+    fold_of = np.empty(len(strata), np.intp)
+    for _ in range(repeats):
+        fold_of[np.concatenate(_shuffled(strata, random))] = np.arange(len(strata)) % folds
+        pairs += [(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in range(folds)]
+    return pairs
+
+
+def _random(seed: int) -> np.random.RandomState:
+    """NumPy has frozen this generator, so a split, and a baseline recorded on it, outlives any upgrade."""
+    return np.random.RandomState(whole_numbers(0).parse("seed", seed) % 2**32)
+
+
+def _strata(y: Any, stratify: bool) -> Coded:
+    if not (rows := count_rows(y, "y")):
+        raise InputError("y has no rows. Check the filter that made it.")
+    if hasattr(stratify, "__len__"):
+        raise InputError("stratify must be True or False. It uses the classes of y.")
+    if not FLAG.parse("stratify", stratify):
+        return constant(None, rows)
+    try:
+        return Column.of(y, "y").complete().labels.used()
+    except InputError as error:
+        raise InputError(f"stratify needs classes, but {str(error).partition('. ')[0]}. Leave stratify off for quantities.") from None
+
+
+def _shuffled(strata: Coded, random: np.random.RandomState) -> list[Array]:
+    """Each class's rows in a random order, with the classes sorted."""
+    order = random.permutation(len(strata))
+    groups = rows_by_code(strata.codes[order], len(strata.values))
+    return [order[rows] for _, rows in sorted(groups, key=lambda group: label_order(strata.values[group[0]]))]
