@@ -6,6 +6,16 @@ from typing import Any, Literal, TypeAlias, TypedDict
 
 Outcome: TypeAlias = Literal["passed", "failed", "warned", "skipped", "accepted"]
 Detail: TypeAlias = dict[str, Any]
+Place: TypeAlias = tuple[str, int]  # a file and a line
+
+
+class OfTest(TypedDict, total=False):
+    """The controller and the reports add these."""
+
+    test: str
+    test_outcome: Literal["passed", "failed", "xfailed"]
+    place: Place
+    anchor: str  # of its section in the HTML report
 
 
 class GateRecord(TypedDict):
@@ -36,10 +46,9 @@ class Recording(TypedDict):
     note: str
 
 
-class CheckRecord(TypedDict):
+class CheckRecord(OfTest):
     model: str | None
     case: str | None
-    test: str
     rows: int | None
     passed: bool
     metrics: dict[str, dict[str, Any]]
@@ -50,23 +59,21 @@ class CheckRecord(TypedDict):
     recording: Recording | None
 
 
-class SelectionRecord(TypedDict):
-    test: str
+class SelectionRecord(OfTest):
     metric: str
     winner: str
     ranking: list[dict[str, Any]]
     detail: Detail
 
 
-class ErrorRecord(TypedDict):
+class ErrorRecord(OfTest):
     """A test that died on bad input."""
 
-    test: str
     message: str
 
 
 class GateName(TypedDict):
     model: str
     name: str
-    file: str
+    file: str | None
     line: int | None

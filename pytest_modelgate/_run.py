@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TextIO
 from ._text import one_line
 
 if TYPE_CHECKING:
-    from ._records import CheckRecord, SelectionRecord
+    from ._records import CheckRecord, ErrorRecord, SelectionRecord
     from ._spec.model import Config
 
 
@@ -19,10 +19,11 @@ class Recorder:
 
     checks: list[CheckRecord] = field(default_factory=list)
     selections: list[SelectionRecord] = field(default_factory=list)
+    errors: list[ErrorRecord] = field(default_factory=list)
     raised: list[Exception] = field(default_factory=list)
 
 
-@dataclass
+@dataclass(eq=False)
 class Run:
     root: Path
     config: Config | None
@@ -51,6 +52,6 @@ def is_reported() -> bool:
     return current_recorder() is not None and RUNS[-1].is_reported
 
 
-def shown_path(path: Path) -> str:
-    root = RUNS[-1].root if RUNS else Path.cwd()
+def shown_path(path: Path, root: Path | None = None) -> str:
+    root = root or (RUNS[-1].root if RUNS else Path.cwd())
     return one_line(path.relative_to(root).as_posix() if path.is_relative_to(root) else path)

@@ -50,7 +50,9 @@ def slice_name(key: Mapping[str, object]) -> str:
     )
 
 
-def number_format(value: float, limit: float | None = None, unit: str = "", *, exact_limit: bool = True) -> Callable[[float], str]:
+def number_format(
+    value: float, limit: float | None = None, unit: str = "", *, exact_limit: bool = True
+) -> Callable[[float], str]:
     """A format with three or four digits, and more where ``value`` would look equal to ``limit``."""
     size = max(abs(value), abs(limit or 0.0))
     exponent = math.floor(math.log10(size)) if size else 0

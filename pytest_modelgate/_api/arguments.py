@@ -66,11 +66,15 @@ def predictions_for(metric: Metric, y_true: Any, second: Any, keywords: Mapping[
     return one_predictions(y_true, second, columns)
 
 
-def other_predictions(value: Any, argument: str, test: Predictions, gates: Iterable[Gate]) -> Predictions | None:
+def other_predictions(
+    value: Any, argument: str, test: Predictions, gates: Iterable[Gate]
+) -> Predictions | None:
     """``train=`` or ``baseline=``. A tuple holds scores only where nothing else is given or gated."""
     if value is None:
         return None
-    reads_scores = (g.question.metric.uses == "y_score" or g.question.options.cutoff is not None for g in gates)
+    reads_scores = (
+        g.question.metric.uses == "y_score" or g.question.options.cutoff is not None for g in gates
+    )
     as_scores = not test._source.sides[0].has_pred and all(reads_scores)
     return as_predictions(value, argument, as_scores=as_scores, like=test)
 
@@ -93,9 +97,14 @@ def model_under(name: str | None, settings: Mapping[str, Any]) -> Model:
     model = run.config.models.get(name) if run and run.config and name else None
     model = model or Model(name)
     own = options_from(settings)
-    options = Options(**{**vars(own.over(model.options)), "cutoff": settings.get("cutoff", model.options.cutoff)})
+    options = Options(
+        **{**vars(own.over(model.options)), "cutoff": settings.get("cutoff", model.options.cutoff)}
+    )
     return replace(
-        model, options=options, labels=settings.get("labels", model.labels), task=settings.get("task", model.task)
+        model,
+        options=options,
+        labels=settings.get("labels", model.labels),
+        task=settings.get("task", model.task),
     )
 
 

@@ -56,7 +56,9 @@ def assert_no_overfit(
     train = as_predictions(train, "train", as_scores=as_scores)
     test = as_predictions(test, "test", as_scores=as_scores)
     if metric is None:
-        metric = "r2" if resolve_task(test._source, with_labels(model, test), []) == "regression" else "accuracy"
+        metric = (
+            "r2" if resolve_task(test._source, with_labels(model, test), []) == "regression" else "accuracy"
+        )
     gates = build_gates(metric, find_metric(metric), settings, model.options, model.task)
     return Examination(model, gates, test, train=train, case=case).check().conclude()
 
@@ -93,7 +95,9 @@ def _side(metric: Metric, argument: str, value: Any, keywords: Mapping[str, Any]
 def _are_predictions(sides: Mapping[str, Any]) -> bool:
     first, second = (isinstance(value, (tuple, Predictions)) for value in sides.values())
     if first != second:
-        raise InputError(f"{' and '.join(sides)} must both be predictions, as (y_true, y_pred), or both be scores.")
+        raise InputError(
+            f"{' and '.join(sides)} must both be predictions, as (y_true, y_pred), or both be scores."
+        )
     return first
 
 
@@ -119,7 +123,11 @@ def _compare_scores(
     reference, score = (_score(value, argument, metric) for argument, value in sides.items())
     (gate,) = build_gates(name or metric.name, metric, settings, model.options)
     if name is None:
-        if min(reference, score) >= 0 and max(reference, score) <= 1 <= gate.limit.amount and not gate.limit.is_share:
+        if (
+            min(reference, score) >= 0
+            and max(reference, score) <= 1 <= gate.limit.amount
+            and not gate.limit.is_share
+        ):
             raise InputError(
                 f"tol {gate.limit.amount:g} could never fail for scores between 0 and 1. "
                 f'Did you mean {gate.limit.amount / 100:g}, or "{gate.limit.amount:g}%"?'

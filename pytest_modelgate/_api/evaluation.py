@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, Literal
 
+from .._gates.check import Check
 from .._gates.engine import Examination
 from .._gates.results import Result
-from .._inputs.predictions import one_predictions
+from .._inputs.files import Location
+from .._inputs.predictions import Predictions, one_predictions
+from .._spec.model import Model
 from .._spec.registry import CUSTOM, Task
 from .._spec.settings import MODEL, parse_arguments
 from .arguments import checked_name, configured_model, model_under, other_predictions
@@ -31,7 +35,10 @@ def evaluate(
     confidence: float = 0.95,
     average: Literal["macro", "weighted", "micro"] | None = None,
 ) -> Result:
-    """Every metric that applies, with its interval. Takes the arguments of ``Predictions``, or one of them."""
+    """Every metric that applies, with its interval.
+
+    Takes the arguments of ``Predictions``, or one of them.
+    """
     settings = parse_arguments(MODEL, task=task, pos_label=pos_label, confidence=confidence, average=average)
     columns = {"y_score": y_score, "sample_weight": sample_weight, "slices": slices, "ids": ids, "data": data}
     test = one_predictions(y_true, y_pred, {**columns, "cutoff": cutoff, "labels": labels})
@@ -76,3 +83,21 @@ def check(
         case=checked_name("case", case),
     )
     return examination.check().conclude()
+
+
+def check_files(model: Model, folder: Path) -> Check:
+    """Apply a model's gates to the files that it names under ``data``."""
+
+    def predictions(role: str) -> Predictions | None:
+        if role not in model.data:
+            return None
+        columns = dict(model.data[role])
+        place = (columns.pop(key, None) for key in ("encoding", "sep", "decimal"))
+        location = Location(folder, columns.pop("path"), *place)
+        return Predictions(**columns, data=location)
+
+    test = predictions("test")
+    assert test is not None
+    return Examination(
+        model, model.gates, test, train=predictions("train"), baseline=predictions("baseline")
+    ).check()

@@ -28,7 +28,9 @@ class MetricFunction(Protocol):
     def __call__(self, y_true: Any, y_pred: Any = None, **options: Unpack[MetricKeywords]) -> float: ...
 
 
-def _study(metric: Metric, y_true: Any, second: Any, keywords: Mapping[str, Any]) -> tuple[Study, Question, float]:
+def _study(
+    metric: Metric, y_true: Any, second: Any, keywords: Mapping[str, Any]
+) -> tuple[Study, Question, float]:
     """The study, its one question, and the unit that its weights are in."""
     settings = read_keywords(keywords, MetricKeywords)
     question = Question(metric, options_from(settings))
@@ -47,7 +49,9 @@ def metric_function(name: str) -> MetricFunction:
 
     function.__name__ = function.__qualname__ = name
     function.__module__ = "pytest_modelgate.metrics"
-    function.__doc__ = f"{metric.meaning}." + (" The second argument is the scores." * (metric.uses == "y_score"))
+    function.__doc__ = f"{metric.meaning}." + (
+        " The second argument is the scores." * (metric.uses == "y_score")
+    )
     return entry(function)
 
 
@@ -55,12 +59,17 @@ def metric_function(name: str) -> MetricFunction:
 def confusion_matrix(
     y_true: Any, y_pred: Any, *, labels: Iterable[Any] | None = None, sample_weight: Any = None
 ) -> Array:
-    """Counts, or summed weights, with the truth in rows. The classes are in the order of ``labels``, or sorted."""
+    """Counts, or summed weights, with the truth in rows.
+
+    The classes are in the order of ``labels``, or sorted.
+    """
     keywords = {"labels": labels, "sample_weight": sample_weight}
     study, _, unit = _study(BUILT_IN["accuracy"], y_true, y_pred, keywords)
     tables, size = study.tables(Scope(), study.setup.decisions(Options())), len(study.classes)
     if tables.strays:
-        raise InputError(f"y_pred holds {listed(tables.strays)}, which y_true lacks. Name every class in labels.")
+        raise InputError(
+            f"y_pred holds {listed(tables.strays)}, which y_true lacks. Name every class in labels."
+        )
     table = tables.by_slice[()]
     is_weighted = sample_weight is not None or (table.mass[ROWS] != table.mass[WEIGHT]).any()
     matrix = np.zeros((size, size), np.float64 if is_weighted else np.int64)
@@ -81,10 +90,17 @@ def _ranking(y_true: Any, y_score: Any, keywords: Mapping[str, Any]) -> tuple[Ra
 
 @entry
 def roc_curve(
-    y_true: Any, y_score: Any, *, pos_label: Any = None, labels: Iterable[Any] | None = None, sample_weight: Any = None
+    y_true: Any,
+    y_score: Any,
+    *,
+    pos_label: Any = None,
+    labels: Iterable[Any] | None = None,
+    sample_weight: Any = None,
 ) -> tuple[Array, Array, Array]:
     """``fpr, tpr, thresholds``: a point for infinity, and then one for each distinct score, falling."""
-    ranking, scores = _ranking(y_true, y_score, {"pos_label": pos_label, "labels": labels, "sample_weight": sample_weight})
+    ranking, scores = _ranking(
+        y_true, y_score, {"pos_label": pos_label, "labels": labels, "sample_weight": sample_weight}
+    )
     thresholds = np.append(np.inf, scores[::-1])
     fpr, tpr = (pile.at_least(thresholds) / pile.total() for pile in (ranking.negative, ranking.positive))
     return fpr, tpr, thresholds
@@ -92,9 +108,20 @@ def roc_curve(
 
 @entry
 def precision_recall_curve(
-    y_true: Any, y_score: Any, *, pos_label: Any = None, labels: Iterable[Any] | None = None, sample_weight: Any = None
+    y_true: Any,
+    y_score: Any,
+    *,
+    pos_label: Any = None,
+    labels: Iterable[Any] | None = None,
+    sample_weight: Any = None,
 ) -> tuple[Array, Array, Array]:
     """``precision, recall, thresholds``: a point for each distinct score, rising, and then one at (1, 0)."""
-    ranking, scores = _ranking(y_true, y_score, {"pos_label": pos_label, "labels": labels, "sample_weight": sample_weight})
+    ranking, scores = _ranking(
+        y_true, y_score, {"pos_label": pos_label, "labels": labels, "sample_weight": sample_weight}
+    )
     found, mistaken = ranking.positive.at_least(scores), ranking.negative.at_least(scores)
-    return np.append(found / (found + mistaken), 1.0), np.append(found / ranking.positive.total(), 0.0), scores
+    return (
+        np.append(found / (found + mistaken), 1.0),
+        np.append(found / ranking.positive.total(), 0.0),
+        scores,
+    )

@@ -32,11 +32,17 @@ if TYPE_CHECKING:
 
 class Helper(Protocol):
     def __call__(
-        self, y_true: Any, y_pred: Any = None, threshold: float | str | None = None, **options: Unpack[GateKeywords]
+        self,
+        y_true: Any,
+        y_pred: Any = None,
+        threshold: float | str | None = None,
+        **options: Unpack[GateKeywords],
     ) -> Result: ...
 
 
-def _apply(name: str, y_true: Any, y_pred: Any, limits: Mapping[str, Any], keywords: Mapping[str, Any]) -> Result:
+def _apply(
+    name: str, y_true: Any, y_pred: Any, limits: Mapping[str, Any], keywords: Mapping[str, Any]
+) -> Result:
     metric, settings = find_metric(name), read_keywords(keywords, GateKeywords)
     model = model_under(keywords.get("model"), settings)
     amounts = {rule: LIMIT.parse("the limit", limit) for rule, limit in limits.items() if limit is not None}
@@ -45,7 +51,9 @@ def _apply(name: str, y_true: Any, y_pred: Any, limits: Mapping[str, Any], keywo
     else:
         gates = _configured_gates(metric, model, settings)
     test = predictions_for(metric, y_true, y_pred, keywords)
-    train, baseline = (other_predictions(keywords.get(role), role, test, gates) for role in ("train", "baseline"))
+    train, baseline = (
+        other_predictions(keywords.get(role), role, test, gates) for role in ("train", "baseline")
+    )
     case = checked_name("case", keywords.get("case"))
     return Examination(model, gates, test, train=train, baseline=baseline, case=case).check().conclude()
 
@@ -55,7 +63,10 @@ def _configured_gates(metric: Metric, model: Model, settings: Mapping[str, Any])
         raise InputError(f"there is no limit for {metric.name}. Pass one, or model= to use the YAML file's.")
     gates = [gate for gate in configured_model(model.name).gates if gate.question.metric == metric]
     if not gates:
-        raise InputError(f"model {quoted(model.name)} has no gate on {metric.name} in {model.file}. Add one, or pass a limit.")
+        raise InputError(
+            f"model {quoted(model.name)} has no gate on {metric.name} in {model.file}. "
+            "Add one, or pass a limit."
+        )
     own = options_from(settings)
     check_question(Question(metric, own), gates[0].question.options.over(model.options))
     if own.cutoff is None:

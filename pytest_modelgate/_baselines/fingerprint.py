@@ -1,4 +1,7 @@
-"""Digests that tell whether a test set is the one a baseline was recorded on. The recipes can never change."""
+"""Digests that tell whether a test set is the one a baseline was recorded on.
+
+The recipes can never change.
+"""
 
 from __future__ import annotations
 
@@ -35,7 +38,9 @@ def fingerprint(batch: Batch, task: Task, order: Array) -> dict[str, str | None]
 def in_label_order(coded: Coded) -> tuple[list[Label], Array]:
     """The labels that occur, sorted and with True as 1, and each row's position among them."""
     used = coded.used()
-    labels = sorted((int(label) if isinstance(label, bool) else label for label in used.values), key=label_order)
+    labels = sorted(
+        (int(label) if isinstance(label, bool) else label for label in used.values), key=label_order
+    )
     positions = {label: position for position, label in enumerate(labels)}
     return labels, used.lookup(positions.__getitem__, np.min_scalar_type(len(labels)))
 

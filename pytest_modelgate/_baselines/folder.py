@@ -58,7 +58,9 @@ def read_baseline(folder: Path, name: str) -> tuple[dict[str, Any], bytes]:
         raise DamagedBaselineError(f"its predictions, {one_line(file)}, are missing") from None
     if file_entry(name, content)["sha256"] != entry.get("sha256"):
         is_pointer = content.startswith(b"version https://git-lfs")
-        reason = "are a Git LFS pointer, which needs git lfs pull" if is_pointer else "do not match their digest"
+        reason = (
+            "are a Git LFS pointer, which needs git lfs pull" if is_pointer else "do not match their digest"
+        )
         raise DamagedBaselineError(f"its predictions, {one_line(file)}, {reason}")
     return summary, content
 

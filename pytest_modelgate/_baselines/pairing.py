@@ -41,7 +41,9 @@ def side_by_side(memory: Memory, shared: Batch, output: Output, side: Side) -> M
     return memory.holding(replace(shared, outputs=(*shared.outputs, output)), (*memory.sides, side))
 
 
-def pair_sources(source: Source, baseline: Predictions, index: Any, reading: Reading) -> tuple[Source, Source]:
+def pair_sources(
+    source: Source, baseline: Predictions, index: Any, reading: Reading
+) -> tuple[Source, Source]:
     """One source of both models, and the candidate's own, which need not be read again."""
     if isinstance(source, Stream) and (both := source.with_baseline(baseline._source)):
         return both, source
@@ -49,7 +51,9 @@ def pair_sources(source: Source, baseline: Predictions, index: Any, reading: Rea
     memory = source.load(reading, purpose)
     old = baseline._source.load(Reading(reading.as_numbers), purpose)
     try:
-        shared, places = shared_rows(memory.batch, len(old.batch), old.batch.ids.digests if old.batch.ids else None)
+        shared, places = shared_rows(
+            memory.batch, len(old.batch), old.batch.ids.digests if old.batch.ids else None
+        )
         if memory.batch.ids is None or old.batch.ids is None:
             check_indexes({"y_true": index, "the baseline's y_true": baseline._index})
             theirs = old.batch
@@ -58,7 +62,8 @@ def pair_sources(source: Source, baseline: Predictions, index: Any, reading: Rea
         _check_same_rows(shared, theirs, as_numbers=reading.as_numbers)
     except OtherRowsError as error:
         raise InputError(
-            f"the baseline {error}. Give both models' predictions for the same rows, in the same order or with ids."
+            f"the baseline {error}. Give both models' predictions for the same rows, in the same "
+            "order or with ids."
         ) from None
     return side_by_side(memory, shared, theirs.outputs[0], old.sides[0]), memory
 
@@ -71,7 +76,8 @@ def _check_same_rows(ours: Batch, theirs: Batch, *, as_numbers: bool) -> None:
     if not same.all():
         row = int(np.argmin(same))
         raise OtherRowsError(
-            f"has another truth in {counted(int((~same).sum()), 'row')}, first at {ours.truth.place.of(row)}: "
+            f"has another truth in {counted(int((~same).sum()), 'row')}, first at "
+            f"{ours.truth.place.of(row)}: "
             f"{quoted(theirs.truth.at(row))} against {quoted(ours.truth.at(row))}"
         )
     if theirs.weights is not None:

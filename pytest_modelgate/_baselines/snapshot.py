@@ -58,17 +58,23 @@ class Snapshot:
         if self.labels is None or old.labels is None:
             return self.labels == old.labels and np.array_equal(self.y_pred[rows], old.y_pred)
         positions = {label: position for position, label in enumerate(old.labels)}
-        as_old = Coded(self.y_pred[rows], self.labels).lookup(lambda label: positions.get(label, -1), np.int32)
+        as_old = Coded(self.y_pred[rows], self.labels).lookup(
+            lambda label: positions.get(label, -1), np.int32
+        )
         return np.array_equal(as_old, old.y_pred)
 
     def to_bytes(self) -> bytes:
         """A ZIP file of NumPy arrays, with nothing in it that depends on the time or the machine."""
-        labels = self.labels and [{"not": each.label} if isinstance(each, Not) else each for each in self.labels]
+        labels = self.labels and [
+            {"not": each.label} if isinstance(each, Not) else each for each in self.labels
+        ]
         members = {"labels.json": json.dumps({"y_pred": labels, "y_score": self.score_labels}).encode()}
         for name in _ARRAYS:
             if (array := getattr(self, name)) is not None:
                 buffer = io.BytesIO()
-                np.save(buffer, np.ascontiguousarray(array, array.dtype.newbyteorder("<")), allow_pickle=False)
+                np.save(
+                    buffer, np.ascontiguousarray(array, array.dtype.newbyteorder("<")), allow_pickle=False
+                )
                 members[f"{name}.npy"] = buffer.getvalue()
         archive = io.BytesIO()
         with zipfile.ZipFile(archive, "w") as writer:
@@ -85,10 +91,15 @@ class Snapshot:
             y_pred, y_score, ids = (archive.get(name) for name in _ARRAYS)
         snapshot = cls(fingerprint, y_pred, named["y_pred"], y_score, named["y_score"], ids)
         arrays = [array for array in (y_pred, y_score, ids) if array is not None]
-        if len({len(array) for array in arrays}) != 1 or not all(np.isfinite(array).all() for array in arrays):
+        if len({len(array) for array in arrays}) != 1 or not all(
+            np.isfinite(array).all() for array in arrays
+        ):
             raise ValueError("its columns are uneven, or not finite")
         if snapshot.labels is None:
             return snapshot
         if y_pred.max() >= len(snapshot.labels):
             raise ValueError("a prediction has no label")
-        return replace(snapshot, labels=[Not(each["not"]) if isinstance(each, dict) else each for each in snapshot.labels])
+        return replace(
+            snapshot,
+            labels=[Not(each["not"]) if isinstance(each, dict) else each for each in snapshot.labels],
+        )

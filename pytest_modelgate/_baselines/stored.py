@@ -30,7 +30,11 @@ from .snapshot import Snapshot
 if TYPE_CHECKING:
     from .._gates.results import GateResult, Result
 
-_MISMATCHES = {"truth": "another truth, or another order of rows", "weights": "other weights", "ids": "other ids"}
+_MISMATCHES = {
+    "truth": "another truth, or another order of rows",
+    "weights": "other weights",
+    "ids": "other ids",
+}
 
 
 class StoredBaseline:
@@ -48,7 +52,9 @@ class StoredBaseline:
     def paired_with(self, memory: Memory, task: Task) -> Memory:
         old = self._read()
         if (old.ids is None) != (memory.batch.ids is None):
-            raise OtherRowsError("has no ids and the test set has" if old.ids is None else "has ids and the test set has none")
+            raise OtherRowsError(
+                "has no ids and the test set has" if old.ids is None else "has ids and the test set has none"
+            )
         shared, places = shared_rows(memory.batch, len(old), old.ids)
         found = fingerprint(shared, task, _stored_order(shared))
         for part, mismatch in _MISMATCHES.items():
@@ -72,18 +78,29 @@ class StoredBaseline:
 
     def reject(self, error: InputError) -> None:
         self._old = None
-        file, accept = shown_path(self._run.baselines / f"{self._name}.json"), f"pytest --modelgate-accept {self._model}"
+        file, accept = (
+            shown_path(self._run.baselines / f"{self._name}.json"),
+            f"pytest --modelgate-accept {self._model}",
+        )
         if isinstance(error, folder.MissingBaselineError):
             self.is_accepted = self.may_change
-            self.problem = f"there is no baseline at {file}. Run pytest --modelgate-update, and commit its files."
+            self.problem = (
+                f"there is no baseline at {file}. Run pytest --modelgate-update, and commit its files."
+            )
         elif isinstance(error, folder.NewerBaselineError):
-            self.problem = f"{file} has {error}, from a newer release. Run pip install --upgrade pytest-modelgate."
+            self.problem = (
+                f"{file} has {error}, from a newer release. Run pip install --upgrade pytest-modelgate."
+            )
         elif isinstance(error, folder.DamagedBaselineError):
             self.problem = f"{file} is damaged ({error}). Restore it from git, or run {accept}."
         elif isinstance(error, OtherRowsError):
-            self.problem = f"{file} was recorded on other rows: it {error}. If that change is meant, run {accept}."
+            self.problem = (
+                f"{file} was recorded on other rows: it {error}. If that change is meant, run {accept}."
+            )
         else:
-            self.problem = f"{file} does not fit these predictions: {error} If that change is meant, run {accept}."
+            self.problem = (
+                f"{file} does not fit these predictions: {error} If that change is meant, run {accept}."
+            )
 
     def take(self, study: Study) -> None:
         """Note the candidate's predictions, in the form in which they would be stored."""
@@ -102,14 +119,22 @@ class StoredBaseline:
         if y_pred is None and y_score is None:
             return
         ids = None if batch.ids is None else batch.ids.digests[order]
-        self._new = Snapshot(fingerprint(batch, study.task, order), y_pred, labels, y_score, score_labels, ids)
+        self._new = Snapshot(
+            fingerprint(batch, study.task, order), y_pred, labels, y_score, score_labels, ids
+        )
         if old is not None:
             rows = slice(None) if ids is None or old.ids is None else np.searchsorted(ids, old.ids)
             self.is_unchanged = self._new.repeats(old, rows)
 
     def recording(self, result: Result, compared: Sequence[GateResult]) -> Recording:
         """``compared`` are the verdicts of all of the model's baseline gates."""
-        recording: Recording = {"name": self._name, "action": "keep", "summary": "", "predictions": "", "note": ""}
+        recording: Recording = {
+            "name": self._name,
+            "action": "keep",
+            "summary": "",
+            "predictions": "",
+            "note": "",
+        }
         new, old = self._new, self._old
         if not result.passed or new is None:
             return recording | {"note": "a gate failed"}
@@ -119,7 +144,11 @@ class StoredBaseline:
             if gate.outcome != "skipped" and not _is_no_worse(gate):
                 return recording | {"note": gate.message}
         content = new.to_bytes()
-        metrics = {name: float(f"{each.value:.6g}") for name, each in result.metrics.items() if each.value is not None}
+        metrics = {
+            name: float(f"{each.value:.6g}")
+            for name, each in result.metrics.items()
+            if each.value is not None
+        }
         summary = {
             "format": folder.FORMAT,
             "model": self._model,
@@ -143,7 +172,9 @@ class StoredBaseline:
             if name in metrics:
                 before = old[name] if isinstance(old.get(name), float) and np.isfinite(old[name]) else None
                 show = number_format(metrics[name], before, exact_limit=False)
-                changes.append(f"{one_line(name)} {'' if before is None else show(before) + ' -> '}{show(metrics[name])}")
+                changes.append(
+                    f"{one_line(name)} {'' if before is None else show(before) + ' -> '}{show(metrics[name])}"
+                )
         return changes
 
 

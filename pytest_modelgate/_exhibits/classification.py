@@ -32,7 +32,10 @@ def classification_exhibits(study: Study, paired: Study | None) -> Detail:
         "class_count": len(classes),
         "positive": None if classes.positive is None else _name(classes.labels[classes.positive]),
         "is_weighted": bool((totals[ROWS] != totals[WEIGHT]).any()),
-        "majority": {"label": _name(classes.labels[largest]), "share": totals[WEIGHT, largest] / totals[WEIGHT].sum()},
+        "majority": {
+            "label": _name(classes.labels[largest]),
+            "share": totals[WEIGHT, largest] / totals[WEIGHT].sum(),
+        },
     }
     with suppress(InputError), np.errstate(all="ignore"):
         exhibits |= _decision_exhibits(study)
@@ -56,12 +59,19 @@ def _decision_exhibits(study: Study) -> Detail:
     exhibits: Detail = {"cutoff": decisions[0].cutoff, "classes": _class_table(table, names)}
     if positive is not None:
         margins = table.margins()
-        point = {name: float(of_each_class(name, margins, Options())[positive]) for name in ("fpr", "recall", "precision")}
+        point = {
+            name: float(of_each_class(name, margins, Options())[positive])
+            for name in ("fpr", "recall", "precision")
+        }
         exhibits["operating_point"] = {name: value for name, value in point.items() if np.isfinite(value)}
     columns = sorted({*range(class_count), *table.decided[0].tolist()})
     if len(columns) > _LARGEST_MATRIX:
         return exhibits | {"confusions": _worst_confusions(table, names)}
-    cells = add_mass(table.truth * len(columns) + np.searchsorted(columns, table.decided[0]), table.mass, class_count * len(columns))
+    cells = add_mass(
+        table.truth * len(columns) + np.searchsorted(columns, table.decided[0]),
+        table.mass,
+        class_count * len(columns),
+    )
     counts, weights = cells[:2].reshape(2, class_count, len(columns))
     exhibits["matrix"] = {
         "labels": [names[column] for column in columns],

@@ -54,7 +54,10 @@ def _rounded(values: Array) -> list[float]:
 def _curve(name: str, ranking: Ranking) -> dict[str, Any]:
     """Points of the exact curves: at even steps through each class, and closely among the top negatives."""
     positive, negative = ranking.positive, ranking.negative
-    picked = [pile.scores[np.linspace(0, len(pile.scores) - 1, _POINTS).astype(int)] for pile in (positive, negative)]
+    picked = [
+        pile.scores[np.linspace(0, len(pile.scores) - 1, _POINTS).astype(int)]
+        for pile in (positive, negative)
+    ]
     top = negative.scores[-np.geomspace(1, len(negative.scores), _POINTS // 2).astype(int)]
     cutoffs = np.unique(np.concatenate([*picked, top, np.nextafter(top, np.inf)]))[::-1]
     tp, fp = positive.at_least(cutoffs), negative.at_least(cutoffs)

@@ -34,13 +34,12 @@ class Check:
         return {
             "model": result.model,
             "case": result.case,
-            "test": "",
             "rows": result.rows,
             "passed": result.passed,
             "metrics": {name: dict(vars(estimate)) for name, estimate in result.metrics.items()},
             "gates": list(map(_gate_record, result.gates)),
-            "broken": result.broken and dict(vars(result.broken)),
-            "fixed": result.fixed and dict(vars(result.fixed)),
+            "broken": dict(vars(result.broken)) if result.broken else None,
+            "fixed": dict(vars(result.fixed)) if result.fixed else None,
             "detail": self.detail,
             "recording": self.recording,
         }

@@ -96,7 +96,9 @@ class Examination:
             except InputError as error:
                 # If the candidate is to blame, its own study raises below.
                 self._stored.reject(error)
-        has_gained = isinstance(both, Memory) and isinstance(source, Memory) and len(source.batch) > len(both.batch)
+        has_gained = (
+            isinstance(both, Memory) and isinstance(source, Memory) and len(source.batch) > len(both.batch)
+        )
         return self._study_of(source) if self._paired is None or has_gained else self._paired
 
     def _study_of(self, source: Source) -> Study:
@@ -133,7 +135,9 @@ class Examination:
         if gate.rule == "max_overfit":
             return against_train(subjects, self._train, question)
         if gate.rule in BASELINE_RULES:
-            problem = NoReferenceError(self._stored.problem if self._stored else "there is no baseline. Pass baseline=.")
+            problem = NoReferenceError(
+                self._stored.problem if self._stored else "there is no baseline. Pass baseline=."
+            )
             return [subject._replace(measure=Unpaired(subject.measure, problem)) for subject in subjects]
         return subjects
 
@@ -155,7 +159,9 @@ class Examination:
             gates = [_with_gain(gate, self._study.rows, gained) for gate in gates]
         changed = {"broken": changes.broken, "fixed": changes.fixed} if changes else {}
         result = shown.result(self._model, self._study.rows, gates=gates, case=self._case, **changed)
-        detail = self._detail(shown, by_position=bool(changes and changes.by_position)) if self._is_drawn else {}
+        detail = (
+            self._detail(shown, by_position=bool(changes and changes.by_position)) if self._is_drawn else {}
+        )
         return Check(result, detail, self._recording(result))
 
     def _recording(self, result: Result) -> Recording | None:
@@ -197,11 +203,16 @@ def against_train(subjects: Sequence[Subject], train: Study | None, question: Qu
         except MissingInputError as error:
             absent = error
     if any(measure.average != subjects[0].measure.average for measure in found.values()):
-        found, absent = {}, MissingInputError("the classes are not those of test. Name every class in labels.")
+        found, absent = (
+            {},
+            MissingInputError("the classes are not those of test. Name every class in labels."),
+        )
     return [each._replace(measure=Unpaired(each.measure, found.get(key(each), absent))) for each in subjects]
 
 
 def _with_gain(gate: GateResult, rows: int, gained: int) -> GateResult:
     if gate.rule not in BASELINE_RULES or gate.value is None:
         return gate
-    return replace(gate, message=f"{gate.message}, on the baseline's {rows - gained:,} rows; {gained:,} more are new")
+    return replace(
+        gate, message=f"{gate.message}, on the baseline's {rows - gained:,} rows; {gained:,} more are new"
+    )

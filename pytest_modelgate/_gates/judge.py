@@ -71,14 +71,19 @@ class Judge:
         reason = f"{support_text(gate, subject)}, fewer than min_rows {gate.min_rows:,}"
         if gate.question.scope.by or gate.question.per_class:
             return self._result("skipped", f"{title} is skipped: {reason}", subject)
-        return self._result(self._broken, f"{title} cannot be checked: {reason}. Lower it, or add rows.", subject)
+        return self._result(
+            self._broken, f"{title} cannot be checked: {reason}. Lower it, or add rows.", subject
+        )
 
     def _undefined(self, subject: Subject) -> str | None:
         """Why the candidate has no value here. No baseline can make up for that."""
         try:
             subject.measure.value()
         except _UNANSWERABLE as error:
-            title, plain = gate_title(self.gate, subject.measure.average), f"{subject.measure.metric.name} is undefined"
+            title, plain = (
+                gate_title(self.gate, subject.measure.average),
+                f"{subject.measure.metric.name} is undefined",
+            )
             if str(error).startswith(plain):
                 return f"{title}{whose(subject)} is undefined{str(error).removeprefix(plain)}"
             return f"{title}{whose(subject)} cannot be checked: {error}"
@@ -103,25 +108,38 @@ class Judge:
         else:
             return self._decided(subject, findings.of_change(gate, measure, confidence), level)
         if self.is_accepted:
-            return self._result("accepted", f"{title}{whose(subject)} is accepted as the new baseline", subject)
+            return self._result(
+                "accepted", f"{title}{whose(subject)} is accepted as the new baseline", subject
+            )
         return self._result(self._broken, message, subject)
 
     def _disparity(self, slices: Sequence[Subject], confidence: float, level: str) -> GateResult:
         gate = self.gate
         whole = Subject(dict(gate.question.scope.where) or None, slices[0].label, slices[0].measure)
         if len(slices) < 2:
-            problem = f"there is only {counted(len(slices), 'slice')}, and max_disparity compares two or more."
-            return self._result(self._broken, f"{gate_title(gate)}{whose(whole)} cannot be checked: {problem}", whole)
+            problem = (
+                f"there is only {counted(len(slices), 'slice')}, and max_disparity compares two or more."
+            )
+            return self._result(
+                self._broken, f"{gate_title(gate)}{whose(whole)} cannot be checked: {problem}", whole
+            )
         for problem in filter(None, map(self._undefined, slices)):
             return self._result(self._broken, f"{problem} Small slices can be left out with min_rows.", whole)
         each = [
-            {"slice": subject.slice, "rows": subject.measure.support, "value": value, "interval": interval}
+            {
+                "slice": subject.slice,
+                "support": support_text(gate, subject),
+                "value": value,
+                "interval": interval,
+            }
             for subject in slices
             for value, interval in [subject.measure.gated(confidence)]
         ]
         return self._decided(whole, findings.of_disparity(gate, slices, confidence), level, {"slices": each})
 
-    def _decided(self, subject: Subject, finding: Finding, level: str, detail: Detail | None = None) -> GateResult:
+    def _decided(
+        self, subject: Subject, finding: Finding, level: str, detail: Detail | None = None
+    ) -> GateResult:
         holds, needs_proof = finding.allows(finding.value), self._if_unsure == "fail"
         outcome: Outcome
         if holds and not (needs_proof and (finding.is_unsure or finding.interval is None)):

@@ -50,7 +50,9 @@ def describe(gate: Gate, subject: Subject, finding: Finding, level: str, *, need
     show = number_format(finding.value, finding.limit, measure.metric.unit)
     title, interval = gate_title(gate, measure.average), finding.interval
     if gate.rule in _LEVELS:
-        claim = f"{title} {show(finding.value)}{whose(subject)} {_LEVELS[gate.rule][holds]} {show(finding.limit)}"
+        claim = (
+            f"{title} {show(finding.value)}{whose(subject)} {_LEVELS[gate.rule][holds]} {show(finding.limit)}"
+        )
         details = [measure.tally()]
     else:
         if not finding.value and not finding.limit:
@@ -87,14 +89,19 @@ def _gap(gate: Gate, finding: Finding, show: Callable[[float], str]) -> tuple[st
         details.append(f"the limit is {percent(gate.limit.amount)} of {plain(abs(reference))}")
     if finding.extremes:
         by = gate.question.scope.by
-        best, worst = (slice_name({name: (each.slice or {})[name] for name in by}) for each in finding.extremes)
+        best, worst = (
+            slice_name({name: (each.slice or {})[name] for name in by}) for each in finding.extremes
+        )
         details[0] = f"{plain(value)} in {worst} against {plain(reference)} in {best}"
         return f"differs by {size} between slices", details
     if gate.question.metric is BARE_SCORE:
         return f"differs by {size} between test and train", details
     way = "better" if (finding.value > 0) == (gate.rule == "min_improvement") else "worse"
     versus = "on test {} on train" if gate.rule == "max_overfit" else "{} the baseline"
-    return f"is {size} {way} {versus.format('than')}" if finding.value else f"is the same {versus.format('as')}", details
+    return (
+        f"is {size} {way} {versus.format('than')}" if finding.value else f"is the same {versus.format('as')}",
+        details,
+    )
 
 
 def _allowance(gate: Gate, finding: Finding, show: Callable[[float], str]) -> str:
@@ -110,8 +117,12 @@ def failure_text(result: Result) -> str:
     failed = [gate for gate in result.gates if gate.outcome == "failed"]
     name = "@".join(filter(None, [result.model, result.case]))
     rows = "" if result.rows is None else f" ({counted(result.rows, 'row')})"
-    head = f"{name + ': ' if name else ''}{len(failed):,} of {counted(len(result.gates), 'gate')} failed{rows}"
-    lines = list(dict.fromkeys((f"{gate.file}:{gate.line}: " if gate.line else "") + gate.message for gate in failed))
+    head = (
+        f"{name + ': ' if name else ''}{len(failed):,} of {counted(len(result.gates), 'gate')} failed{rows}"
+    )
+    lines = list(
+        dict.fromkeys((f"{gate.file}:{gate.line}: " if gate.line else "") + gate.message for gate in failed)
+    )
     if len(lines) > _MOST_LINES:
         lines[_MOST_LINES:] = [f"and {len(lines) - _MOST_LINES:,} more, which report.json lists"]
     return "\n  ".join([head, *lines])

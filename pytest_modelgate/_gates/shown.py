@@ -36,7 +36,9 @@ def shown_questions(
             options = question.options if question.metric.needs_option else Options()
             shown.setdefault(question.metric.name, Question(question.metric, options))
         else:
-            shown.setdefault(gate.name, replace(question, scope=replace(question.scope, by=()), per_class=False))
+            shown.setdefault(
+                gate.name, replace(question, scope=replace(question.scope, by=()), per_class=False)
+            )
     return {name: question.under(model.options) for name, question in shown.items()}
 
 
@@ -64,7 +66,9 @@ class Shown:
 
     def result(self, model: Model, rows: int, **parts: Any) -> Result:
         level = model.options.level
-        return Result(self.metrics, rows=rows, model=model.name, _confidence=level, _averages=self.averages, **parts)
+        return Result(
+            self.metrics, rows=rows, model=model.name, _confidence=level, _averages=self.averages, **parts
+        )
 
     def facts(
         self, paired: Callable[[Question], Measure] | None, train: Callable[[Question], Measure] | None

@@ -94,7 +94,9 @@ def checked_weights(column: Column) -> Array:
 
 
 def all_weights_zero(rows: int) -> InputError:
-    return InputError(f"sample_weight is 0 in all {rows:,} rows, so no row counts. Give some a weight above 0.")
+    return InputError(
+        f"sample_weight is 0 in all {rows:,} rows, so no row counts. Give some a weight above 0."
+    )
 
 
 def checked_scores(columns: Sequence[Column]) -> Array:
@@ -162,7 +164,9 @@ class Memory(Source):
             if name in self.batch.slices:
                 continue
             if name in self._unread_slices:
-                self.batch = replace(self.batch, slices={**self.batch.slices, name: self._unread_slices[name]()})
+                self.batch = replace(
+                    self.batch, slices={**self.batch.slices, name: self._unread_slices[name]()}
+                )
             else:
                 self.absent.setdefault(name, no_slice(name, list(self._unread_slices)))
         return self

@@ -89,7 +89,8 @@ class Cells:
             else:
                 continue
             raise InputError(
-                f"{name} is ambiguous: {quoted(seen.cell)} at {seen.place.of(seen.row)} {problem}. {_SET_DECIMAL}"
+                f"{name} is ambiguous: {quoted(seen.cell)} at {seen.place.of(seen.row)} {problem}. "
+                f"{_SET_DECIMAL}"
             )
 
 
@@ -120,4 +121,6 @@ def _refuse(cells: Array, bad: Array, name: str, place: Place) -> None:
     if first is None:
         column.complete()
     has_marks = re.fullmatch(r"[\d.,+-]+", first) and re.search(r"\d[.,]\d", first)
-    column.refuse(bad, "non-numeric cell", _SET_DECIMAL if has_marks else "Each must be a plain, finite number.")
+    column.refuse(
+        bad, "non-numeric cell", _SET_DECIMAL if has_marks else "Each must be a plain, finite number."
+    )

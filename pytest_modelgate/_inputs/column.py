@@ -129,9 +129,13 @@ class Column:
     def labels(self) -> Coded:
         remedy = "Pass scores as y_score, with a cutoff for label metrics; or use a regression metric."
         data = self.data
-        if not isinstance(data, Coded) and data.dtype.kind == "f" and whole_numbers(data[:_PEEK_ROWS]) is None:
-            if (fractional := data % 1 != 0).any():
-                self.refuse(fractional, "fractional label", remedy)
+        if (
+            not isinstance(data, Coded)
+            and data.dtype.kind == "f"
+            and whole_numbers(data[:_PEEK_ROWS]) is None
+            and (fractional := data % 1 != 0).any()
+        ):
+            self.refuse(fractional, "fractional label", remedy)
         if self._exceeds(MAX_CLASSES):
             raise too_many_classes(self.name)
         if isinstance(self.coded.values, range):
@@ -161,10 +165,11 @@ class Column:
 
     def _exceeds(self, limit: int) -> bool:
         """Whether it has more distinct values, which the first rows often show without encoding the rest."""
-        if len(self) > _PEEK_ROWS and not isinstance(self.data, Coded):
-            if len(encode(self.data[:_PEEK_ROWS]).values) > limit:
-                return True
-        return len(self.coded.values) > limit
+        data = self.data
+        head = (
+            encode(data[:_PEEK_ROWS]).values if len(data) > _PEEK_ROWS and not isinstance(data, Coded) else ()
+        )
+        return len(head) > limit or len(self.coded.values) > limit
 
     @cached_property
     def digests(self) -> Array:
@@ -172,7 +177,9 @@ class Column:
         data = self.data
         values = data.values if isinstance(data, Coded) else data.tolist()
         texts = (str(value if type(value) in (int, str) else as_key(value)) for value in values)
-        digests = [hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest() for text in texts]
+        digests = [
+            hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest() for text in texts
+        ]
         table = np.frombuffer(b"".join(digests), "<u8")
         return table[data.codes] if isinstance(data, Coded) else table
 

@@ -111,18 +111,26 @@ class _TextTable(Table):
         if isinstance(cells, Coded):
             return Column(cells, shown, self.place, from_text=True)
         if role == "number":
-            return Column(self.part.cells.numbers(cells, self.sep, shown, self.place), shown, self.place, True)
+            return Column(
+                self.part.cells.numbers(cells, self.sep, shown, self.place), shown, self.place, True
+            )
         texts = encode(cells).relabel(lambda text: text.replace(f"{self.sep}{_END}\n", "\n"))
         if role == "label":
             self._check_no_second_header(name, texts)
-        return Column(self.part.cells.labels(texts, self.sep, fractions=role == "label"), shown, self.place, True)
+        return Column(
+            self.part.cells.labels(texts, self.sep, fractions=role == "label"), shown, self.place, True
+        )
 
     def _check_no_second_header(self, name: str, texts: Coded) -> None:
         named = texts.lookup(lambda text: folded(text.lstrip("\ufeff")) == folded(name), bool)
         for row in np.flatnonzero(named)[:1].tolist():
-            if all(folded(self.columns[other][row].lstrip("\ufeff")) == folded(other) for other in self.part.required):
+            if all(
+                folded(self.columns[other][row].lstrip("\ufeff")) == folded(other)
+                for other in self.part.required
+            ):
                 raise InputError(
-                    f"{self.place.of(row)}: the header stands here again. Remove it, or read the parts with a glob."
+                    f"{self.place.of(row)}: the header stands here again. "
+                    "Remove it, or read the parts with a glob."
                 )
 
 
@@ -157,7 +165,7 @@ def _check_title(lines: list[str], header: _Header, positions: list[int], part: 
     """Lines above the header are skipped, so they must not be rows, as they are in a file that was sorted."""
 
     def shapes(line: str) -> set[tuple[int, str]]:
-        cells = next(_reader([line[:100_000]], header.sep), [])
+        cells: list[str] = next(_reader([line[:100_000]], header.sep), [])
         if len(cells) != len(header.cells):
             return set()
         return {(at, re.sub(r"^[-+]?\d[\d.,e+-]*$", "0", cells[at].strip())) for at in positions}
@@ -208,12 +216,15 @@ def _check_rows(part: Part, header: _Header) -> None:
         if len(cells) == width:
             continue
         if len(cells) < width:
-            detail = f"It ends before column {quoted(header.cells[len(cells)])}. Complete the row or remove it."
+            detail = (
+                f"It ends before column {quoted(header.cells[len(cells)])}. Complete the row or remove it."
+            )
         else:
             detail = (
                 f"It goes on past column {quoted(header.cells[-1])}. "
                 f"Quote any cell that holds {quoted(header.sep)}, and name every column."
             )
         raise InputError(
-            f"{part.shown}:{line}: this row has {counted(len(cells), 'cell')}, but the header has {width}. {detail}"
+            f"{part.shown}:{line}: this row has {counted(len(cells), 'cell')}, but the header has {width}. "
+            f"{detail}"
         )

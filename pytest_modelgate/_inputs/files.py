@@ -53,13 +53,19 @@ class Location:
             parts = Path(self.path).parts
             fixed = next(index for index, part in enumerate(parts) if glob.has_magic(part))
             root = self.folder.joinpath(*parts[:fixed])
-            matches = [root / name for name in glob.glob(os.path.join(*parts[fixed:]), root_dir=root, recursive=True)]
+            matches = [
+                root / name for name in glob.glob(os.path.join(*parts[fixed:]), root_dir=root, recursive=True)
+            ]
         else:
-            raise InputError(f"{shown_path(target)} does not exist. Check the path, and that its job has run.")
+            raise InputError(
+                f"{shown_path(target)} does not exist. Check the path, and that its job has run."
+            )
         found = {path: path.relative_to(root).parts for match in matches for path in _walk(match)}
         files = {path: found[path][:-1] for path in sorted(found) if not any(map(_is_hidden, found[path]))}
         if not files:
-            raise InputError(f"{shown_path(target)} matches no file. Check the path, and that its job has run.")
+            raise InputError(
+                f"{shown_path(target)} matches no file. Check the path, and that its job has run."
+            )
         return files
 
 
@@ -147,7 +153,9 @@ class Files(Stream):
             optional = [name for name in slices.values() if name not in partitions and name not in required]
             part = Part(path, shown_path(path), required, optional, location.encoding, location.sep, cells)
             for table in _read(part):
-                table.columns.update({name: constant(value, table.rows) for name, value in partitions.items()})
+                table.columns.update(
+                    {name: constant(value, table.rows) for name, value in partitions.items()}
+                )
                 for name, column in slices.items():
                     if column in table.columns:
                         unseen.pop(name, None)

@@ -58,7 +58,9 @@ class Part:
         positions = {}
         for name in dict.fromkeys([*self.required, *self.optional]):
             found = [index for index, other in enumerate(self.header) if other == name]
-            found = found or [index for index, other in enumerate(self.header) if folded(other) == folded(name)]
+            found = found or [
+                index for index, other in enumerate(self.header) if folded(other) == folded(name)
+            ]
             if len(found) > 1:
                 raise InputError(
                     f"{self.shown}{f':{line}' if line else ''}: columns {found[0] + 1} and {found[1] + 1} "
@@ -69,9 +71,13 @@ class Part:
             elif name in self.required:
                 raise InputError(self.lacks(name, line))
         for name, position in positions.items():
-            if name in self.required and (twins := [n for n in self.required if positions[n] == position])[1:]:
+            if (
+                name in self.required
+                and (twins := [n for n in self.required if positions[n] == position])[1:]
+            ):
                 raise InputError(
-                    f"{self.shown} has one column, {quoted(self.header[position])}, for both {quoted(twins[0])} "
+                    f"{self.shown} has one column, {quoted(self.header[position])}, for both "
+                    f"{quoted(twins[0])} "
                     f"and {quoted(twins[1])}. Check the names."
                 )
         return positions

@@ -76,7 +76,9 @@ class Predictions:
         source = self._source
         return f"<Predictions: {counted(len(source.batch), 'row') if isinstance(source, Memory) else source}>"
 
-    def _from_columns(self, raw: Mapping[str, Any], y_score: Any, slices: Any, cutoff: float | None) -> Memory:
+    def _from_columns(
+        self, raw: Mapping[str, Any], y_score: Any, slices: Any, cutoff: float | None
+    ) -> Memory:
         columns = {name: Column.of(values, name) for name, values in raw.items()}
         names, raw_scores = _score_columns(y_score)
         scores = [Column.of(values, name) for name, values in raw_scores.items()]
@@ -156,12 +158,16 @@ class _ByName:
         self.columns = list(columns.items())
 
 
-def as_predictions(value: Any, argument: str, *, as_scores: bool, like: Predictions | None = None) -> Predictions:
+def as_predictions(
+    value: Any, argument: str, *, as_scores: bool, like: Predictions | None = None
+) -> Predictions:
     """A ``Predictions``, or one made of a ``(y_true, y_pred)`` tuple, which may name columns of ``like``."""
     if isinstance(value, Predictions):
         return value
     if not isinstance(value, tuple) or len(value) != 2:
-        raise InputError(f"{argument} must be a Predictions or a (y_true, y_pred) tuple, not {type(value).__name__}.")
+        raise InputError(
+            f"{argument} must be a Predictions or a (y_true, y_pred) tuple, not {type(value).__name__}."
+        )
     data = like._data if like is not None and isinstance(value[0], str) else None
     try:
         if as_scores:

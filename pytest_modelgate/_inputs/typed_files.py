@@ -84,7 +84,9 @@ def read_parquet(part: Part) -> Iterator[Table]:
             for batch in file.iter_batches(BATCH_ROWS, columns=list(set(names.values()))):
                 if batch.num_rows:
                     columns = {name: batch.column(stored) for name, stored in names.items()}
-                    yield Table(columns, batch.num_rows, Place(partial(_row, part.shown, offset), is_part=True))
+                    yield Table(
+                        columns, batch.num_rows, Place(partial(_row, part.shown, offset), is_part=True)
+                    )
                 offset += batch.num_rows
     except pa.ArrowException as error:
         raise InputError(f"{part.shown} cannot be read as Parquet: {one_line(error)}") from None

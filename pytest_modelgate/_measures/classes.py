@@ -33,7 +33,8 @@ class Classes:
         position = self.index.find(pos_label)
         if position is None:
             raise InputError(
-                f"pos_label {quoted(pos_label)} is not a class of y_true. {suggestion(pos_label, self.labels)} "
+                f"pos_label {quoted(pos_label)} is not a class of y_true. "
+                f"{suggestion(pos_label, self.labels)} "
                 "If this truth lacks the class, name every class in labels."
             )
         return position

@@ -80,7 +80,9 @@ class FoldMean(Measure):
         known = [interval for interval in own if interval is not None]
         if len(known) < len(values):
             return None
-        low, high = (mean + (fmean(ends) - mean) / math.sqrt(self._splits) for ends in zip(*known, strict=True))
+        low, high = (
+            mean + (fmean(ends) - mean) / math.sqrt(self._splits) for ends in zip(*known, strict=True)
+        )
         return low, high
 
     def _interval(self, confidence: float, side: int) -> Interval:
@@ -94,11 +96,17 @@ class FoldMean(Measure):
             return None
         if self.metric.signed:
             return super()._change(confidence)
-        changes = [test - train for test, train in zip(self._each(CANDIDATE), self._each(REFERENCE), strict=True)]
+        changes = [
+            test - train for test, train in zip(self._each(CANDIDATE), self._each(REFERENCE), strict=True)
+        ]
         return self._corrected(changes, (fold.change(confidence)[1] for fold in self._folds), confidence)
 
     def note(self, side: int = CANDIDATE) -> str:
-        notes = (f"in fold {number}, {note}" for number, fold in enumerate(self._folds, 1) if (note := fold.note(side)))
+        notes = (
+            f"in fold {number}, {note}"
+            for number, fold in enumerate(self._folds, 1)
+            if (note := fold.note(side))
+        )
         return next(notes, "")
 
     def tally(self) -> str:

@@ -37,11 +37,16 @@ class CustomMeasure(Measure):
             raise self.no_weight()
         returned = self._call(side, np.arange(len(self._truth)))
         if not math.isfinite(value := _as_float(returned)):
-            raise self.undefined(f"its function returned {quoted(returned)}, and must return one finite number")
+            raise self.undefined(
+                f"its function returned {quoted(returned)}, and must return one finite number"
+            )
         return value
 
     def _resampled(self, side: int) -> Array:
-        """Both sides draw the same rows. Beyond a size, samples are smaller and their spread is scaled down."""
+        """Both sides draw the same rows.
+
+        Beyond a size, samples are smaller and their spread is scaled down.
+        """
         if side not in self._draws:
             random, rows = np.random.default_rng(0), len(self._truth)
             drawn = min(rows, _MOST_RESAMPLED_ROWS)
@@ -63,7 +68,7 @@ class CustomMeasure(Measure):
         spread = float(np.nanstd(draws))
         # A total, unlike a mean, shrinks with the sample, and its spread must grow back with it.
         is_total = abs(centre - value) > spread and abs(centre / share - value) <= spread / share
-        return value + (draws - centre) * (share**-0.5 if is_total else share**0.5)
+        return value + (draws - centre) * math.sqrt(1 / share if is_total else share)
 
     def _interval(self, confidence: float, side: int) -> Interval:
         interval = from_draws(self._resampled(side), confidence)

@@ -42,7 +42,10 @@ def on_logit_scale(share: float, error: float, confidence: float) -> Interval:
 
 
 def from_draws(draws: Array, confidence: float) -> Interval:
-    """Percentiles. Those too far out for this many draws are extended from nearer ones, on the normal scale."""
+    """Percentiles.
+
+    Those too far out for this many draws are extended from nearer ones, on the normal scale.
+    """
     ordered = np.sort(draws[np.isfinite(draws)])
     if len(ordered) < 0.8 * len(draws):
         return None
@@ -58,7 +61,9 @@ def from_draws(draws: Array, confidence: float) -> Interval:
     return low, high
 
 
-def of_difference(first: float, first_interval: Interval, second: float, second_interval: Interval) -> Interval:
+def of_difference(
+    first: float, first_interval: Interval, second: float, second_interval: Interval
+) -> Interval:
     """For ``first - second`` on independent rows, from their own intervals (Newcombe's method)."""
     if first_interval is None or second_interval is None:
         return None

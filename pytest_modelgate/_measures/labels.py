@@ -68,7 +68,9 @@ class LabelMeasure(Measure):
         if not self._table.mass[WEIGHT].any():
             raise self.no_weight()
         if self._strays and (self._is_ordinal or (isinstance(self._target, int) and len(self._classes) == 2)):
-            predicted = np.unique(self._whole.decided[side][self._whole.mass[WEIGHT] > 0]) - len(self._classes)
+            predicted = np.unique(self._whole.decided[side][self._whole.mass[WEIGHT] > 0]) - len(
+                self._classes
+            )
             if strays := [self._strays[at] for at in predicted.tolist() if at >= 0]:
                 raise self.undefined(
                     f"y_pred holds {listed(strays)}, and the classes are {listed(self._classes.labels)}. "
@@ -94,11 +96,15 @@ class LabelMeasure(Measure):
         weights, squares = self._share(self._margins[side]), self._share(self._table.margins(side, SQUARE))
         if weights is None or squares is None:
             table = self._table.of_side(side)
-            return resampled_interval(table, lambda both: self._compute(both[0]), self.value(side), confidence)
+            return resampled_interval(
+                table, lambda both: self._compute(both[0]), self.value(side), confidence
+            )
         total = sum(weights)
         share, usual = weights[0] / total, sum(squares) / total
         # Each kind of row has its own typical weight. One usual row steadies it where such rows are few.
-        hit, miss = ((square + usual**2) / (weight + usual) for weight, square in zip(weights, squares, strict=True))
+        hit, miss = (
+            (square + usual**2) / (weight + usual) for weight, square in zip(weights, squares, strict=True)
+        )
         interval = wilson(share, total / ((1 - share) * hit + share * miss), confidence)
         if interval and self.metric.name == "f1":
             return 2 * interval[0] / (1 + interval[0]), 2 * interval[1] / (1 + interval[1])
@@ -119,7 +125,12 @@ class LabelMeasure(Measure):
 
     def note(self, side: int = CANDIDATE) -> str:
         labels = self._classes.labels
-        if self._is_ordinal and len(labels) > 2 and isinstance(labels[0], str) and not self._classes.is_ordered:
+        if (
+            self._is_ordinal
+            and len(labels) > 2
+            and isinstance(labels[0], str)
+            and not self._classes.is_ordered
+        ):
             return f"the classes are taken in sorted order, {listed(labels)}; set labels for another"
         if self._target not in ("macro", "weighted"):
             return ""

@@ -53,7 +53,11 @@ class MeanMeasure(Measure):
         rows = float(moments.totals[0] ** 2 / moments.products[0, 0])
         products = moments.products[np.ix_(used, used)]
         variance = float(slopes[used] @ products @ slopes[used])
-        if variance <= 1e-14 * float(np.abs(slopes[used]) @ np.abs(products) @ np.abs(slopes[used])) < math.inf:
+        if (
+            variance
+            <= 1e-14 * float(np.abs(slopes[used]) @ np.abs(products) @ np.abs(slopes[used]))
+            < math.inf
+        ):
             # A few equal errors do not show that all errors are equal.
             return (0.0, rows) if rows >= _FEWEST_ROWS_WITHOUT_SPREAD - 1e-9 else None
         if not (rows >= _FEWEST_ROWS - 1e-9 and math.isfinite(variance)):

@@ -89,7 +89,8 @@ class Measure(ABC):
             return change, settled(self._change(confidence), change, -span, span)
 
     def estimate(self, confidence: float) -> Estimate:
-        return Estimate(self.value(), *(self.interval(confidence) or (None, None)), self.note())
+        low, high = self.interval(confidence) or (None, None)
+        return Estimate(self.value(), low, high, self.note())
 
     def undefined(self, reason: str) -> UndefinedMetricError:
         return UndefinedMetricError(f"{self.metric.name} is undefined: {reason}.")

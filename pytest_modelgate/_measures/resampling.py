@@ -78,7 +78,9 @@ def _resample(observed: Confusion) -> tuple[list[Margins], bool]:
         nudge = _STEP * np.sqrt(square) * random.choice([-1.0, 1.0], cells)
 
         def by_class(classes: Array, factor: Array) -> Array:
-            nudged = np.bincount(direction * table.size + classes, nudge * factor, (_DIRECTIONS + 1) * table.size)
+            nudged = np.bincount(
+                direction * table.size + classes, nudge * factor, (_DIRECTIONS + 1) * table.size
+            )
             return nudged.reshape(-1, table.size) + np.bincount(classes, weight * factor, table.size)
 
     return [Margins(table, side, by_class) for side in range(len(table.decided))], is_drawn

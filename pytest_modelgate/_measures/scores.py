@@ -26,7 +26,10 @@ _SUM_TOLERANCE = 0.01 + 1e-6
 
 
 class ScoredRows:
-    """The counts by score of one slice. ``columns`` maps each class's position to its column, for each model."""
+    """The counts by score of one slice.
+
+    ``columns`` maps each class's position to its column, for each model.
+    """
 
     def __init__(
         self,
@@ -107,7 +110,9 @@ class OrderMeasure(Measure):
         if isinstance(self._target, int) or self._target == "micro":
             return {self._target if isinstance(self._target, int) else None: 1.0}
         present = self._rows.present
-        weights = self._rows.class_mass[WEIGHT][present] if self._target == "weighted" else np.ones(len(present))
+        weights = (
+            self._rows.class_mass[WEIGHT][present] if self._target == "weighted" else np.ones(len(present))
+        )
         return dict(zip(present, (weights / weights.sum()).tolist(), strict=True))
 
     def _value(self, side: int) -> float:
@@ -121,14 +126,18 @@ class OrderMeasure(Measure):
             raise self.undefined("the truth has no positive row")
         if self._target == "micro" and rows.scores[side].shape[1] == 1:
             raise self.undefined("a micro average needs a column of scores for each class")
-        return sum(share * self._formula(rows.ranking(side, at).steps()) for at, share in self._shares.items())
+        return sum(
+            share * self._formula(rows.ranking(side, at).steps()) for at, share in self._shares.items()
+        )
 
     def _interval(self, confidence: float, side: int) -> Interval:
         value = self.value(side)
         if isinstance(self._target, int):
             ranking = self._rows.ranking(side, self._target)
             variance = self._variance_by_score(ranking, value)
-            rarest = min(pile.total() ** 2 / pile.total(SQUARE) for pile in (ranking.positive, ranking.negative))
+            rarest = min(
+                pile.total() ** 2 / pile.total(SQUARE) for pile in (ranking.positive, ranking.negative)
+            )
         else:
             variance = self._variance_by_row(self._row_influence(side))
             _, weight, square = self._rows.class_mass[:, self._rows.present]
@@ -169,7 +178,9 @@ class OrderMeasure(Measure):
             scores, is_positive = rows.of_class(side, position)
             at = ranking.step_of(scores)
             on_step = np.minimum(at, len(ranking.thresholds) - 1)
-            negative = np.where(ranking.thresholds[on_step] == scores, influence.tied[on_step], influence.between[at])
+            negative = np.where(
+                ranking.thresholds[on_step] == scores, influence.tied[on_step], influence.between[at]
+            )
             moved = np.where(is_positive, influence.positive[on_step], negative)
             total += share * moved.reshape(-1, len(total)).sum(axis=0)
             if self._target == "weighted":

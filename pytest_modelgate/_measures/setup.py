@@ -96,8 +96,10 @@ class Setup:
             return names
         if side.score_width != len(classes):
             raise InputError(
-                f"y_score has {side.score_width} columns, but there are {counted(len(classes), 'class', 'classes')}"
-                f" ({listed(classes.labels)}). Pass labels= with the class of each column, as in model.classes_."
+                f"y_score has {side.score_width} columns, but there are "
+                f"{counted(len(classes), 'class', 'classes')}"
+                f" ({listed(classes.labels)}). "
+                "Pass labels= with the class of each column, as in model.classes_."
             )
         return tuple(classes.labels)
 

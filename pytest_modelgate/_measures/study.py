@@ -118,10 +118,16 @@ class Study:
             return []
         options = self.setup.typed_options(question.options)
         labels = self.setup.score_labels[0] if self._cuts_each_class(question) else [options.pos_label]
-        return [LabelCounts(scope, self.setup.decisions(replace(options, pos_label=label))) for label in labels]
+        return [
+            LabelCounts(scope, self.setup.decisions(replace(options, pos_label=label))) for label in labels
+        ]
 
     def _cuts_each_class(self, question: Question) -> bool:
-        return question.per_class and question.options.cutoff is not None and self.source.sides[0].score_width > 1
+        return (
+            question.per_class
+            and question.options.cutoff is not None
+            and self.source.sides[0].score_width > 1
+        )
 
     def _count_rows(self) -> int:
         whole = self.whole
@@ -142,7 +148,9 @@ class Study:
         ]
         for predicted in named[1:]:
             Classes(truth.values, predicted, self.setup.labels)
-        classes = Classes(truth.values, named[0] if named else (), self.setup.labels, self.setup.options.pos_label)
+        classes = Classes(
+            truth.values, named[0] if named else (), self.setup.labels, self.setup.options.pos_label
+        )
         for side, labels in enumerate(self.setup.score_labels):
             if len(labels) > 1:
                 self.setup.score_columns(side, classes)
@@ -180,7 +188,9 @@ class Study:
                 None if position is None else self.classes.labels[position],
                 measure,
             )
-            for key, position, measure in sorted(measures, key=lambda found: tuple(map(label_order, found[0])))
+            for key, position, measure in sorted(
+                measures, key=lambda found: tuple(map(label_order, found[0]))
+            )
         ]
 
     def measure(self, question: Question) -> Measure:
@@ -217,7 +227,9 @@ class Study:
                 yield (
                     key,
                     position,
-                    LabelMeasure(question.metric, options, table, self.classes, tables.strays, target, support),
+                    LabelMeasure(
+                        question.metric, options, table, self.classes, tables.strays, target, support
+                    ),
                 )
 
     def _tables(self, scope: Scope, decisions: tuple[Decision, ...]) -> Tables:
@@ -238,7 +250,11 @@ class Study:
     def _score_measures(self, question: Question) -> _Found:
         metric, options = question.metric, question.options
         by_slice = self.scored_rows(question.scope)
-        if metric.name == "roc_auc" and self.source.sides[0].score_width > 1 and self.classes.positive is None:
+        if (
+            metric.name == "roc_auc"
+            and self.source.sides[0].score_width > 1
+            and self.classes.positive is None
+        ):
             # With a column for each class, two classes mirror each other and neither need be named.
             options = options.over(Options(average="macro"))
         for position, target in self._targets(replace(question, options=options)):
@@ -253,11 +269,14 @@ class Study:
         tally = self.summary(self._score_counts(scope))
         if tally is None:
             raise MissingInputError(
-                f"it is left out to save memory: no gate needs the scores, and they are over {MAX_UNGATED_SCORES:,}."
+                "it is left out to save memory: "
+                f"no gate needs the scores, and they are over {MAX_UNGATED_SCORES:,}."
             )
         groups, truth = tally.keys
         positions = [self.classes.index.find(label) or 0 for label in truth.values]
-        true = truth.codes if positions == list(range(len(positions))) else np.array(positions).take(truth.codes)
+        true = (
+            truth.codes if positions == list(range(len(positions))) else np.array(positions).take(truth.codes)
+        )
         columns = [self.setup.score_columns(side, self.classes) for side in range(len(tally.scores))]
         return {
             key: ScoredRows(
@@ -286,7 +305,13 @@ class Study:
         truth, weights = batch.truth.original, batch.weights
         for key, rows in rows_by_key(groups).items():
             chosen = [output[rows] for output in outputs]
-            yield key, None, CustomMeasure(question.metric, truth[rows], chosen, None if weights is None else weights[rows])
+            yield (
+                key,
+                None,
+                CustomMeasure(
+                    question.metric, truth[rows], chosen, None if weights is None else weights[rows]
+                ),
+            )
 
     def _custom_input(self, question: Question, side: int, output: Output) -> Array:
         if question.metric.uses == "y_score":

@@ -39,10 +39,13 @@ def confusion_tables(tally: Tally, classes: Classes, decisions: Sequence[Decisio
     groups, truth, *decided = tally.keys
     sides = [as_classes(key, classes) for key in decided]
     predicted_labels = {label for side in sides for label in side.values}
-    strays = sorted((label for label in predicted_labels if classes.index.find(label) is None), key=label_order)
+    strays = sorted(
+        (label for label in predicted_labels if classes.index.find(label) is None), key=label_order
+    )
     beyond = {label: position for position, label in enumerate(strays, len(classes))}
     columns = [
-        key.lookup(lambda label: beyond.get(label, classes.index.find(label)), np.intp) for key in (truth, *sides)
+        key.lookup(lambda label: beyond.get(label, classes.index.find(label)), np.intp)
+        for key in (truth, *sides)
     ]
     cuts = [each.labels[each.column] for each in decisions if each.cutoff is not None]
     cuts += [label.label for label in strays if isinstance(label, Not)]

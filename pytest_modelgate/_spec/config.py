@@ -104,11 +104,17 @@ class _Reader:
         for role in OTHER_TABLES.keys() & keys:
             own = self._settings(self._mapping(keys[role], role, DATA, "Give it a path or a y_pred."), DATA)
             # Naming one output drops both, or the model's own scores would pose as the baseline's.
-            dropped = [*(_OUTPUTS if own.keys() & _OUTPUTS else ()), "ids" if role == "train" else "sample_weight"]
+            dropped = [
+                *(_OUTPUTS if own.keys() & _OUTPUTS else ()),
+                "ids" if role == "train" else "sample_weight",
+            ]
             table = {**{key: value for key, value in test.items() if key not in dropped}, **own}
-            if table["path"] == test["path"] and any(k in table and table[k] == test.get(k) for k in _OUTPUTS):
+            if table["path"] == test["path"] and any(
+                k in table and table[k] == test.get(k) for k in _OUTPUTS
+            ):
                 raise self._error(
-                    keys[role], f"{role} would compare the predictions with themselves. Give another path or column."
+                    keys[role],
+                    f"{role} would compare the predictions with themselves. Give another path or column.",
                 )
             tables[role] = table
         return tables

@@ -99,7 +99,7 @@ def _limit(metric: Metric, rule: str, amount: Amount) -> Limit:
         allowed = f"from {low:g} to {high:g}"
     hint = ""
     if not amount.percent and high < amount.number <= 100:
-        hint = f" Did you mean {amount.number / 100:g}, or \"{amount.number:g}%\"?"
+        hint = f' Did you mean {amount.number / 100:g}, or "{amount.number:g}%"?'
     elif metric.signed:
         hint = " Gates judge its absolute value, so one max covers both sides."
     typed = f"{amount.number:g}{'%' if amount.percent else ''}"

@@ -84,7 +84,9 @@ BUILT_IN = {
         ),
         _agreement("kappa", "Agreement beyond chance; 0 is guessing", low=-1.0, option="weights"),
         _agreement("mcc", "Correlation of prediction and truth; 0 is guessing", low=-1.0),
-        _rank("roc_auc", "Chance that a positive outscores a negative", support="rarer class", aliases=("auc",)),
+        _rank(
+            "roc_auc", "Chance that a positive outscores a negative", support="rarer class", aliases=("auc",)
+        ),
         _rank("average_precision", "Precision averaged over every cutoff"),
         _loss("log_loss", "Penalty for confident wrong probabilities", high=math.inf),
         _loss("brier", "Mean squared error of the probabilities", high=2.0),

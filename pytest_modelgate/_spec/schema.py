@@ -27,7 +27,7 @@ def _ref(name: str, description: str) -> dict[str, Any]:
 
 def schema() -> dict[str, Any]:
     names = {name: metric for metric in BUILT_IN.values() for name in (metric.name, *metric.aliases)}
-    rules = _object(GATE, []) | {"anyOf": [{"required": [rule]} for rule in RULES]}
+    rules: dict[str, Any] = _object(GATE, []) | {"anyOf": [{"required": [rule]} for rule in RULES]}
     rules["properties"]["metric"]["examples"] = list(names)
     one_gate = [LIMIT.schema, {"$ref": "#/definitions/rules"}]
     gates = {
@@ -37,7 +37,9 @@ def schema() -> dict[str, Any]:
         "properties": {name: _ref("gate", f"{metric.meaning}.") for name, metric in names.items()},
         "additionalProperties": {"$ref": "#/definitions/gate"},
     }
-    data = _object(DATA, ["path", "y_true"], **{key: _ref("table", text) for key, text in OTHER_TABLES.items()})
+    data = _object(
+        DATA, ["path", "y_true"], **{key: _ref("table", text) for key, text in OTHER_TABLES.items()}
+    )
     data["description"] = "A predictions file to gate with no Python."
     models = {
         "description": "The models, by name.",

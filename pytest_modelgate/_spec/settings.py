@@ -67,7 +67,7 @@ def _amount(value: Any) -> Amount | None:
         value = value.strip().removesuffix("%").rstrip()
         if not _NUMBER.fullmatch(value):
             return None
-    elif isinstance(plain_label(value), bool) or getattr(value, "ndim", 0):
+    elif isinstance(plain_label(value), bool) or getattr(value, "ndim", 0) > 0:
         return None
     try:
         number = float(value)
@@ -130,7 +130,9 @@ def _names(value: Any) -> tuple[str, ...] | None:
 def _where(value: Any) -> tuple[tuple[str, Label], ...] | None:
     if not isinstance(value, Mapping) or not value or any(_label(item) is None for item in value.values()):
         return None
-    return tuple((str(name), None if isinstance(item, Null) else _label(item)) for name, item in value.items())
+    return tuple(
+        (str(name), None if isinstance(item, Null) else _label(item)) for name, item in value.items()
+    )
 
 
 def _score_columns(value: Any) -> Any:
@@ -208,7 +210,9 @@ GATE = {
     ),
     "per_class": Setting(FLAG, "The rule must hold for every class."),
     "min_rows": Setting(whole_numbers(1), "Smaller slices or classes are listed as skipped."),
-    "severity": Setting(_choice("error", "warn"), "With `warn`, a broken gate is reported but fails nothing."),
+    "severity": Setting(
+        _choice("error", "warn"), "With `warn`, a broken gate is reported but fails nothing."
+    ),
     **OPTIONS,
 }
 MODEL = {
@@ -221,7 +225,9 @@ MODEL = {
     **OPTIONS,
 }
 DATA = {
-    "path": Setting(TEXT, "A CSV, TSV, JSON Lines or Parquet file, a glob or a folder, relative to this file."),
+    "path": Setting(
+        TEXT, "A CSV, TSV, JSON Lines or Parquet file, a glob or a folder, relative to this file."
+    ),
     "y_true": Setting(_COLUMN, "The column of true values."),
     "y_pred": Setting(_COLUMN, "The column of predictions."),
     "y_score": Setting(
@@ -242,4 +248,6 @@ DATA = {
 
 def parse_arguments(settings: Mapping[str, Setting], **arguments: Any) -> dict[str, Any]:
     """Python arguments, read as the YAML keys of the same names. None means not given."""
-    return {key: settings[key].kind.parse(key, value) for key, value in arguments.items() if value is not None}
+    return {
+        key: settings[key].kind.parse(key, value) for key, value in arguments.items() if value is not None
+    }

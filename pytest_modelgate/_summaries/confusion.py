@@ -72,7 +72,9 @@ class Confusion:
             for other in columns:
                 pattern = 2 * pattern + (other == column)
             is_first = pattern < count >> index
-            totals += add_mass((column * count + pattern)[is_first], self.mass[:, is_first], self.size * count)
+            totals += add_mass(
+                (column * count + pattern)[is_first], self.mass[:, is_first], self.size * count
+            )
         patterns = totals.reshape(3, self.size, count)
         patterns[:, :, 0] = remainder(self.mass.sum(axis=1, keepdims=True), patterns.sum(axis=2))
         return patterns

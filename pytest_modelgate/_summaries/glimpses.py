@@ -91,7 +91,9 @@ class ChangedRows(Request[Changes]):
         else:
             truth = batch.truth.numbers.astype(np.float64, copy=False)
             with np.errstate(over="ignore"):
-                new, old = (np.abs(output.y_pred.numbers - truth) for output in batch.outputs if output.y_pred)
+                new, old = (
+                    np.abs(output.y_pred.numbers - truth) for output in batch.outputs if output.y_pred
+                )
 
         def rows(changed: Array) -> Rows:
             positions = np.flatnonzero(changed)
@@ -118,7 +120,10 @@ class ChangedRows(Request[Changes]):
 
 @dataclass(frozen=True)
 class Points(Request[Array]):
-    """A uniform sample of rows: a random priority, the truth and the prediction. The lowest priorities stay."""
+    """A uniform sample of rows: a random priority, the truth and the prediction.
+
+    The lowest priorities stay.
+    """
 
     def summarise(self, batch: Batch, groups: Coded) -> Array:
         predicted = batch.outputs[0].y_pred

@@ -124,7 +124,9 @@ def error_moments(
     with np.errstate(all="ignore"):
         if "centred" in names and len(truth):
             sample = slice(None, None, len(truth) // 1024 + 1)
-            centre = float(np.average(truth[sample].astype(float), weights=None if weights is None else weights[sample]))
+            centre = float(
+                np.average(truth[sample].astype(float), weights=None if weights is None else weights[sample])
+            )
             truth_range = float(truth.min()), float(truth.max())
         for start in range(0, len(truth), _CHUNK):
             part = slice(start, start + _CHUNK)
@@ -134,7 +136,9 @@ def error_moments(
             for (name, side), out in zip(terms[1:], values[1:], strict=True):
                 _TERMS[name](pieces[side], out)
             if "largest" in names:
-                largest = [max(old, float(new.absolute.max())) for old, new in zip(largest, pieces, strict=True)]
+                largest = [
+                    max(old, float(new.absolute.max())) for old, new in zip(largest, pieces, strict=True)
+                ]
             if weights is not None:
                 values = values * weights[part]
             totals += values.sum(axis=1)

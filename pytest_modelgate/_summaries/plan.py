@@ -52,7 +52,9 @@ class LabelCounts(Request[Tally]):
 
     def summarise(self, batch: Batch, groups: Coded) -> Tally:
         truth = batch.truth.labels
-        decided = [decision.apply(output) for decision, output in zip(self.decisions, batch.outputs, strict=False)]
+        decided = [
+            decision.apply(output) for decision, output in zip(self.decisions, batch.outputs, strict=False)
+        ]
         return Tally((groups, truth, *decided), (), mass_of(batch.weights)).compact()
 
     def merge(self, parts: Sequence[Tally]) -> Tally:
@@ -154,7 +156,9 @@ class Plan:
 
     def summarise(self, batch: Batch) -> Summaries:
         scoped = {scope: in_scope(batch, scope) for scope in dict.fromkeys(r.scope for r in self.requests)}
-        return {request: request.summarise(*rows) for request in self.requests if (rows := scoped[request.scope])}
+        return {
+            request: request.summarise(*rows) for request in self.requests if (rows := scoped[request.scope])
+        }
 
     def merge(self, parts: Sequence[Summaries]) -> Summaries:
         found = {request: [part[request] for part in parts if request in part] for request in self.requests}

@@ -58,7 +58,9 @@ class Ranking:
         self._edges = np.flatnonzero(is_edge)
         self.thresholds = positive if len(self._edges) > len(positive) else positive[self._edges[:-1]]
         self._below = self._through = _search_sorted(negative, self.thresholds)
-        if len(negative) and len(tied := np.flatnonzero(negative.take(self._below, mode="clip") == self.thresholds)):
+        if len(negative) and len(
+            tied := np.flatnonzero(negative.take(self._below, mode="clip") == self.thresholds)
+        ):
             self._through = self._below.copy()
             self._through[tied] = np.searchsorted(negative, self.thresholds[tied], "right")
 
@@ -86,5 +88,9 @@ def _search_sorted(haystack: Array, needles: Array, step: int = 512) -> Array:
     found = np.empty(len(needles), np.intp)
     for index, start in enumerate(range(0, len(needles), step)):
         stretch = haystack[bounds[index] : bounds[index + 1]]
-        np.add(stretch.searchsorted(needles[start : start + step]), bounds[index], out=found[start : start + step])
+        np.add(
+            stretch.searchsorted(needles[start : start + step]),
+            bounds[index],
+            out=found[start : start + step],
+        )
     return found

@@ -48,10 +48,14 @@ def cross_validate(
     protocol = Protocol(found, questions, Dataset(X, y), estimator, splitting)
     asked = shown_questions(found, protocol.task, found.gates, has_rows=True)
     with progress() as show:
-        fitted = Folds(protocol, estimator, [*questions, *asked.values()], with_train=True, name=model, show=show)
+        fitted = Folds(
+            protocol, estimator, [*questions, *asked.values()], with_train=True, name=model, show=show
+        )
 
     gates = [
-        result for gate in found.gates for result in Judge(gate, found).verdicts(partial(_subjects, fitted, found, gate))
+        result
+        for gate in found.gates
+        for result in Judge(gate, found).verdicts(partial(_subjects, fitted, found, gate))
     ]
     shown = Shown(asked, fitted.measure)
     each = [Shown(asked, study.measure).result(found, study.rows) for study in fitted.test]
@@ -61,7 +65,9 @@ def cross_validate(
 
 def _subjects(fitted: Folds, model: Model, gate: Gate) -> list[Subject]:
     if gate.rule not in ("min", "max", "max_overfit"):
-        raise MissingInputError(f"{gate.rule} is not supported in cross-validation. Gate it on a test set, with check.")
+        raise MissingInputError(
+            f"{gate.rule} is not supported in cross-validation. Gate it on a test set, with check."
+        )
     return fitted.subjects(gate.question.under(model.options), versus_train=gate.rule == "max_overfit")
 
 
@@ -74,7 +80,9 @@ def _value(study: Study, question: Question) -> float | None:
 
 def _detail(protocol: Protocol, fitted: Folds, shown: Shown) -> Detail:
     model = protocol.model
-    gated = dict.fromkeys(gate.name if gate.name in shown.metrics else gate.question.metric.name for gate in model.gates)
+    gated = dict.fromkeys(
+        gate.name if gate.name in shown.metrics else gate.question.metric.name for gate in model.gates
+    )
     return {
         "description": model.description,
         "task": protocol.task,

@@ -20,9 +20,13 @@ from .._text import counted, one_line
 
 def check_estimator(estimator: Any, name: str) -> None:
     if isinstance(estimator, type):
-        raise InputError(f"{name} is the class {estimator.__name__}. Pass an instance: {estimator.__name__}().")
+        raise InputError(
+            f"{name} is the class {estimator.__name__}. Pass an instance: {estimator.__name__}()."
+        )
     if not (hasattr(estimator, "fit") and hasattr(estimator, "predict")):
-        raise InputError(f"{name} must have fit and predict methods, and a {type(estimator).__name__} has not.")
+        raise InputError(
+            f"{name} must have fit and predict methods, and a {type(estimator).__name__} has not."
+        )
 
 
 @contextmanager
@@ -47,7 +51,9 @@ class Dataset:
         self.rows = count_rows(X, "X")
         self.truth = Column.of(y, "y")
         if len(self.truth) != self.rows or not self.rows:
-            raise InputError(f"X has {counted(self.rows, 'row')} and y has {len(self.truth):,}. Pass the same rows.")
+            raise InputError(
+                f"X has {counted(self.rows, 'row')} and y has {len(self.truth):,}. Pass the same rows."
+            )
         self.truth.complete()
         check_indexes({"X": pandas_index(X), "y": pandas_index(y)})
         self._X, self._y = X, y
@@ -57,20 +63,34 @@ class Dataset:
 
     def fit(self, estimator: Any, rows: Array) -> Any:
         """A fresh copy, fitted. scikit-learn's own way to copy also forgets an earlier fit."""
-        fresh = estimator.__sklearn_clone__() if hasattr(estimator, "__sklearn_clone__") else copy.deepcopy(estimator)
+        fresh = (
+            estimator.__sklearn_clone__()
+            if hasattr(estimator, "__sklearn_clone__")
+            else copy.deepcopy(estimator)
+        )
         fresh.fit(take_rows(self._X, rows), take_rows(self._y, rows))
         return fresh
 
-    def predict(self, fitted: Any, rows: Array, trained_on: Array, classes: list[Label] | None) -> Predictions:
+    def predict(
+        self, fitted: Any, rows: Array, trained_on: Array, classes: list[Label] | None
+    ) -> Predictions:
         y_pred = fitted.predict(take_rows(self._X, rows))
         y_score = None if classes is None else self._scores(fitted, rows, trained_on, classes)
         return Predictions(self.truth[rows].data, y_pred, y_score=y_score)
 
-    def _scores(self, fitted: Any, rows: Array, trained_on: Array, classes: list[Label]) -> dict[Label, Array] | None:
-        method = next((name for name in ("predict_proba", "decision_function") if hasattr(fitted, name)), None)
+    def _scores(
+        self, fitted: Any, rows: Array, trained_on: Array, classes: list[Label]
+    ) -> dict[Label, Array] | None:
+        method = next(
+            (name for name in ("predict_proba", "decision_function") if hasattr(fitted, name)), None
+        )
         if method is None:
             return None
-        known = list(map(plain_label, fitted.classes_)) if hasattr(fitted, "classes_") else self.classes(trained_on)
+        known = (
+            list(map(plain_label, fitted.classes_))
+            if hasattr(fitted, "classes_")
+            else self.classes(trained_on)
+        )
         table = to_array(getattr(fitted, method)(take_rows(self._X, rows)), method)
         table = table.reshape(len(table), -1)
         if table.shape[1] == 1 and len(known) == 2:
@@ -83,12 +103,15 @@ class Dataset:
     def splits(self, cv: Any) -> list[tuple[Array, Array]]:
         """The checked pairs of a splitter, or of the user's own list."""
         if isinstance(cv, (int, str)) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
-            raise InputError("cv must be a splitter or (train, test) pairs. For a number of folds, pass folds=.")
+            raise InputError(
+                "cv must be a splitter or (train, test) pairs. For a number of folds, pass folds=."
+            )
         try:
             pairs = list(cv.split(self._X, self._y) if hasattr(cv, "split") else cv)
         except (TypeError, ValueError) as error:
             raise InputError(
-                f"cv could not split the rows: {one_line(error)} If it needs groups, pass cv=cv.split(X, y, groups)."
+                "cv could not split the rows: "
+                f"{one_line(error)} If it needs groups, pass cv=cv.split(X, y, groups)."
             ) from error
         if not pairs:
             raise InputError("cv gives no folds. If it is a generator, it was used up: make it a list.")
@@ -98,10 +121,16 @@ class Dataset:
         parts = [np.asarray(part) for part in pair] if hasattr(pair, "__iter__") else []
         parts = [np.flatnonzero(p) if p.dtype == bool and p.shape == (self.rows,) else p for p in parts]
         if len(parts) != 2 or not all(
-            part.ndim == 1 and len(part) and part.dtype.kind in "iu" and 0 <= part.min() <= part.max() < self.rows
+            part.ndim == 1
+            and len(part)
+            and part.dtype.kind in "iu"
+            and 0 <= part.min() <= part.max() < self.rows
             for part in parts
         ):
-            raise InputError(f"{name} must be (train, test): row positions from 0 to {self.rows - 1:,}, with neither empty.")
-        if shared := len(np.intersect1d(*parts)):
+            raise InputError(
+                f"{name} must be (train, test): "
+                f"row positions from 0 to {self.rows - 1:,}, with neither empty."
+            )
+        if shared := len(np.intersect1d(parts[0], parts[1])):
             raise InputError(f"{name} has {counted(shared, 'row')} in both train and test. Keep them apart.")
         return parts[0], parts[1]

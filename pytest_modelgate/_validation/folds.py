@@ -23,11 +23,18 @@ class Protocol:
     """The task, the classes and the splits, which every candidate shares."""
 
     def __init__(
-        self, model: Model, questions: Sequence[Question], data: Dataset, estimator: Any, splitting: dict[str, Any]
+        self,
+        model: Model,
+        questions: Sequence[Question],
+        data: Dataset,
+        estimator: Any,
+        splitting: dict[str, Any],
     ) -> None:
         self.data = data
         self.task: Task = stated_task(model, questions) or (
-            "classification" if hasattr(estimator, "predict_proba") or not data.truth.is_numeric else "regression"
+            "classification"
+            if hasattr(estimator, "predict_proba") or not data.truth.is_numeric
+            else "regression"
         )
         self.classes = data.classes() if self.task == "classification" else None
         self.model = replace(model, labels=model.labels or (tuple(self.classes) if self.classes else None))
@@ -70,11 +77,19 @@ class Folds:
 
     def subjects(self, question: Question, *, versus_train: bool = False) -> list[Subject]:
         if question.scope.columns:
-            raise MissingInputError("by and where are not supported in cross-validation. Gate slices on a test set.")
+            raise MissingInputError(
+                "by and where are not supported in cross-validation. Gate slices on a test set."
+            )
         each = [study.subjects(question) for study in self.test]
         if versus_train:
-            each = [against_train(subjects, train, question) for subjects, train in zip(each, self.train, strict=True)]
-        return [same[0]._replace(measure=self._mean([one.measure for one in same])) for same in zip(*each, strict=True)]
+            each = [
+                against_train(subjects, train, question)
+                for subjects, train in zip(each, self.train, strict=True)
+            ]
+        return [
+            same[0]._replace(measure=self._mean([one.measure for one in same]))
+            for same in zip(*each, strict=True)
+        ]
 
     def measure(self, question: Question) -> Measure:
         (subject,) = self.subjects(question)

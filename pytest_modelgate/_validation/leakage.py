@@ -47,7 +47,8 @@ def assert_no_leakage(train: Any, test: Any, *, max_shared: int = 0, model: str 
         which = listed(first.at(row) for row in examples)
     passed = len(shared) <= limit
     message = (
-        f"{len(shared):,} of {counted(len(first), 'test row')} {'stands' if len(shared) == 1 else 'stand'} in train "
+        f"{len(shared):,} of {counted(len(first), 'test row')} "
+        f"{'stands' if len(shared) == 1 else 'stand'} in train "
         f"too, {'within' if passed else 'more than'} the {limit:,} allowed"
     )
     if examples:
@@ -79,7 +80,9 @@ def _columns(table: Any, name: str) -> dict[Any, Column]:
         named = list(enumerate(table.reshape(len(table), -1).T)) if is_wide else [(0, table)]
     if not named or len(dict(named)) < len(named):
         raise InputError(f"{name} must have columns, each with a name of its own.")
-    return {key: Column.of(values, name if len(named) == 1 else f"{name}[{quoted(key)}]") for key, values in named}
+    return {
+        key: Column.of(values, name if len(named) == 1 else f"{name}[{quoted(key)}]") for key, values in named
+    }
 
 
 def _sparse_rows(matrix: Any) -> Iterator[bytes]:
@@ -108,7 +111,11 @@ def _shared_rows(pairs: Iterator[tuple[Column, Column]]) -> Array:
         in_train, in_test = np.zeros((2, len(distinct)), bool)
         in_train[keys[: len(train_rows)]] = in_test[keys[len(train_rows) :]] = True
         kept = (in_train & in_test)[keys]
-        train_rows, test_rows, keys = train_rows[kept[: len(train_rows)]], test_rows[kept[len(train_rows) :]], keys[kept]
+        train_rows, test_rows, keys = (
+            train_rows[kept[: len(train_rows)]],
+            test_rows[kept[len(train_rows) :]],
+            keys[kept],
+        )
     return test_rows
 
 
@@ -116,7 +123,9 @@ def _values(train: Array | Coded, test: Array | Coded) -> Array:
     """Both sides in one array, where equal values are equal."""
     if isinstance(train, Coded) or isinstance(test, Coded):
         sides = (side if isinstance(side, Coded) else encode(side) for side in (train, test))
-        return concatenate([side.relabel(lambda v: v if isinstance(v, (str, bytes)) else as_key(v)) for side in sides]).codes
+        return concatenate(
+            [side.relabel(lambda v: v if isinstance(v, (str, bytes)) else as_key(v)) for side in sides]
+        ).codes
     if train.dtype.kind == test.dtype.kind == "f":
         # A row is the same row after it was narrowed to float32.
         narrowest = min(train.dtype, test.dtype, key=lambda dtype: dtype.itemsize)
@@ -134,4 +143,6 @@ def _check_kinds(train: Column, test: Column) -> None:
     ours, theirs = kinds(train), kinds(test)
     if ours and theirs and ours.isdisjoint(theirs):
         text, numbers = (train, test) if True in ours else (test, train)
-        raise InputError(f"{text.name} holds text and {numbers.name} holds numbers, which never match. Convert one.")
+        raise InputError(
+            f"{text.name} holds text and {numbers.name} holds numbers, which never match. Convert one."
+        )

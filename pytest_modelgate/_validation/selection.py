@@ -92,7 +92,9 @@ def select(
     def badness(ranked: Ranked) -> float:
         if ranked.value is None:
             return np.inf
-        return abs(ranked.value) if found.signed else -ranked.value if found.greater_is_better else ranked.value
+        return (
+            abs(ranked.value) if found.signed else -ranked.value if found.greater_is_better else ranked.value
+        )
 
     ranking.sort(key=badness)
     best = ranking[0]
@@ -103,11 +105,15 @@ def select(
     if recorder := current_recorder():
         recorder.selections.append(
             {
-                "test": "",
                 "metric": found.name,
                 "winner": str(best.name),
                 "ranking": [ranked._asdict() | {"name": str(ranked.name)} for ranked in ranking],
-                "detail": {"unit": found.unit, "average": average, "folds": len(protocol.pairs), "rows": protocol.data.rows},
+                "detail": {
+                    "unit": found.unit,
+                    "average": average,
+                    "folds": len(protocol.pairs),
+                    "rows": protocol.data.rows,
+                },
             }
         )
     return Selection(best.name, winner, ranking)

@@ -25,12 +25,15 @@ class Holdout(NamedTuple):
 
 
 @entry
-def holdout(y: Any, *, validation: float = 0.2, test: float = 0.2, stratify: bool = False, seed: int = 0) -> Holdout:
+def holdout(
+    y: Any, *, validation: float = 0.2, test: float = 0.2, stratify: bool = False, seed: int = 0
+) -> Holdout:
     """Split the rows at random. ``validation`` and ``test`` are shares, and ``validation`` may be 0."""
     shares = [NUMBER.parse("validation", validation), NUMBER.parse("test", test)]
     if min(shares) < 0 or not shares[1] or sum(shares) >= 1:
         raise InputError(
-            f"validation={quoted(validation)} and test={quoted(test)} leave a part empty. They are shares of the "
+            f"validation={quoted(validation)} and test={quoted(test)} leave a part empty. "
+            "They are shares of the "
             "rows: test must be above 0, and the two must add up to less than 1."
         )
     wanted = np.array([1 - sum(shares), *shares])
@@ -41,19 +44,26 @@ def holdout(y: Any, *, validation: float = 0.2, test: float = 0.2, stratify: boo
         sizes = np.floor(quotas).astype(int)
         owed += quotas - sizes
         # The rows left over go to the parts that rounding has cost the most so far.
-        favoured = np.argsort(np.where(quotas > sizes, -owed, np.inf), kind="stable")[: len(rows) - sizes.sum()]
+        favoured = np.argsort(np.where(quotas > sizes, -owed, np.inf), kind="stable")[
+            : len(rows) - sizes.sum()
+        ]
         sizes[favoured] += 1
         owed[favoured] -= 1
         part_of[rows] = np.repeat(np.arange(3), sizes)
     parts = Holdout(*(np.flatnonzero(part_of == part) for part in range(3)))
     for name, part, share in zip(parts._fields, parts, wanted, strict=True):
         if share and not len(part):
-            raise InputError(f"{name} would be empty: {share:g} of {counted(len(strata), 'row')} is under one. Give it a larger share.")
+            raise InputError(
+                f"{name} would be empty: {share:g} of {counted(len(strata), 'row')} is under one. "
+                "Give it a larger share."
+            )
     return parts
 
 
 @entry
-def kfold(y: Any, *, folds: int = 5, repeats: int = 1, stratify: bool = False, seed: int = 0) -> list[tuple[Array, Array]]:
+def kfold(
+    y: Any, *, folds: int = 5, repeats: int = 1, stratify: bool = False, seed: int = 0
+) -> list[tuple[Array, Array]]:
     """``(train, test)`` row positions for each fold. Each repeat shuffles the rows anew."""
     folds, repeats = whole_numbers(2).parse("folds", folds), whole_numbers(1).parse("repeats", repeats)
     strata, random = _strata(y, stratify), _random(seed)
@@ -61,7 +71,10 @@ def kfold(y: Any, *, folds: int = 5, repeats: int = 1, stratify: bool = False, s
     if sizes.min() < folds:
         rarest = strata.values[int(sizes.argmin())]
         whose = "y" if rarest is None else f"class {quoted(rarest)}"
-        raise InputError(f"{whose} has {counted(int(sizes.min()), 'row')}, too few for {folds:,} folds. Use fewer folds, or add rows.")
+        raise InputError(
+            f"{whose} has {counted(int(sizes.min()), 'row')}, too few for {folds:,} folds. "
+            "Use fewer folds, or add rows."
+        )
     pairs = []
     fold_of = np.empty(len(strata), np.intp)
     for _ in range(repeats):
@@ -85,7 +98,9 @@ def _strata(y: Any, stratify: bool) -> Coded:
     try:
         return Column.of(y, "y").complete().labels.used()
     except InputError as error:
-        raise InputError(f"stratify needs classes, but {str(error).partition('. ')[0]}. Leave stratify off for quantities.") from None
+        raise InputError(
+            f"stratify needs classes, but {str(error).partition('. ')[0]}. Leave stratify off for quantities."
+        ) from None
 
 
 def _shuffled(strata: Coded, random: np.random.RandomState) -> list[Array]:

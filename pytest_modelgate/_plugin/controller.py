@@ -1,0 +1,146 @@
+"""The one process that hears of every test: it settles the verdict, and writes baselines and reports."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from .._records import GateName, Place
+from .._run import Run, shown_path
+from .._text import counted, one_line
+from .capture import RECORDS
+
+if TYPE_CHECKING:
+    from .._reports.report import Report
+
+
+@dataclass
+class _Attempt:
+    line: int  # where the test starts
+    place: Place  # where it failed, or else where it starts
+    is_marked: bool
+    outcome: str = "passed"
+    records: dict[str, list[Any]] = field(default_factory=dict)
+
+
+class Controller:
+    def __init__(self, run: Run, folder: Path, *, is_strict: bool) -> None:
+        self._run, self._folder, self._is_strict = run, folder, is_strict
+        self._attempts: dict[tuple[str, str], _Attempt] = {}
+        self._last_detail: object = None
+        self._report: Report | None = None
+        self._is_written = False
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        key = report.nodeid, getattr(report, "worker_id", "")
+        if report.when == "setup" or key not in self._attempts:
+            file, line, _ = report.location
+            self._attempts[key] = _Attempt(line or 0, (file, (line or 0) + 1), "modelgate" in report.keywords)
+        attempt = self._attempts[key]
+        if report.failed and attempt.outcome != "failed":
+            crash = getattr(report.longrepr, "reprcrash", None)
+            attempt.outcome, attempt.place = "failed", (crash.path, crash.lineno) if crash else attempt.place
+        elif hasattr(report, "wasxfail") and report.skipped and attempt.outcome == "passed":
+            attempt.outcome = "xfailed"
+        if text := vars(report).pop(RECORDS, None):
+            attempt.records = json.loads(text, parse_constant=lambda _: None)
+            for check in attempt.records["checks"]:
+                # The tests of one YAML model bring the same charts, which need only be kept once.
+                if check["detail"] == self._last_detail:
+                    check["detail"] = self._last_detail
+                self._last_detail = check["detail"]
+        if report.when == "teardown" and not attempt.records and attempt.outcome != "failed":
+            del self._attempts[key]
+
+    def _records(self, kind: str) -> list[Any]:
+        """In an order that does not depend on which worker ran what."""
+        return [
+            record | {"test": test, "test_outcome": attempt.outcome, "place": attempt.place}
+            for (test, _), attempt in sorted(self._attempts.items(), key=_file_order)
+            for record in attempt.records.get(kind, ())
+        ]
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        option = session.config.option
+        if option.collectonly or any(
+            getattr(option, name, 0) for name in ("setuponly", "showfixtures", "show_fixtures_per_test")
+        ):
+            return
+        was_used = any(attempt.records or attempt.is_marked for attempt in self._attempts.values())
+        if not (was_used or self._is_strict or self._run.config):
+            return
+        from .._reports.report import Report
+        from .ratchet import grant_recordings
+
+        checks = self._records("checks")
+        report = self._report = Report(
+            self._run.root,
+            int(session.exitstatus),
+            checks,
+            self._records("selections"),
+            self._records("errors"),
+            self._not_checked(checks),
+            sorted({test for (test, _), attempt in self._attempts.items() if attempt.outcome == "failed"}),
+        )
+        report.baselines, report.problems = grant_recordings(self._run, checks)
+        if self._is_strict and not checks:
+            report.problems.append(
+                "--modelgate-strict: no gate ran. Check which tests were selected or skipped."
+            )
+        elif self._is_strict and report.not_checked:
+            unchecked = counted(len(report.not_checked), "gate was", "gates were")
+            report.problems.append(
+                f"--modelgate-strict: {unchecked} not checked. Apply each in a test, or remove it."
+            )
+        if was_used and self._run.is_reported:
+            self._write(report)
+        if not report.passed and not session.exitstatus:
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def _not_checked(self, checks: list[Any]) -> list[GateName]:
+        config = self._run.config
+        seen = {(check["model"], gate["name"]) for check in checks for gate in check["gates"] if gate["line"]}
+        found: dict[object, GateName] = {}
+        for name, model in config.models.items() if config else ():
+            for gate in model.gates:
+                if (name, gate.name) not in seen:
+                    found.setdefault(
+                        (name, gate.name),
+                        {"model": name, "name": gate.name, "file": model.file, "line": gate.line},
+                    )
+        return list(found.values())
+
+    def _write(self, report: Report) -> None:
+        from .._reports.writing import write_reports
+
+        try:
+            write_reports(report, self._folder)
+            self._is_written = True
+        except OSError as error:
+            report.problems.append(
+                f"the report could not be written: {one_line(error)}. "
+                "Name another folder with --modelgate-report=DIR."
+            )
+
+    def pytest_terminal_summary(self, terminalreporter: Any, config: pytest.Config) -> None:
+        if self._report is None:
+            return
+        from .._reports.github import annotation_lines
+        from .._reports.terminal import summary_lines
+
+        page = shown_path(self._folder / "report.html", config.invocation_params.dir)
+        terminalreporter.section("modelgate")
+        for line, colour in summary_lines(self._report, page if self._is_written else None):
+            terminalreporter.write_line(line, **({colour: True} if colour else {}))
+        for line in annotation_lines(self._report) if self._run.is_reported else ():
+            terminalreporter.write_line(line)
+
+
+def _file_order(entry: tuple[tuple[str, str], _Attempt]) -> tuple[str, int, str]:
+    (test, _), attempt = entry
+    return test.partition("::")[0], attempt.line, test

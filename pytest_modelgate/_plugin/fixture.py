@@ -1,0 +1,36 @@
+"""The object behind the ``modelgate`` fixture."""
+
+from .._api import comparisons, evaluation, thresholds
+from .._validation import cross_validation, leakage, selection
+
+
+class ModelGate:
+    check = staticmethod(evaluation.check)
+    cross_validate = staticmethod(cross_validation.cross_validate)
+    select = staticmethod(selection.select)
+
+    assert_no_overfit = staticmethod(comparisons.assert_no_overfit)
+    assert_no_regression = staticmethod(comparisons.assert_no_regression)
+    assert_no_leakage = staticmethod(leakage.assert_no_leakage)
+    assert_metric = staticmethod(thresholds.assert_metric)
+    assert_mse_below = staticmethod(thresholds.assert_mse_below)
+    assert_rmse_below = staticmethod(thresholds.assert_rmse_below)
+    assert_rmsle_below = staticmethod(thresholds.assert_rmsle_below)
+    assert_mae_below = staticmethod(thresholds.assert_mae_below)
+    assert_mape_below = staticmethod(thresholds.assert_mape_below)
+    assert_fpr_below = staticmethod(thresholds.assert_fpr_below)
+    assert_fnr_below = staticmethod(thresholds.assert_fnr_below)
+    assert_log_loss_below = staticmethod(thresholds.assert_log_loss_below)
+    assert_brier_below = staticmethod(thresholds.assert_brier_below)
+    assert_r2_at_least = staticmethod(thresholds.assert_r2_at_least)
+    assert_accuracy_at_least = staticmethod(thresholds.assert_accuracy_at_least)
+    assert_precision_at_least = staticmethod(thresholds.assert_precision_at_least)
+    assert_recall_at_least = staticmethod(thresholds.assert_recall_at_least)
+    assert_sensitivity_at_least = staticmethod(thresholds.assert_sensitivity_at_least)
+    assert_specificity_at_least = staticmethod(thresholds.assert_specificity_at_least)
+    assert_f1_at_least = staticmethod(thresholds.assert_f1_at_least)
+    assert_kappa_at_least = staticmethod(thresholds.assert_kappa_at_least)
+    assert_auc_at_least = staticmethod(thresholds.assert_auc_at_least)
+
+    def __repr__(self) -> str:
+        return "<modelgate>"

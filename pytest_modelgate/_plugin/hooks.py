@@ -1,0 +1,54 @@
+"""The entry point. pytest imports this at every start, so everything heavy waits until a gate needs it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import pytest
+
+from .._run import RUNS
+from .capture import Capture
+from .controller import Controller
+from .options import add_options, open_run, report_folder
+
+if TYPE_CHECKING:
+    from .fixture import ModelGate
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add_options(parser)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "modelgate: a test that uses the modelgate fixture, or a YAML gate")
+
+
+def pytest_sessionstart(session: pytest.Session) -> None:
+    """The YAML file is read this late so that conftest files and plugins have registered their metrics."""
+    config = session.config
+    run = open_run(config)
+    RUNS.append(run)
+    config.add_cleanup(lambda: RUNS.remove(run))
+    config.pluginmanager.register(Capture(run), "modelgate-capture")
+    if not hasattr(config, "workerinput"):
+        controller = Controller(
+            run, report_folder(config, run.root), is_strict=config.getoption("modelgate_strict")
+        )
+        config.pluginmanager.register(controller, "modelgate-controller")
+    if run.config and any(model.data for model in run.config.models.values()):
+        from .yaml_tests import YamlTests
+
+        config.pluginmanager.register(YamlTests(run.config), "modelgate-yaml")
+
+
+def pytest_itemcollected(item: pytest.Item) -> None:
+    if "modelgate" in getattr(item, "fixturenames", ()):
+        item.add_marker("modelgate")
+
+
+@pytest.fixture(scope="session")
+def modelgate() -> ModelGate:
+    """Gates from the YAML file (check, cross_validate), select, and every assertion helper."""
+    from .fixture import ModelGate
+
+    return ModelGate()

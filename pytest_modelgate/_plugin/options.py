@@ -1,0 +1,148 @@
+"""The flags and ini settings, and the run that they describe."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
+
+import pytest
+
+from .._errors import ConfigError, InputError
+from .._progress import is_watched
+from .._run import Run, shown_path
+
+if TYPE_CHECKING:
+    from .._spec.model import Config
+
+FILE_NAMES = ("modelgate.yaml", "modelgate.yml")
+_PATHS = {
+    "--modelgate-config": ("FILE", "the YAML file of gates (default: modelgate.yaml in the rootdir)"),
+    "--modelgate-report": ("DIR", "where the reports go (default: modelgate-report in the rootdir)"),
+    "--modelgate-baselines": (
+        "DIR",
+        "the stored baselines (default: modelgate-baselines beside the YAML file)",
+    ),
+}
+_SWITCHES = {
+    "--modelgate-no-report": "write no reports",
+    "--modelgate-strict": "fail the run if a gate in the YAML file was not checked, or no gate ran",
+    "--modelgate-update": "record missing baselines, and predictions that pass and are no worse",
+}
+
+
+def add_options(parser: pytest.Parser) -> None:
+    group = parser.getgroup("modelgate", "model quality gates")
+    for flag, (metavar, text) in _PATHS.items():
+        group.addoption(flag, metavar=metavar, help=text)
+    for flag, text in _SWITCHES.items():
+        group.addoption(flag, action="store_true", help=text)
+    group.addoption(
+        "--modelgate-accept",
+        action="append",
+        default=[],
+        metavar="MODEL",
+        help="record this model's baseline although it is worse or its rows changed (repeatable)",
+    )
+    parser.addini("modelgate_config", _PATHS["--modelgate-config"][1])
+    parser.addini("modelgate_report", _PATHS["--modelgate-report"][1])
+
+
+def open_run(config: pytest.Config) -> Run:
+    root, accept = _root(config), frozenset(config.getoption("modelgate_accept"))
+    try:
+        gates = _load(config, root)
+    except ConfigError as error:
+        raise pytest.UsageError(str(error)) from None
+    _check_arguments(config, gates)
+    beside = gates.path.parent if gates else root
+    return Run(
+        root,
+        gates,
+        baselines=_flag_path(config, "modelgate_baselines") or beside / "modelgate-baselines",
+        update=config.getoption("modelgate_update"),
+        accept=accept,
+        terminal=_terminal(config),
+        is_reported=not config.getoption("modelgate_no_report"),
+    )
+
+
+def report_folder(config: pytest.Config, root: Path) -> Path:
+    return _setting_path(config, "modelgate_report") or root / "modelgate-report"
+
+
+def _flag_path(config: pytest.Config, name: str) -> Path | None:
+    given = config.getoption(name)
+    if given == "":
+        raise pytest.UsageError(f"--{name.replace('_', '-')} is empty. Give it a path, or leave it out.")
+    return given and _absolute(config.invocation_params.dir, given)
+
+
+def _setting_path(config: pytest.Config, name: str) -> Path | None:
+    beside, given = config.inipath.parent if config.inipath else config.rootpath, config.getini(name)
+    return _flag_path(config, name) or (_absolute(beside, given) if given else None)
+
+
+def _absolute(folder: Path, path: str) -> Path:
+    return Path(os.path.normpath(folder / os.path.expanduser(path)))
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return [folder / name for name in FILE_NAMES if os.path.lexists(folder / name)]
+
+
+def _root(config: pytest.Config) -> Path:
+    """pytest picks its rootdir before it knows our flags, and takes the DIR of "--flag DIR" for a test path.
+
+    That could put another checkout's YAML file, and its predictions, in place of this one's.
+    """
+    started = config.invocation_params
+    typed = [*map(str, started.args), *os.environ.get("PYTEST_ADDOPTS", "").split()]
+    is_misled = not _PATHS.keys().isdisjoint(typed) and not config.getoption("rootdir")
+    return started.dir if is_misled and _files_in(started.dir) else config.rootpath
+
+
+def _load(config: pytest.Config, root: Path) -> Config | None:
+    paths = [named] if (named := _setting_path(config, "modelgate_config")) else _files_in(root)
+    if len(paths) > 1:
+        raise ConfigError(f"{root} has both {' and '.join(FILE_NAMES)}. Keep one.")
+    if not paths:
+        return None
+    from .._spec.config import load_config
+
+    return load_config(paths[0], shown_path(paths[0], root))
+
+
+def _check_arguments(config: pytest.Config, gates: Config | None) -> None:
+    for argument in config.args:
+        path = config.invocation_params.dir / str(argument).partition("::")[0]
+        if path.name not in FILE_NAMES or not path.is_file():
+            continue
+        if not (gates and path.samefile(gates.path)):
+            raise pytest.UsageError(
+                f"{path} is not in pytest's rootdir. Name it with --modelgate-config=FILE."
+            )
+        if not any(model.data for model in gates.models.values()):
+            raise pytest.UsageError(
+                f"no model in {gates.shown} has 'data:', so it holds no tests. "
+                "Add it, or run your Python tests."
+            )
+    for name in config.getoption("modelgate_accept"):
+        if gates is None:
+            raise pytest.UsageError(
+                "--modelgate-accept names a model of modelgate.yaml, and there is no such file."
+            )
+        try:
+            gates.model(name)
+        except InputError as error:
+            raise pytest.UsageError(f"--modelgate-accept: {error}") from None
+
+
+def _terminal(config: pytest.Config) -> TextIO | None:
+    """A handle on the terminal that pytest's capture will not redirect."""
+    if hasattr(config, "workerinput") or not is_watched(sys.stdout):
+        return None
+    terminal = os.fdopen(os.dup(sys.stdout.fileno()), "w", errors="replace")
+    config.add_cleanup(terminal.close)
+    return terminal

@@ -1,0 +1,98 @@
+"""The gates of models with ``data``, as pytest tests."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from .._errors import GateFailure, InputError
+from .._spec.model import Config, Model
+
+if TYPE_CHECKING:
+    from .._gates.check import Check
+
+
+class YamlTests:
+    def __init__(self, gates: Config) -> None:
+        self.gates = gates
+        self.is_collected = False
+
+    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> YamlFile | None:
+        if file_path.name == self.gates.path.name and file_path.samefile(self.gates.path):
+            return YamlFile.from_parent(parent, path=file_path, tests=self)
+        return None
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_modifyitems(
+        self, session: pytest.Session, config: pytest.Config, items: list[pytest.Item]
+    ) -> None:
+        """A bare pytest runs these too, though ``testpaths`` may leave the file out."""
+        path = self.gates.path
+        if self.is_collected or config.args_source == config.ArgsSource.ARGS:
+            return
+        if not config.hook.pytest_ignore_collect(collection_path=path, config=config):
+            items += session.genitems(
+                YamlFile.from_parent(session, path=path, nodeid=self.gates.shown, tests=self)
+            )
+
+
+class YamlFile(pytest.File):
+    def __init__(self, *, tests: YamlTests, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self._tests = tests
+
+    def collect(self) -> Iterator[YamlModel]:
+        self._tests.is_collected = True
+        for name, model in self._tests.gates.models.items():
+            if model.data:
+                yield YamlModel.from_parent(self, name=name, model=model)
+
+
+class YamlModel(pytest.Collector):
+    def __init__(self, *, model: Model, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.model = model
+        self.add_marker("modelgate")
+
+    def collect(self) -> Iterator[YamlGate]:
+        lines: dict[str, int] = {}
+        for gate in self.model.gates:
+            lines.setdefault(gate.name, gate.line or 1)
+        for name, line in lines.items():
+            yield YamlGate.from_parent(self, name=name, line=line)
+
+    @cached_property
+    def outcome(self) -> Check | InputError:
+        """All of the model's gates share one reading of its files."""
+        from .._api.evaluation import check_files
+
+        try:
+            return check_files(self.model, self.path.parent)
+        except InputError as error:
+            return InputError(*error.args)
+
+
+class YamlGate(pytest.Item):
+    def __init__(self, *, line: int, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self._line = line
+
+    def runtest(self) -> None:
+        assert isinstance(self.parent, YamlModel)
+        if isinstance(outcome := self.parent.outcome, InputError):
+            raise InputError(f"{self.parent.model.file}:{self._line}: {outcome}")
+        outcome.only(self.name).conclude()
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        if isinstance(excinfo.value, (GateFailure, InputError)):
+            return str(excinfo.value)
+        return super().repr_failure(excinfo, style)
+
+    def reportinfo(self) -> tuple[os.PathLike[str], int, str]:
+        assert self.parent is not None
+        return self.path, self._line - 1, f"{self.parent.name}::{self.name}"

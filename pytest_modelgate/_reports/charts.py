@@ -1,0 +1,147 @@
+"""The charts of one model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from markupsafe import Markup
+
+from .._records import Detail
+from .._text import counted, number, one_line
+from .svg import Axis, Plot
+
+_UNIT = Axis(0.0, 1.0, 0.2)
+_DIAGONAL = [(0, 0), (1, 1)]
+
+
+class Chart(NamedTuple):
+    title: str
+    caption: str
+    svg: Markup
+    legend: Sequence[tuple[str, str]] = ()  # a CSS class, and what it stands for
+
+
+def charts_of(detail: Detail) -> Iterator[Chart]:
+    if detail.get("curves"):
+        yield _roc(detail)
+        yield _precision_recall(detail)
+    if detail.get("sweep"):
+        yield _sweep(detail["sweep"], detail.get("cutoff"))
+    if detail.get("calibration"):
+        yield _calibration(detail["calibration"], detail.get("curve_class"))
+    if detail.get("points"):
+        yield from _regression(detail["points"], detail["residuals"])
+    for name, values in detail.get("folds", {}).items():
+        if any(value is not None for value in values["test"]):
+            yield _folds(name, values)
+
+
+def _kinds(detail: Detail) -> list[str]:
+    return ["s0", "old"] if "curve_class" in detail else ["s0", "s1", "s2", "s3"]
+
+
+def _mark_cutoff(plot: Plot, detail: Detail, x: str, y: str) -> list[tuple[str, str]]:
+    point, cutoff = detail.get("operating_point", {}), detail.get("cutoff")
+    if not {x, y} <= point.keys() or detail.get("curve_class") != detail["positive"]:
+        return []
+    plot.marks([(point[x], point[y])], "ring", 4.5)
+    return [("ring", "cutoff in use" + ("" if cutoff is None else f", {cutoff:g}"))]
+
+
+def _whose(detail: Detail) -> str:
+    if "curve_class" in detail:
+        return f"For class {one_line(detail['curve_class'])}."
+    hardest = len(detail["curves"]) < detail["class_count"]
+    return f"{'The hardest classes, each' if hardest else 'Each class'} against the rest."
+
+
+def _roc(detail: Detail) -> Chart:
+    plot = Plot("False positive rate", _UNIT, "Recall", _UNIT)
+    plot.line(_DIAGONAL, "guide")
+    curves = list(zip(_kinds(detail), detail["curves"], strict=False))
+    for kind, curve in reversed(curves):
+        plot.line([(0, 0), *zip(curve["fpr"], curve["recall"], strict=True)], kind)
+    legend = [(kind, f"{one_line(curve['name'])}, AUC {curve['auc']:.3f}") for kind, curve in curves]
+    legend += _mark_cutoff(plot, detail, "fpr", "recall")
+    return Chart("ROC curve", f"{_whose(detail)} The diagonal is guessing.", plot.svg(), legend)
+
+
+def _precision_recall(detail: Detail) -> Chart:
+    plot, caption = Plot("Recall", _UNIT, "Precision", _UNIT), _whose(detail)
+    curves = list(zip(_kinds(detail), detail["curves"], strict=False))
+    if "curve_class" in detail:
+        plot.line([(x, detail["curves"][0]["prevalence"]) for x in (0, 1)], "guide")
+        caption += " The level line is guessing."
+    for kind, curve in reversed(curves):
+        plot.line([(0, curve["precision"][0]), *zip(curve["recall"], curve["precision"], strict=True)], kind)
+    legend = [(kind, one_line(curve["name"])) for kind, curve in curves]
+    legend += _mark_cutoff(plot, detail, "recall", "precision")
+    return Chart("Precision and recall", caption, plot.svg(), legend)
+
+
+def _sweep(sweep: Detail, cutoff: float | None) -> Chart:
+    plot = Plot("Cutoff", Axis.over(sweep["cutoffs"]), "Value", _UNIT)
+    legend = [("s0", "precision"), ("s1", "recall"), ("s2", "f1")]
+    for kind, name in legend:
+        plot.line(zip(sweep["cutoffs"], sweep[name], strict=True), kind)
+    if cutoff is not None and plot.x.low <= cutoff <= plot.x.high:
+        plot.line([(cutoff, 0), (cutoff, 1)], "guide")
+        legend.append(("guide", f"cutoff in use, {cutoff:g}"))
+    return Chart("Across cutoffs", "What another cutoff would gain and lose.", plot.svg(), legend)
+
+
+def _calibration(bins: Detail, label: str | None) -> Chart:
+    plot = Plot("Predicted probability", _UNIT, "Observed share", _UNIT)
+    points = list(zip(bins["claimed"], bins["observed"], strict=True))
+    plot.line(_DIAGONAL, "guide")
+    plot.line(points, "s0 thin")
+    for point, rows in zip(points, bins["rows"], strict=True):
+        plot.marks([point], "dot", 2.5 + 4.5 * (rows / max(bins["rows"])) ** 0.5)
+    whose = "For the predicted class." if label is None else f"For class {one_line(label)}."
+    return Chart(
+        "Calibration", f"{whose} The diagonal is ideal.", plot.svg(), [("dot", "larger dots hold more rows")]
+    )
+
+
+def _regression(points: Sequence[Sequence[float]], residuals: Detail) -> Iterator[Chart]:
+    sample = f" A sample of {len(points):,} rows." if len(points) < residuals["rows"] else ""
+    both = Axis.over(value for point in points for value in point)
+    plot = Plot("Actual", both, "Predicted", both)
+    plot.line([(both.low, both.low), (both.high, both.high)], "guide")
+    plot.cloud(points)
+    yield Chart("Predicted against actual", f"The diagonal is perfect.{sample}", plot.svg())
+
+    start, width, shares = (
+        residuals["start"],
+        residuals["width"],
+        [100 * share for share in residuals["shares"]],
+    )
+    errors = Axis.over([start, start + width * len(shares)])
+    plot = Plot("Predicted minus actual", errors, "% of rows", Axis.over([0, *shares]))
+    plot.columns(start, width, shares)
+    plot.line([(0, 0), (0, plot.y.high)], "guide")
+    caption = f"Too high in {residuals['high']:.0%} of rows, and too low in {residuals['low']:.0%}."
+    yield Chart("Residuals", caption, plot.svg())
+
+    against = [(predicted, predicted - actual) for actual, predicted in points]
+    x, y = Axis.over(at for at, _ in against), Axis.over([0, *(error for _, error in against)])
+    plot = Plot("Predicted", x, "Predicted minus actual", y)
+    plot.line([(x.low, 0), (x.high, 0)], "guide")
+    plot.cloud(against)
+    yield Chart("Residuals against the prediction", "A slope or a funnel is a pattern missed.", plot.svg())
+
+
+def _folds(name: str, values: Detail) -> Chart:
+    train, test = (
+        [(at, v) for at, v in enumerate(values[side], 1) if v is not None] for side in ("train", "test")
+    )
+    count, scores = len(values["test"]), [value for _, value in test]
+    x = Axis.over([1, max(count, 2)], least_step=1)
+    plot = Plot("Fold", x, one_line(name), Axis.over(value for _, value in train + test))
+    plot.line([(end, sum(scores) / len(scores)) for end in (x.low, x.high)], "guide")
+    plot.marks(train, "ring")
+    plot.marks(test, "dot")
+    caption = f"From {number(min(scores))} to {number(max(scores))} on test, over {counted(count, 'fold')}."
+    legend = [("dot", "test"), ("ring", "train"), ("guide", "mean on test")]
+    return Chart(f"{one_line(name)} by fold", caption, plot.svg(), legend)

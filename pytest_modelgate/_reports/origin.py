@@ -1,0 +1,43 @@
+"""Which commit a run was on, and when."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from dataclasses import dataclass
+from datetime import datetime, timezone
+from pathlib import Path
+
+from .._text import one_line
+
+# CI checks out a bare commit, so only its variables know the branch.
+_BRANCH_VARIABLES = ("GITHUB_HEAD_REF", "GITHUB_REF_NAME", "CI_COMMIT_REF_NAME")
+
+
+@dataclass(frozen=True)
+class Origin:
+    commit: str | None
+    branch: str | None
+    time: str
+
+    @classmethod
+    def of(cls, root: Path) -> Origin:
+        commit = _git(root, "rev-parse", "HEAD") or _variable("GITHUB_SHA", "CI_COMMIT_SHA")
+        branch = _git(root, "branch", "--show-current") or _variable(*_BRANCH_VARIABLES)
+        return cls(commit, branch, datetime.now(timezone.utc).isoformat(timespec="seconds"))
+
+    @property
+    def shown_time(self) -> str:
+        return f"{self.time[:10]} {self.time[11:16]} UTC"
+
+
+def _variable(*names: str) -> str | None:
+    return next((one_line(os.environ[name]) for name in names if os.environ.get(name)), None)
+
+
+def _git(root: Path, *arguments: str) -> str | None:
+    try:
+        done = subprocess.run(["git", *arguments], cwd=root, capture_output=True, timeout=5, check=True)
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return one_line(done.stdout.decode(errors="replace").strip()) or None

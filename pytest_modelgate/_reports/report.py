@@ -1,0 +1,127 @@
+"""A whole run, and its verdict in words. Every kind of report reads this."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from .._records import CheckRecord, ErrorRecord, GateName, GateRecord, SelectionRecord
+from .._text import counted, one_line
+
+# From the most pressing. "expected" is a broken gate whose test did not fail, as under pytest.raises or
+# xfail.
+STATUSES = ("failed", "warned", "expected", "accepted", "skipped", "passed")
+_INTERRUPTED = 2
+
+
+class Entry(NamedTuple):
+    gate: GateRecord
+    check: CheckRecord
+
+    @property
+    def status(self) -> str:
+        outcome = self.gate["outcome"]
+        return "expected" if outcome == "failed" and self.check["test_outcome"] != "failed" else outcome
+
+    @property
+    def source(self) -> str:
+        """Where the limit was set."""
+        return source_of(self.gate) if self.gate["line"] else one_line(self.check["test"])
+
+
+def source_of(gate: GateRecord | GateName) -> str:
+    return f"{gate['file']}:{gate['line']}"
+
+
+def title_of(check: CheckRecord) -> str:
+    """The model's name, or else the test's."""
+    name = check["model"] or one_line(check["test"].partition("::")[2] or check["test"])
+    return f"{name} ({check['case']})" if check["case"] else name
+
+
+@dataclass
+class Report:
+    root: Path
+    pytest_status: int
+    checks: list[CheckRecord]
+    selections: list[SelectionRecord]
+    errors: list[ErrorRecord]
+    not_checked: list[GateName]
+    failed_tests: list[str]
+    baselines: list[str] = field(default_factory=list)  # what became of each that was to be recorded
+    problems: list[str] = field(default_factory=list)  # what fails the run though no test did
+
+    @property
+    def passed(self) -> bool:
+        return not (self.pytest_status or self.problems)
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        return [Entry(gate, check) for check in self.checks for gate in check["gates"]]
+
+    def having(self, *statuses: str) -> list[Entry]:
+        return [entry for status in statuses for entry in self.entries if entry.status == status]
+
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        found = Counter(entry.status for entry in self.entries)
+        return {status: found[status] for status in STATUSES if found[status]}
+
+    @cached_property
+    def close_calls(self) -> list[Entry]:
+        return [entry for entry in self.having("passed") if entry.gate["unsure"]]
+
+    @cached_property
+    def other_failures(self) -> list[str]:
+        """The failed tests that no broken gate and no bad input accounts for."""
+        explained = {entry.check["test"] for entry in self.having("failed")} | {
+            e["test"] for e in self.errors
+        }
+        return [test for test in self.failed_tests if test not in explained]
+
+    @property
+    def headline(self) -> str:
+        total, failed, passed = len(self.entries), self.counts.get("failed", 0), self.counts.get("passed", 0)
+        if failed:
+            return f"{failed:,} of {counted(total, 'gate')} failed"
+        if self.errors:
+            return f"{counted(len({error['test'] for error in self.errors}), 'test')} died on bad input"
+        if not total:
+            return "No gate ran"
+        if not self.passed:
+            return "No gate failed, but the run did"
+        if passed < total:
+            return f"{passed:,} of {counted(total, 'gate')} passed"
+        return (
+            counted(total, "gate") + " passed"
+            if total < 3 or self.not_checked
+            else f"All {total:,} gates passed"
+        )
+
+    @property
+    def reasons(self) -> list[str]:
+        """Why the verdict is not simply that of the gates."""
+        reasons = list(self.problems)
+        if self.pytest_status == _INTERRUPTED:
+            reasons.append("The run was cut short, so some tests did not run.")
+        if self.other_failures:
+            reasons.append(
+                f"{counted(len(self.other_failures), 'test')} failed for a reason other than a gate."
+            )
+        if not (self.passed or reasons or self.errors or "failed" in self.counts):
+            reasons.append(f"pytest ended with exit status {self.pytest_status}. Its own output says why.")
+        if expected := self.counts.get("expected"):
+            reasons.append(
+                f"{counted(expected, 'broken gate')} failed no test, because the test caught or "
+                "expected the failure."
+            )
+        return reasons
+
+    @property
+    def tally(self) -> list[tuple[str, int]]:
+        """The counts that a reader should see, each under its word."""
+        extra = {"not checked": len(self.not_checked)}
+        return [(word, count) for word, count in (self.counts | extra).items() if count]

@@ -1,0 +1,38 @@
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+const [form, words, failures, nothing] = ["filter", "words", "failures", "nothing"].map((id) => document.getElementById(id));
+const texts = new WeakMap();
+
+function textOf(item) {
+  if (!texts.has(item)) {
+    const model = item.closest(".model")?.querySelector("h3").textContent ?? "";
+    texts.set(item, `${model} ${item.textContent}`.toLowerCase());
+  }
+  return texts.get(item);
+}
+
+function filter() {
+  const wanted = words.value.toLowerCase().split(/\s+/).filter(Boolean);
+  const isOn = wanted.length > 0 || failures.checked;
+  document.body.classList.toggle("filtered", isOn);
+  document.body.classList.toggle("failures", failures.checked);
+  for (const item of all(".item")) {
+    const isOut = failures.checked && !item.classList.contains("failed");
+    item.hidden = isOut || !wanted.every((word) => textOf(item).includes(word));
+  }
+  for (const box of all(".model, .group")) box.hidden = !box.querySelector(".item:not([hidden])");
+  const found = all(".model:not([hidden])");
+  if (isOn) for (const box of [...all(".rest"), ...(found.length <= 3 ? found : [])]) box.open = true;
+  nothing.hidden = !isOn || all(".group:not([hidden])").length > 0;
+}
+
+form.hidden = false;
+form.addEventListener("input", filter);
+form.addEventListener("submit", (event) => event.preventDefault());
+addEventListener("click", ({ target }) => {
+  const model = target.hash && document.getElementById(target.hash.slice(1));
+  if (model) model.open = true;
+});
+addEventListener("beforeprint", () => {
+  const isShort = all(".model").length <= 20;
+  for (const box of all(isShort ? "details" : ".rest, .model.failed")) box.open = true;
+});

@@ -1,0 +1,56 @@
+"""The three files of a report."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from .._files import write_whole
+from .github import append_step_summary
+from .html import render_html
+from .markdown import render_markdown
+from .origin import Origin
+from .report import Report
+from .sections import sections_of
+
+FORMAT = 1
+_PRIVATE = ("detail", "recording", "place", "anchor")
+
+
+def write_reports(report: Report, folder: Path) -> None:
+    origin, sections = Origin.of(report.root), sections_of(report)
+    texts = {
+        "report.json": json.dumps(_as_json(report, origin), indent=1, allow_nan=False) + "\n",
+        "summary.md": render_markdown(report, sections, origin),
+        "report.html": render_html(report, sections, origin),
+    }
+    files = {name: text.encode(errors="backslashreplace") for name, text in texts.items()}
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        for name, content in files.items():
+            write_whole(folder / name, content)
+        append_step_summary(files["summary.md"])
+    except OSError:
+        # The run now fails, so neither these files nor an earlier run's may say that it passed.
+        for name in files:
+            (folder / name).unlink(missing_ok=True)
+        raise
+
+
+def _public(record: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in record.items() if key not in _PRIVATE}
+
+
+def _as_json(report: Report, origin: Origin) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "passed": report.passed,
+        "reasons": report.reasons,
+        **vars(origin),
+        "not_checked": report.not_checked,
+        "errors": list(map(_public, report.errors)),
+        "checks": [_public(check) | {"gates": list(map(_public, check["gates"]))} for check in report.checks],
+        "selections": list(map(_public, report.selections)),
+    }
