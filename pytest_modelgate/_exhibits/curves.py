@@ -34,7 +34,9 @@ def score_exhibits(study: Study, paired: Study | None) -> Detail:
         exhibits["calibration"] = _calibration(rows, position)
     if position is None:
         worst = sorted(rows.present, key=lambda at: roc_auc(rows.ranking(0, at).steps()))[:_MOST_CURVES]
-        return exhibits | {"curves": [_curve(str(classes.labels[at]), rows.ranking(0, at)) for at in worst]}
+        return exhibits | {
+            "curves": [_curve(f"class {classes.labels[at]}", rows.ranking(0, at)) for at in worst]
+        }
     if position not in rows.present:
         return exhibits
     ranking = rows.ranking(0, position)

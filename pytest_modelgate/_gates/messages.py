@@ -108,6 +108,8 @@ def _allowance(gate: Gate, finding: Finding, show: Callable[[float], str]) -> st
     holds, limit = finding.allows(finding.value), show(finding.limit)
     if gate.rule == "min_improvement":
         return f", {'which meets' if holds else 'short of'} the required gain of {limit}"
+    if not finding.limit:
+        return "" if holds else f", and no {'loss' if gate.rule == 'max_regression' else 'gap'} is allowed"
     if finding.value <= 0:
         return f", where {limit} {'' if finding.extremes else 'worse '}is allowed"
     return f", {'within' if holds else 'more than'} the {limit} allowed"

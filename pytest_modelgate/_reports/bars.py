@@ -116,7 +116,7 @@ def gate_bar(gate: GateRecord) -> Markup:
     )
     return tag(
         "svg",
-        *_marks(reading, share, 25, 9),
+        *_marks(reading, share, 25, 8),
         tag(
             "text",
             value_words.format(show(reading.value)),
@@ -124,7 +124,12 @@ def gate_bar(gate: GateRecord) -> Markup:
             x=_percent(share(reading.value)),
             y=12,
         ),
-        tag("text", f"{limit_word} {show(reading.limit)}", x=_percent(share(reading.limit)), y=47),
+        tag(
+            "text",
+            f"{limit_word} {show(reading.limit) if reading.limit else 0}",
+            x=_percent(share(reading.limit)),
+            y=47,
+        ),
         kind="bar",
         aria_hidden="true",
     )
@@ -143,7 +148,7 @@ def _stack(rows: Sequence[Row], unit: str) -> Stack:
                 show(reading.value),
                 " to ".join(show(end) for end in reading[1:3] if end is not None),
             )
-            bar = tag("svg", *_marks(reading, axis.share, 12, 9), kind="bar slim", aria_hidden="true")
+            bar = tag("svg", *_marks(reading, axis.share, 12, 8), kind="bar slim", aria_hidden="true")
         drawn.append((row, value, interval, bar))
     ticks = [
         tag("text", label + unit, x=_percent(axis.share(at)), y=12) for at, label in axis.ticks(_STACK_PIXELS)
@@ -181,7 +186,7 @@ def gate_stack(entries: Sequence[Entry]) -> Stack:
     rows = []
     for entry in worst_first(entries):
         gate, detail = entry.gate, entry.gate["detail"]
-        names = [] if gate["label"] is None else [one_line(gate["label"])]
+        names = [] if gate["label"] is None else [f"class {one_line(gate['label'])}"]
         names.append(
             slice_name({name: value for name, value in (gate["slice"] or {}).items() if name in detail["by"]})
         )

@@ -39,12 +39,12 @@ def headliners(entries: Sequence[Entry], most: int) -> list[Entry]:
 
 
 def claim_and_evidence(message: str) -> tuple[str, str]:
-    """A message, and apart from it the brackets that it ends in."""
+    """A message, and apart from it what stands in the brackets that it ends in."""
     depth = 0
     for at in range(len(message) - 1, 0, -1) if message.endswith(")") else ():
         depth += {")": 1, "(": -1}.get(message[at], 0)
         if not depth:
-            return (message[: at - 1], message[at:]) if message[at - 1] == " " else (message, "")
+            return (message[: at - 1], message[at + 1 : -1]) if message[at - 1] == " " else (message, "")
     return message, ""
 
 

@@ -10,8 +10,8 @@ from typing import TypeAlias
 from markupsafe import Markup, escape
 
 Points: TypeAlias = Iterable[Sequence[float]]
-_WIDTH, _HEIGHT = 320, 240
-_TOP, _RIGHT, _BOTTOM = 10, 14, 40
+_WIDTH, _HEIGHT = 260, 230
+_TOP, _RIGHT, _BOTTOM = 8, 12, 40
 _DIGIT_WIDTH = 6.6
 
 
@@ -32,7 +32,7 @@ class Axis:
 
     @classmethod
     def over(cls, values: Iterable[float], ticks: int = 5, least_step: float = 0.0) -> Axis:
-        """The range that holds the values and ends on ticks, which are 1, 2 or 5 times a power of ten apart."""
+        """The range that holds the values and ends on ticks, 1, 2 or 5 times a power of ten apart."""
         held = [min(max(value, -1e300), 1e300) for value in values]
         low, high = min(held), max(held)
         if high - low <= max(1e-12 * max(-low, high), 1e-300):
@@ -50,7 +50,7 @@ class Axis:
         """As many as fit side by side in ``room`` pixels."""
         first, last = round(self.low / self.step), round(self.high / self.step)
         labels = {index: self._label(index * self.step) for index in range(first, last + 1)}
-        needed = (last - first) * (max(map(len, labels.values())) + 1.5) * _DIGIT_WIDTH
+        needed = (last - first) * (max(map(len, labels.values())) + 1) * _DIGIT_WIDTH
         every = min(math.ceil(needed / room), last - first)
         return [(index * self.step, label) for index, label in labels.items() if index % every == 0]
 

@@ -1,0 +1,41 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(abspath $(VENV))/bin
+
+.PHONY: demo test lint bench simulate screenshot schema
+
+demo: $(VENV)/.example
+	cd example_project && $(BIN)/python -m pytest --modelgate-strict; status=$$?; \
+	echo "Open $(CURDIR)/example_project/modelgate-report/report.html"; exit $$status
+
+test: $(VENV)/.test
+	$(BIN)/python -m pytest -n auto
+
+lint: $(VENV)/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(VENV)/.bench
+	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.scale
+
+simulate: $(VENV)/.example
+	$(BIN)/python -m benchmarks.simulation
+
+screenshot: $(VENV)/.test
+	$(BIN)/python -m scripts.screenshot
+
+schema: $(VENV)/.example
+	$(BIN)/python -m pytest_modelgate._spec.schema > modelgate.schema.json
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+# One stamp for each dependency group of pyproject.toml.
+$(VENV)/.example: EXTRAS =
+$(VENV)/.test $(VENV)/.lint $(VENV)/.bench: EXTRAS = [parquet,dask]
+$(VENV)/.example $(VENV)/.test $(VENV)/.lint $(VENV)/.bench: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet 'pip>=25.1'
+	$(BIN)/python -m pip install --quiet --editable '.$(EXTRAS)' --group $(@F:.%=%)
+	touch $@
