@@ -159,7 +159,7 @@ class Column:
         return labels
 
     def slices(self, name: str) -> Coded:
-        if self._exceeds(MAX_SLICES + 1):
+        if self._exceeds(MAX_SLICES):
             raise too_many_slices([name])
         return self.coded if isinstance(self.coded.values, range) else self.coded.relabel(as_key)
 

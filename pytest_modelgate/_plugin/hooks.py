@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import warnings
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytest
 
-from .._run import RUNS
+from .._run import RUNS, shown_path
 from .capture import Capture
 from .controller import Controller
-from .options import add_options, open_run, report_folder
+from .options import FILE_NAMES, add_options, open_run, report_folder
 
 if TYPE_CHECKING:
     from .fixture import ModelGate
@@ -39,6 +41,12 @@ def pytest_sessionstart(session: pytest.Session) -> None:
         from .yaml_tests import YamlTests
 
         config.pluginmanager.register(YamlTests(run.config), "modelgate-yaml")
+
+
+def pytest_collect_file(file_path: Path) -> None:
+    if file_path.name in FILE_NAMES and RUNS and RUNS[-1].config is None:
+        remedy = "Move it to pytest's rootdir, or name it with --modelgate-config=FILE."
+        warnings.warn(f"{shown_path(file_path)} is not read. {remedy}", pytest.PytestWarning, stacklevel=1)
 
 
 def pytest_itemcollected(item: pytest.Item) -> None:

@@ -1,0 +1,215 @@
+"""How often the intervals cover the truth, and how often gates raise a false alarm. Seeded.
+
+Run: python -m benchmarks.simulation [runs]
+"""
+
+import sys
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy.special import expit, softmax
+from sklearn import metrics as sk
+
+from pytest_modelgate import Predictions, evaluate
+from pytest_modelgate._gates.engine import Examination
+from pytest_modelgate._spec.gates import build_gates
+from pytest_modelgate._spec.model import Model, Options
+from pytest_modelgate._spec.registry import find_metric
+from pytest_modelgate._spec.settings import GATE, parse_arguments
+
+POPULATION_ROWS = 2_000_000
+SIZES = (200, 5000)
+
+
+def two_classes(share):
+    def draw(random, rows):
+        truth = (random.random(rows) < share).astype(int)
+        scores = expit(2 * (random.normal(size=rows) + 2 * truth - 1) + np.log(share / (1 - share)))
+        return {"y_true": truth, "y_pred": (scores >= 0.5).astype(int), "y_score": scores}
+
+    return draw
+
+
+def ten_classes(random, rows):
+    truth = random.integers(10, size=rows)
+    scores = softmax(2.3 * (random.normal(size=(rows, 10)) + 2.3 * np.eye(10)[truth]), axis=1)
+    return {"y_true": truth, "y_pred": scores.argmax(axis=1), "y_score": scores}
+
+
+def quantities(noise):
+    def draw(random, rows):
+        truth = random.uniform(50, 150, rows)
+        return {"y_true": truth, "y_pred": np.abs(truth + 1 + 8 * noise(random, rows))}
+
+    return draw
+
+
+def weighted(draw, weigh=lambda random, truth: random.lognormal(0, 0.6, len(truth))):
+    def with_weights(random, rows):
+        columns = draw(random, rows)
+        return columns | {"sample_weight": weigh(random, columns["y_true"])}
+
+    return with_weights
+
+
+def in_order(draw):
+    def ordered(random, rows):
+        columns = draw(random, rows)
+        order = np.lexsort([columns["y_pred"], columns["y_true"]])
+        return {name: column[order] for name, column in columns.items()}
+
+    return ordered
+
+
+NORMAL_ERRORS = quantities(lambda random, rows: random.normal(size=rows))
+CLASSIFICATION = {
+    "Two even classes": two_classes(0.5),
+    "10% positives": two_classes(0.1),
+    "10 classes": ten_classes,
+    "Random weights": weighted(two_classes(0.3)),
+    "Class-balancing weights": weighted(two_classes(0.1), lambda _, truth: 1 + 8 * truth),
+    "Sorted rows": in_order(two_classes(0.3)),
+}
+REGRESSION = {
+    "Normal errors": NORMAL_ERRORS,
+    "Laplace errors": quantities(lambda random, rows: random.laplace(size=rows)),
+    "Weighted errors": weighted(NORMAL_ERRORS),
+    "Sorted errors": in_order(NORMAL_ERRORS),
+    "Heavy tails (t, 3 degrees)": quantities(lambda random, rows: random.standard_t(3, rows)),
+}
+SCENARIOS = CLASSIFICATION | REGRESSION
+
+
+@cache
+def true_values(scenario, rows=POPULATION_ROWS):
+    """By scikit-learn, on so many rows that their own noise hardly counts."""
+    columns = SCENARIOS[scenario](np.random.default_rng(2**31), rows)
+    y, p, s = (columns.get(name) for name in ("y_true", "y_pred", "y_score"))
+    weights = {"sample_weight": columns.get("sample_weight")}
+    if s is None:
+        return {
+            "rmse": sk.mean_squared_error(y, p, **weights) ** 0.5,
+            "mae": sk.mean_absolute_error(y, p, **weights),
+            "mape": 100 * sk.mean_absolute_percentage_error(y, p, **weights),
+            "r2": sk.r2_score(y, p, **weights),
+            "bias": np.average(p - y, weights=weights["sample_weight"]),
+        }
+    precision, recall, f1, _ = sk.precision_recall_fscore_support(
+        y, p, average="binary" if s.ndim == 1 else "macro", **weights
+    )
+    indicator = y if s.ndim == 1 else np.eye(10, dtype=bool)[y]
+    return {
+        "accuracy": sk.accuracy_score(y, p, **weights),
+        "precision": precision,
+        "recall": recall,
+        "f1": f1,
+        "kappa": sk.cohen_kappa_score(y, p, **weights),
+        "mcc": sk.matthews_corrcoef(y, p, **weights),
+        "roc_auc": sk.roc_auc_score(indicator, s, **weights),
+        "average_precision": sk.average_precision_score(indicator, s, **weights),
+        "log_loss": sk.log_loss(y, s, **weights),
+    }
+
+
+def coverage(scenario, rows, runs, population_rows=POPULATION_ROWS):
+    """For each metric, the share of its intervals that hold the true value."""
+    truth, random = true_values(scenario, population_rows), np.random.default_rng(rows)
+    hits = {name: [] for name in truth}
+    for _ in range(runs):
+        found = evaluate(**SCENARIOS[scenario](random, rows)).metrics
+        for name, value in truth.items():
+            if found[name].low is not None:
+                hits[name].append(found[name].low <= value <= found[name].high)
+    return {name: float(np.mean(each)) for name, each in hits.items()}
+
+
+def two_models(drop):
+    """They disagree on 6% of rows, and the second is right on ``drop`` fewer."""
+
+    def draw(random, rows):
+        truth = random.integers(2, size=rows)
+        kind = random.choice(4, rows, p=[0.03 + drop / 2, 0.03 - drop / 2, 0.07, 0.87])
+        old, new = (np.where(np.isin(kind, [own, 3]), truth, 1 - truth) for own in (0, 1))
+        return {"y_true": truth, "y_pred": new}, {"y_true": truth, "y_pred": old}
+
+    return draw
+
+
+def noisy_twins(name, noise):
+    def draw(random, rows):
+        truth = random.integers(2, size=rows)
+        shared = truth + random.normal(size=rows) * noise
+        return tuple({"y_true": truth, name: shared + random.normal(size=rows) * noise / 3} for _ in range(2))
+
+    return draw
+
+
+@dataclass(frozen=True)
+class Alarm:
+    draw: Callable
+    rows: int
+    metric: str
+    settings: dict
+
+
+NO_LOSS = {"max_regression": 0, "if_unsure": "pass"}
+EQUAL = two_models(0)
+ALARMS = {
+    "Equal models, by the value alone": Alarm(EQUAL, 1000, "accuracy", {"max_regression": 0}),
+    "Equal models": Alarm(EQUAL, 1000, "accuracy", NO_LOSS),
+    "A true drop of two points": Alarm(two_models(0.02), 1000, "accuracy", NO_LOSS),
+    "Equal models, F1": Alarm(EQUAL, 1000, "f1", NO_LOSS),
+    "Equal models, AUC": Alarm(noisy_twins("y_score", 0.6), 1000, "roc_auc", NO_LOSS),
+    "Equal models, RMSE": Alarm(noisy_twins("y_pred", 0.6), 1000, "rmse", NO_LOSS),
+    "Equal models, 20 slices of 50 rows": Alarm(EQUAL, 1000, "accuracy", NO_LOSS | {"by": "slice"}),
+    "Equal models, 20 slices of 1,000 rows": Alarm(EQUAL, 20_000, "accuracy", NO_LOSS | {"by": "slice"}),
+    "20 slices of 200 rows, truly at their `min`": Alarm(
+        EQUAL, 4000, "accuracy", {"min": 0.9, "if_unsure": "pass", "by": "slice"}
+    ),
+    "20 equal slices of 200 rows, `max_disparity: 0`": Alarm(
+        EQUAL, 4000, "accuracy", {"max_disparity": 0, "if_unsure": "pass", "by": "slice"}
+    ),
+}
+
+
+def failure_rate(name, runs):
+    alarm, random = ALARMS[name], np.random.default_rng(0)
+    gates = build_gates(
+        alarm.metric, find_metric(alarm.metric), parse_arguments(GATE, **alarm.settings), Options()
+    )
+    failures = 0
+    for _ in range(runs):
+        new, old = alarm.draw(random, alarm.rows)
+        test = Predictions(**new, slices={"slice": np.arange(alarm.rows) % 20})
+        failures += not Examination(Model(), gates, test, baseline=Predictions(**old)).check().result.passed
+    return failures / runs
+
+
+def coverage_rows(scenario, runs):
+    return [(scenario, rows, coverage(scenario, rows, runs)) for rows in SIZES]
+
+
+def main(runs=2000):
+    with ProcessPoolExecutor() as pool:
+        for scenarios in (CLASSIFICATION, REGRESSION):
+            table = [
+                row for rows in pool.map(coverage_rows, scenarios, [runs] * len(scenarios)) for row in rows
+            ]
+            names = list(table[0][2])
+            print(f"| Data | Rows | {' | '.join(names)} |\n|---|{'--:|' * (len(names) + 1)}")
+            for scenario, rows, shares in table:
+                cells = (
+                    f"{100 * s:.1f}" if 0.92 <= s <= 0.98 else f"**{100 * s:.1f}**" for s in shares.values()
+                )
+                print(f"| {scenario} | {rows:,} | {' | '.join(cells)} |")
+            print(flush=True)
+        print("| Case | Runs that fail |\n|---|--:|")
+        for name, rate in zip(ALARMS, pool.map(failure_rate, ALARMS, [runs] * len(ALARMS)), strict=True):
+            print(f"| {name} | {rate:.1%} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -1,0 +1,201 @@
+"""Stored baselines through real pytest runs."""
+
+import errno
+import os
+
+import pytest
+
+UPDATE = "--modelgate-update"
+TESTS = """
+import os
+from pathlib import Path
+import numpy as np
+import pytest
+
+def predictions(model):
+    right, rows = map(int, Path(f"{model}.txt").read_text().split())
+    truth = np.arange(rows) % 2
+    return truth, np.where(np.arange(rows) < right, truth, 1 - truth)
+
+@pytest.mark.parametrize("model", ["one", "two"])
+def test_model(model, modelgate):
+    modelgate.check(model, *predictions(model))
+    assert not Path(f"{model}.fails").exists()
+"""
+
+
+@pytest.fixture
+def team(project):
+    project.write(
+        "modelgate.yaml",
+        "models:\n  one: &m {gates: {accuracy: {min: 0.5, max_regression: 0.02}}}\n  two: *m",
+    )
+    project.write("test_models.py", TESTS)
+    project.folder = project.path / "modelgate-baselines"
+    project.files = lambda start="": {
+        path.name: path.read_bytes() for path in project.folder.glob(f"{start}*")
+    }
+
+    def score(one, two=90, rows=100):
+        project.write("one.txt", f"{one} {rows}")
+        project.write("two.txt", f"{two} 100")
+
+    project.score = score
+    score(90)
+    return project
+
+
+@pytest.fixture
+def recorded(team):
+    team.run(UPDATE, status=0)
+    return team
+
+
+def test_a_missing_baseline_fails_until_it_is_recorded(team):
+    assert "Run pytest --modelgate-update" in team.run(status=1).text
+    assert not team.folder.exists()
+    team.run(UPDATE, status=0)
+    assert [gate["outcome"] for gate in team.gates] == ["passed", "accepted"] * 2
+    assert len(team.files()) == 4
+    team.run(status=0)
+
+
+def test_the_ratchet_lets_no_small_losses_add_up(recorded):
+    before = recorded.files()
+    recorded.score(89)
+    assert "one was not recorded" in recorded.run(UPDATE, status=0).text
+    recorded.score(87)
+    recorded.run(UPDATE, status=1)
+    assert recorded.files() == before
+    recorded.score(95)
+    assert "accuracy 0.900 -> 0.950" in recorded.run(UPDATE, status=0).text
+    assert len(recorded.files()) == 4
+    recorded.score(90)
+    recorded.run(status=1)
+
+
+def test_accept_records_that_model_only(recorded):
+    other = recorded.files("two")
+    recorded.score(70, 70)
+    assert "accuracy 0.900 -> 0.700" in recorded.run("--modelgate-accept", "one", status=1).text
+    assert [gate["outcome"] for gate in recorded.gates] == ["passed", "accepted", "passed", "failed"]
+    assert recorded.files("two") == other
+    recorded.run("-k", "one", status=0)
+
+
+def test_accept_does_not_lift_a_hard_limit_or_take_a_typo(recorded):
+    before = recorded.files()
+    recorded.score(40)
+    recorded.run("--modelgate-accept=one", status=1)
+    assert "Did you mean 'one'" in recorded.run("--modelgate-accept=on", status=4).text
+    assert recorded.files() == before
+
+
+def test_other_rows_fail_with_the_command_that_mends_it(recorded):
+    recorded.score(110, rows=120)
+    assert "other rows" in (text := recorded.run(UPDATE, status=1).text)
+    assert "pytest --modelgate-accept one" in text
+    recorded.run("--modelgate-accept=one", status=0)
+    recorded.run(status=0)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "change", "message"),
+    [
+        ("one.json", lambda content: content[:40], "is damaged"),
+        ("one.json", lambda content: b"<<<<<<< HEAD\n" + content, "is damaged"),
+        ("one.json", lambda content: b"[]", "is damaged"),
+        ("one.json", lambda content: content.replace(b'"rows"', b'"r"'), "is damaged"),
+        ("one.json", lambda content: content.replace(b'"format": 1', b'"format": 2'), "newer release"),
+        ("one.*.npz", lambda content: content[:-1], "do not match their digest"),
+        ("one.*.npz", lambda content: b"version https://git-lfs.github.com/spec/v1", "git lfs pull"),
+    ],
+)
+def test_an_unusable_baseline_fails_and_is_left_alone(pattern, change, message, recorded):
+    (path,) = recorded.folder.glob(pattern)
+    path.write_bytes(change(path.read_bytes()))
+    before = recorded.files()
+    assert message in recorded.run(UPDATE, status=1).text
+    assert recorded.files() == before
+
+
+def test_a_model_whose_test_fails_is_not_recorded(team):
+    team.write("one.fails", "")
+    team.run(UPDATE, status=1)
+    assert (len(team.files("one")), len(team.files("two"))) == (0, 2)
+
+
+@pytest.mark.parametrize("selection", ["-k", "--lf", "-x"])
+def test_a_partial_run_leaves_other_baselines_alone(selection, recorded):
+    other = recorded.files("two")
+    recorded.score(80, 99)
+    recorded.run(status=1)
+    recorded.score(80 if selection == "-x" else 95, 99)
+    recorded.run(UPDATE, selection, *["one"] * (selection == "-k"), status=int(selection == "-x"))
+    assert recorded.files("two") == other
+    assert (b"0.95" in recorded.files()["one.json"]) == (selection != "-x")
+
+
+def test_xdist_writes_the_same_bytes(recorded):
+    elsewhere = recorded.path / "elsewhere"
+    recorded.run(UPDATE, "-n", "2", "--modelgate-baselines=elsewhere", status=0)
+    assert {path.name: path.read_bytes() for path in elsewhere.iterdir()} == recorded.files()
+
+
+def test_two_recordings_of_one_model_fail_the_run_and_cases_keep_them_apart(team):
+    again = "def test_again(modelgate):\n    modelgate.check('one', [0, 1], [0, 1], case={!r})"
+    team.write("test_again.py", again.format(None))
+    assert "different predictions" in team.run(UPDATE, status=1).text
+    assert not team.folder.exists()
+    assert not team.report["passed"]
+    team.write("test_again.py", again.format("tiny"))
+    team.run(UPDATE, status=0)
+    assert {"one.json", "one@tiny.json"} < team.files().keys()
+
+
+def test_an_explicit_baseline_is_never_suspended(team):
+    team.write(
+        "test_models.py",
+        "def test(modelgate):\n    modelgate.check('one', [0, 1], [0, 0], baseline=([0, 1], [0, 1]))",
+    )
+    team.run("--modelgate-accept=one", status=1)
+    assert not team.folder.exists()
+
+
+@pytest.mark.parametrize("writes_done", [0, 1])
+def test_a_full_disk_fails_the_run_and_leaves_the_old_baseline(writes_done, recorded, monkeypatch):
+    before, calls = recorded.files(), iter(range(99))
+
+    def fill_up(descriptor):
+        if next(calls) == writes_done:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    recorded.score(95)
+    monkeypatch.setattr(os, "fsync", fill_up)
+    assert "No space left" in recorded.run(UPDATE, status=1).text
+    assert recorded.files() == before
+
+
+@pytest.mark.parametrize("renames_done", [0, 1])
+def test_a_killed_write_leaves_the_old_baseline_whole(renames_done, recorded):
+    before = recorded.files()
+    killer = recorded.write(
+        "conftest.py",
+        f"""
+        import os
+        replace, done = os.replace, []
+        def die_or_replace(source, target):
+            if "modelgate-baselines" in str(target):
+                if len(done) == {renames_done}:
+                    os._exit(9)
+                done.append(target)
+            replace(source, target)
+        os.replace = die_or_replace
+        """,
+    )
+    recorded.score(95)
+    recorded.run(UPDATE, status=9, apart=True)
+    killer.unlink()
+    assert before.items() <= recorded.files().items()
+    assert "accuracy 0.900 -> 0.950" in recorded.run(UPDATE, status=0).text
+    assert len(os.listdir(recorded.folder)) == 4

@@ -1,0 +1,116 @@
+import importlib
+import json
+import pkgutil
+import textwrap
+from pathlib import Path
+
+import pandas as pd
+import pyarrow.parquet  # noqa: F401
+import pytest
+import scipy.special  # noqa: F401
+import sklearn.linear_model  # noqa: F401
+
+import pytest_modelgate
+from pytest_modelgate._run import RUNS, Recorder, Run
+from pytest_modelgate._spec.config import load_config
+from pytest_modelgate._spec.registry import CUSTOM
+
+ROOT = Path(__file__).parents[1]
+REAL_DATA = ROOT.parent / "shared" / "data"
+
+# pytester forgets the modules that an inner run imported, and compiled ones cannot be imported twice.
+for module in pkgutil.walk_packages(pytest_modelgate.__path__, "pytest_modelgate."):
+    importlib.import_module(module.name)
+
+
+@pytest.fixture(autouse=True)
+def run(tmp_path, monkeypatch):
+    """A run of its own for each test, so that gates broken on purpose stay out of the suite's summary."""
+    for name in (
+        "GITHUB_ACTIONS",
+        "GITHUB_STEP_SUMMARY",
+        "GITHUB_WORKSPACE",
+        "PYTEST_XDIST_WORKER",
+        "WORSE_MODEL",
+    ):
+        monkeypatch.delenv(name, raising=False)
+    RUNS.append(Run(tmp_path, None, tmp_path / "baselines", False, frozenset(), None, True, Recorder()))
+    yield RUNS[-1]
+    RUNS.pop()
+    CUSTOM.clear()
+
+
+@pytest.fixture
+def configure(run):
+    def load(text):
+        path = run.root / "modelgate.yaml"
+        path.write_bytes(text if isinstance(text, bytes) else textwrap.dedent(text).lstrip("\n").encode())
+        run.config = load_config(path, path.name)
+        return run.config
+
+    return load
+
+
+@pytest.fixture
+def judge(configure, modelgate):
+    """Applies gates, given in YAML's flow style, and returns the result whether or not it passed."""
+
+    def check(gates, *columns, model="", **keywords):
+        configure(f"models:\n  m: {{{model + ', ' if model else ''}gates: {{{gates}}}}}")
+        try:
+            return modelgate.check("m", *columns, **keywords)
+        except pytest_modelgate.GateFailure as failure:
+            return failure.result
+
+    return check
+
+
+@pytest.fixture
+def real_data():
+    if not REAL_DATA.is_dir():
+        pytest.skip("the reference predictions, which are not part of this repository, are absent")
+    return REAL_DATA
+
+
+@pytest.fixture
+def sms(real_data):
+    return pd.read_csv(real_data / "sms_results.csv")
+
+
+class Project:
+    """A user's folder, in which pytest really runs."""
+
+    def __init__(self, pytester):
+        self.pytester, self.path = pytester, pytester.path
+        self.write("pytest.ini", "[pytest]")
+
+    def write(self, name, text):
+        path = self.path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
+        return path
+
+    def run(self, *arguments, status, apart=False):
+        runner = self.pytester.runpytest_subprocess if apart or "-n" in arguments else self.pytester.runpytest
+        result = runner(*arguments)
+        assert result.ret == status
+        result.text = result.stdout.str() + result.stderr.str()
+        return result
+
+    def read(self, name):
+        return (self.path / "modelgate-report" / name).read_text(encoding="utf-8")
+
+    @property
+    def report(self):
+        return json.loads(self.read("report.json"), parse_constant=pytest.fail)
+
+    @property
+    def gates(self):
+        return [gate for check in self.report["checks"] for gate in check["gates"]]
+
+
+@pytest.fixture
+def project(pytester, monkeypatch):
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    monkeypatch.setattr("sys.dont_write_bytecode", True)
+    return Project(pytester)

@@ -1,0 +1,210 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from pytest_modelgate import GateFailure, InputError, Predictions
+from tests.support import outcomes, right_in
+
+
+def test_the_failure_reads_as_documented(sms, configure, modelgate):
+    configure("models:\n  spam:\n    pos_label: spam\n    gates:\n      recall: 0.85\n      f1: 0.8\n")
+    with pytest.raises(GateFailure) as failure:
+        modelgate.check("spam", sms.actual_type, sms.predict_type)
+    assert str(failure.value) == (
+        "spam: 1 of 2 gates failed (1,390 rows)\n  modelgate.yaml:5: recall 0.831 is below the minimum 0.850 "
+        "(152 of 183; unsure: 95% interval 0.770 to 0.878)"
+    )
+
+
+@pytest.mark.parametrize(
+    ("gate", "value", "limit", "outcome"),
+    [
+        ("min: 0.88", 0.88, 0.88, "passed"),
+        ("min: 89%", 0.88, 0.89, "failed"),
+        ("min: 0.89, severity: warn", 0.88, 0.89, "warned"),
+        ("max_regression: 0.02", 0.02, 0.02, "passed"),
+        ("max_regression: 2%", 0.02, 0.018, "failed"),
+        ("min_improvement: 0", -0.02, 0, "failed"),
+        ("max_overfit: 0.12", 0.12, 0.12, "passed"),
+        ("max_overfit: 10%", 0.12, 0.1, "failed"),
+        ("max_disparity: 0.24, by: half", 0.24, 0.24, "passed"),
+        ("max_disparity: 20%, by: half", 0.24, 0.2, "failed"),
+        ("min: 0.8, where: {half: 1}", 0.76, 0.8, "failed"),
+    ],
+)
+def test_each_rule(gate, value, limit, outcome, judge):
+    others = {
+        "baseline": right_in(90, 100),
+        "train": right_in(20, 20),
+        "slices": {"half": np.arange(100) // 50},
+    }
+    result = judge(f"accuracy: {{{gate}}}", *right_in(88, 100), **others)
+    (found,) = result.gates
+    assert (found.value, found.limit) == pytest.approx((value, limit))
+    assert found.low <= found.value <= found.high
+    assert (found.outcome, result.passed) == (outcome, outcome != "failed")
+
+
+def test_lower_is_better_turns_the_comparisons_round(judge):
+    truth = np.arange(10.0)
+    gates = "mae: {max_regression: 0, min_improvement: 50%, max_overfit: 0.5}"
+    result = judge(gates, truth, truth + 1, baseline=(truth, truth - 3), train=(truth, truth))
+    assert [(gate.value, gate.outcome) for gate in result.gates] == [
+        (-2, "passed"),
+        (2, "passed"),
+        (1, "failed"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("limit", "mode", "unsure", "outcome"),
+    [
+        (0.85, "estimate", True, "passed"),
+        (0.85, "pass", True, "passed"),
+        (0.85, "fail", True, "failed"),
+        (0.92, "estimate", True, "failed"),
+        (0.92, "pass", True, "warned"),
+        (0.99, "pass", False, "failed"),
+        (0.70, "fail", False, "passed"),
+    ],
+)
+def test_if_unsure(limit, mode, unsure, outcome, judge):
+    (gate,) = judge(f"accuracy: {limit}", *right_in(90, 100), model=f"if_unsure: {mode}").gates
+    assert (gate.unsure, gate.outcome, "unsure:" in gate.message) == (unsure, outcome, unsure)
+
+
+def test_an_improvement_is_never_taken_on_trust(judge):
+    result = judge(
+        "accuracy: {min_improvement: 0.02, if_unsure: pass}", *right_in(90, 100), baseline=right_in(89, 100)
+    )
+    assert (result.gates[0].unsure, result.passed) == (True, False)
+
+
+def test_without_an_interval_pass_goes_by_the_value_and_fail_fails(judge):
+    gates = "max_error: [{max: 1, if_unsure: pass}, {max: 3, if_unsure: pass}, {max: 3, if_unsure: fail}]"
+    assert outcomes(judge(gates, [1, 2, 3], [1, 2, 5])) == ["failed", "passed", "failed"]
+
+
+def test_every_slice_must_hold(judge):
+    predicted = np.concatenate([np.arange(100) < found for found in (75, 87, 98)])
+    result = judge(
+        "recall: {min: 0.9, by: s}", np.ones(300), predicted, slices={"s": np.repeat(list("abc"), 100)}
+    )
+    assert [(gate.slice, gate.value) for gate in result.gates] == [
+        ({"s": "a"}, 0.75),
+        ({"s": "b"}, 0.87),
+        ({"s": "c"}, 0.98),
+    ]
+    assert outcomes(result) == ["failed", "failed", "passed"]
+
+
+def test_crossed_slices_and_missing_values(judge):
+    slices = pd.DataFrame({"a": ["x", "x", None, None], "b": [1, 2, 1, 1]})
+    result = judge("mae: {max: 9, by: [a, b]}", [0, 0, 0, 0], [1, 2, 3, 5], slices=slices)
+    assert [(*gate.slice.values(), gate.value) for gate in result.gates] == [
+        ("x", 1, 1),
+        ("x", 2, 2),
+        (None, 1, 4),
+    ]
+
+
+def test_slice_intervals_are_simultaneous_only_with_pass(judge):
+    columns = {"slices": {"s": np.arange(400) % 5}}
+    alone, together = (
+        judge(f"accuracy: {{min: 0.5, by: s, if_unsure: {mode}}}", *right_in(320, 400), **columns).gates[0]
+        for mode in ("estimate", "pass")
+    )
+    at_99 = judge("accuracy: {min: 0.5, by: s, confidence: 0.99}", *right_in(320, 400), **columns).gates[0]
+    assert together.low == pytest.approx(at_99.low)
+    assert together.low < alone.low
+
+
+def test_a_class_that_is_never_predicted_cannot_skip_itself(judge):
+    truth = np.repeat(list("abc"), [100, 100, 5])
+    result = judge("precision: {min: 0.1, per_class: true, min_rows: 30}", truth, ["a"] * 205)
+    assert [(gate.label, gate.outcome) for gate in result.gates] == [
+        ("a", "passed"),
+        ("b", "failed"),
+        ("c", "skipped"),
+    ]
+
+
+def test_compas_rates_by_race(real_data, judge):
+    table = pd.read_csv(real_data / "compas_two_years.csv")
+    gates = "fpr: {max: 0.4, by: race, min_rows: 30}, fnr: {max: 0.4, by: race}"
+    result = judge(gates, table.two_year_recid, table.score_text != "Low", slices=table)
+    found = {(gate.name, gate.slice["race"]): gate for gate in result.gates}
+    published = {"African-American": (0.4485, 0.2799), "Caucasian": (0.2345, 0.4772)}
+    for race, rates in published.items():
+        assert (found["fpr", race].value, found["fnr", race].value) == pytest.approx(rates, abs=5e-5)
+    assert [race for (_, race), gate in found.items() if gate.outcome == "skipped"] == [
+        "Asian",
+        "Native American",
+    ]
+    assert "23 negatives" in found["fpr", "Asian"].message
+
+
+@pytest.mark.parametrize(
+    ("gates", "message"),
+    [
+        ("auc: 0.5", "no y_score"),
+        ("recall: {min: 0, cutoff: 0.5}", "needs scores"),
+        ("f1: {max_overfit: 1}", "Pass train="),
+        ("f1: {max_regression: 1}", "pytest --modelgate-update"),
+        ("f1: {min: 0, by: regoin}", "Did you mean 'region'"),
+        ("f1: {min: 0, where: {region: west}}", "no row has region=west"),
+        ("f1: {max_disparity: 1, by: region}", "only 1 slice"),
+        ("f1: {min: 0, by: region, min_rows: 99}", "no slice reaches min_rows"),
+        ("f1: {min: 0, min_rows: 99}", "5 positives, fewer than min_rows 99"),
+    ],
+)
+def test_a_gate_that_cannot_be_judged_fails_and_the_others_run(gates, message, judge):
+    result = judge(f"{gates}, accuracy: 1", *right_in(10, 10), slices={"region": ["north"] * 10})
+    assert (result.gates[0].outcome, result.gates[-1].outcome) == ("failed", "passed")
+    assert message in result.gates[0].message
+
+
+def test_a_name_of_ones_own_with_its_own_cutoff(judge):
+    gates = "strict: {metric: precision, cutoff: 0.9, min: 1}, other: {metric: auc, pos_label: a, min: 0.5}"
+    result = judge(gates, list("aabb"), list("abbb"), y_score=[0.1, 0.8, 0.7, 0.9], model="pos_label: b")
+    assert [result.metrics[name].value for name in ("strict", "precision", "other")] == [1, 2 / 3, 0.75]
+
+
+@pytest.mark.parametrize(
+    ("typed", "label"), [("no", "no"), ("007", "007"), ("1", "1"), ("1", 1), ("true", True)]
+)
+def test_labels_keep_the_text_that_was_typed(typed, label, judge):
+    other = "yes" if isinstance(label, str) else type(label)(0)
+    result = judge("recall: 0", [label, label, other], [label, other, other], model=f"pos_label: {typed}")
+    assert result.gates[0].value == 0.5
+
+
+def test_a_baseline_pairs_by_id(judge):
+    baseline = Predictions([0, 1, 1], [1, 1, 1], ids=list("cba"))
+    result = judge("accuracy: {max_regression: 0}", [1, 1, 0], [0, 1, 0], ids=list("abc"), baseline=baseline)
+    assert (result.broken.ids, result.fixed.ids, result.passed) == (["a"], ["c"], True)
+
+
+def test_an_unknown_model_is_an_error(configure, modelgate):
+    configure("models: {spam: {gates: {f1: 0.5}}}")
+    with pytest.raises(InputError, match="Did you mean 'spam'"):
+        modelgate.check("span", [0, 1], [0, 1])
+
+
+@pytest.mark.parametrize(("by", "rows"), [("a", 10_001), ("[b, c]", 11_000)])
+def test_too_many_slices_are_refused(by, rows, judge):
+    index = np.arange(rows)
+    with pytest.raises(InputError, match="more than 10,000 slices"):
+        judge(
+            f"mae: {{max: 1, by: {by}}}",
+            index,
+            index,
+            slices={"a": index, "b": index % 110, "c": index // 110},
+        )
+
+
+def test_the_most_classes_need_no_dense_table(judge):
+    truth = np.arange(30_000) % 10_000
+    result = judge("f1: {max_regression: 0}", truth, truth, baseline=(truth, np.where(truth < 100, 0, truth)))
+    assert result.fixed.count == 297
+    assert result.gates[0].high < 0

@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+
+from pytest_modelgate import GateFailure, InputError, assert_metric, evaluate, register_metric
+
+TRUTH, GOOD, BAD = (
+    np.array(["a", "b"] * 50),
+    np.array(["a", "b"] * 45 + ["b"] * 10),
+    np.array(["a", "b"] * 30 + ["b"] * 40),
+)
+
+
+def hits(y_true, y_pred, sample_weight=None):
+    return np.average(y_true == y_pred, weights=sample_weight)
+
+
+def test_it_works_in_every_rule(judge):
+    register_metric("hits", hits, greater_is_better=True)
+    rules = "[{min: 0.9, max: 1, max_regression: 0, min_improvement: 0.2, max_overfit: 0}, {by: half, max_disparity: 0}]"
+    halves = {"half": [0] * 50 + [1] * 50}
+    result = judge(f"hits: {rules}", TRUTH, GOOD, slices=halves, baseline=(TRUTH, BAD), train=(TRUTH, TRUTH))
+    assert [gate.value for gate in result.gates] == pytest.approx([0.95, 0.95, -0.15, 0.15, 0.05, 0.1])
+    assert [gate.outcome for gate in result.gates] == ["passed"] * 3 + ["failed"] * 3
+    assert (result.metrics["hits"].low, result.metrics["hits"].high) == pytest.approx(
+        (0.905, 0.99), abs=0.011
+    )
+
+
+def test_it_gets_scores_and_weights():
+    register_metric(
+        "top", lambda y, s, sample_weight: s @ sample_weight, greater_is_better=True, uses="y_score"
+    )
+    assert assert_metric("top", [0, 1], [0.25, 0.5], min=0, sample_weight=[2, 3]).gates[0].value == 2
+
+
+@pytest.mark.parametrize("returned", [np.nan, np.inf, None, "high", [1, 2]])
+def test_anything_but_a_finite_number_fails(returned):
+    register_metric("odd", lambda y, p: returned, greater_is_better=True)
+    with pytest.raises(GateFailure, match="must return one finite number"):
+        assert_metric("odd", TRUTH, GOOD, min=0)
+
+
+def test_its_name_wins_over_a_built_in():
+    register_metric("accuracy", lambda y, p: 42, greater_is_better=True)
+    assert evaluate(TRUTH, GOOD).metrics["accuracy"].value == 42
+
+
+def test_it_cannot_change_the_input():
+    register_metric("vandal", lambda y, p: p.fill(0) or 1, greater_is_better=True)
+    predicted = np.arange(20.0)
+    assert_metric("vandal", predicted + 0.5, predicted, min=0)
+    assert predicted.sum() == 190
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"name": "a b"}, {"function": 3}, {"greater_is_better": "yes"}, {"uses": "X"}]
+)
+def test_a_bad_registration_names_its_argument(wrong):
+    with pytest.raises(InputError, match=f"^{next(iter(wrong))} must"):
+        register_metric(**{"name": "hits", "function": hits, "greater_is_better": True} | wrong)
+
+
+def test_it_reaches_xdist_workers_and_the_report(project):
+    project.write(
+        "conftest.py",
+        """
+        from pytest_modelgate import register_metric
+        register_metric("misses", lambda y, p: (y != p).sum(), greater_is_better=False)
+        """,
+    )
+    project.write("p.csv", "y,p\na,a\nb,a\nb,a\n")
+    project.write(
+        "modelgate.yaml", "models: {m: {data: {path: p.csv, y_true: y, y_pred: p}, gates: {misses: 1}}}"
+    )
+    project.run("-n", "2", status=1)
+    assert project.gates[0]["value"] == 2
+    assert "Your own metric" in project.read("report.html")

@@ -1,0 +1,102 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import sparse
+
+from pytest_modelgate import GateFailure, InputError, assert_no_leakage, holdout, kfold
+
+
+def classes(seed):
+    random = np.random.default_rng(seed)
+    sizes = random.integers(7, 60, random.integers(2, 8))
+    return random.permutation(np.repeat(np.arange(len(sizes)), sizes)), sizes
+
+
+@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("stratify", [False, True])
+def test_holdout(seed, stratify):
+    y, sizes = classes(seed)
+    parts = holdout(y, validation=0.15, test=0.25, stratify=stratify, seed=seed)
+    assert sorted(np.concatenate(parts)) == list(range(len(y)))
+    for rows, share in zip([parts.train, parts.validation, parts.test], [0.6, 0.15, 0.25], strict=True):
+        assert abs(len(rows) - share * len(y)) <= 1
+        assert not stratify or (abs(np.bincount(y[rows]) - share * sizes) < 1).all()
+    np.testing.assert_equal(parts, holdout(list(y), validation=0.15, test=0.25, stratify=stratify, seed=seed))
+    assert not np.array_equal(
+        parts.test, holdout(y, validation=0.15, test=0.25, stratify=stratify, seed=99).test
+    )
+
+
+@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("stratify", [False, True])
+def test_kfold(seed, stratify):
+    (y, sizes), folds = classes(seed), 2 + seed % 6
+    pairs = kfold(y, folds=folds, repeats=2, stratify=stratify, seed=seed)
+    for repeat in (pairs[:folds], pairs[folds:]):
+        assert sorted(np.concatenate([test for _, test in repeat])) == list(range(len(y)))
+    for train, test in pairs:
+        assert sorted([*train, *test]) == list(range(len(y)))
+        assert abs(len(test) - len(y) / folds) < 1
+        assert not stratify or (abs(np.bincount(y[test]) - sizes / folds) < 1).all()
+    assert not np.array_equal(pairs[0][1], pairs[folds][1])
+    np.testing.assert_equal(pairs, kfold(y, folds=folds, repeats=2, stratify=stratify, seed=seed))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: kfold(list("aaaaaabb"), stratify=True), "class 'b' has 2 rows, too few for 5 folds"),
+        (lambda: kfold([1, 2, 3]), "3 rows, too few"),
+        (lambda: kfold(range(9), folds=1), "at least 2"),
+        (lambda: kfold([0.5, 1.5] * 9, stratify=True), "needs classes"),
+        (lambda: holdout(range(9), validation=0.5, test=0.5), "leave a part empty"),
+        (lambda: holdout(range(9), test=0.01), "test would be empty"),
+        (lambda: holdout([0, 1] * 9, stratify=[0, 1] * 9), "True or False"),
+    ],
+)
+def test_impossible_splits(call, message):
+    with pytest.raises(InputError, match=message):
+        call()
+
+
+TRAIN, TEST = np.array([[1, 0], [2, np.nan], [0, 3]]), np.array([[1, 3], [0, 3], [2, np.nan], [2, 0]])
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        np.array,
+        np.ndarray.tolist,
+        pd.DataFrame,
+        sparse.csr_matrix,
+        lambda rows: pl.DataFrame(rows, orient="row"),
+    ],
+)
+def test_leaked_feature_rows(wrap):
+    with pytest.raises(GateFailure, match="2 of 4 test rows .*at test rows 1, 2"):
+        assert_no_leakage(wrap(TRAIN), wrap(TEST))
+    assert assert_no_leakage(wrap(TRAIN), wrap(TEST), max_shared=2).passed
+    assert assert_no_leakage(wrap(TRAIN), wrap(TEST[[0, 3]])).gates[0].value == 0
+
+
+@pytest.mark.parametrize(
+    ("train", "test", "message"),
+    [
+        (["a", "b"], pd.Series(["c", "b"]), r"1 of 2 test rows stands .*\('b'\)"),
+        (range(100), np.arange(90.0, 200), "10 of 110 .*first 90, 91"),
+        (np.float32([[0.1, 0.2]]), [[0.1, 0.2]], "1 of 1"),
+        (pd.DataFrame({"a": [1], "b": ["x"]}), pd.DataFrame({"b": ["x"], "a": [1]}), "1 of 1"),
+    ],
+)
+def test_leaks_in_other_forms(train, test, message):
+    with pytest.raises(GateFailure, match=message):
+        assert_no_leakage(train, test)
+
+
+@pytest.mark.parametrize(
+    ("train", "test"), [([1, 2], ["1"]), ([], [1]), ([[1, 2]], [[1, 2, 3]]), (sparse.eye(2), np.eye(2))]
+)
+def test_sides_that_could_never_match_are_refused(train, test):
+    with pytest.raises(InputError):
+        assert_no_leakage(train, test)
