@@ -33,10 +33,13 @@ def two_classes(share):
     return draw
 
 
-def ten_classes(random, rows):
-    truth = random.integers(10, size=rows)
-    scores = softmax(2.3 * (random.normal(size=(rows, 10)) + 2.3 * np.eye(10)[truth]), axis=1)
-    return {"y_true": truth, "y_pred": scores.argmax(axis=1), "y_score": scores}
+def many_classes(count, gap):
+    def draw(random, rows):
+        truth = random.integers(count, size=rows)
+        scores = softmax(gap * (random.normal(size=(rows, count)) + gap * np.eye(count)[truth]), axis=1)
+        return {"y_true": truth, "y_pred": scores.argmax(axis=1), "y_score": dict(enumerate(scores.T))}
+
+    return draw
 
 
 def quantities(noise):
@@ -68,7 +71,8 @@ NORMAL_ERRORS = quantities(lambda random, rows: random.normal(size=rows))
 CLASSIFICATION = {
     "Two even classes": two_classes(0.5),
     "10% positives": two_classes(0.1),
-    "10 classes": ten_classes,
+    "10 classes": many_classes(10, 2.3),
+    "30 classes": many_classes(30, 3),
     "Random weights": weighted(two_classes(0.3)),
     "Class-balancing weights": weighted(two_classes(0.1), lambda _, truth: 1 + 8 * truth),
     "Sorted rows": in_order(two_classes(0.3)),
@@ -88,6 +92,7 @@ def true_values(scenario, rows=POPULATION_ROWS):
     """By scikit-learn, on so many rows that their own noise hardly counts."""
     columns = SCENARIOS[scenario](np.random.default_rng(2**31), rows)
     y, p, s = (columns.get(name) for name in ("y_true", "y_pred", "y_score"))
+    s = np.stack(list(s.values()), axis=1) if isinstance(s, dict) else s
     weights = {"sample_weight": columns.get("sample_weight")}
     if s is None:
         return {
@@ -100,7 +105,7 @@ def true_values(scenario, rows=POPULATION_ROWS):
     precision, recall, f1, _ = sk.precision_recall_fscore_support(
         y, p, average="binary" if s.ndim == 1 else "macro", **weights
     )
-    indicator = y if s.ndim == 1 else np.eye(10, dtype=bool)[y]
+    indicator = y if s.ndim == 1 else np.eye(s.shape[1], dtype=bool)[y]
     return {
         "accuracy": sk.accuracy_score(y, p, **weights),
         "precision": precision,

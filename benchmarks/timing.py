@@ -36,4 +36,5 @@ def machine():
     packages = ", ".join(
         f"{name} {version(name)}" for name in ("numpy", "pandas", "scikit-learn", "rapidstats")
     )
-    return f"{found[1] if found else platform.processor()}, {os.cpu_count()} cores, Python {platform.python_version()}, {packages}"
+    processor = found[1] if found else platform.processor()
+    return f"{processor}, {os.cpu_count()} cores, Python {platform.python_version()}, {packages}"

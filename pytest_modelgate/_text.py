@@ -72,6 +72,21 @@ def number_format(
     return show
 
 
+def brief_format(value: float, other: float | None = None, unit: str = "") -> Callable[[float], str]:
+    """For tables, in which 1,585,526,437 is better read as 1.586B."""
+    if not 1e7 <= abs(value) < 1e15:
+        return number_format(value, other, unit, exact_limit=False)
+    scale, suffix = next(
+        (10.0**power, s) for power, s in [(12, "T"), (9, "B"), (6, "M")] if abs(value) >= 10**power
+    )
+    show = brief_format(value / scale, other and other / scale, suffix + unit)
+    return lambda number: show(number / scale)
+
+
+def brief(value: float) -> str:
+    return brief_format(value)(value)
+
+
 def number(value: float, unit: str = "") -> str:
     return number_format(value, unit=unit)(value)
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,8 +13,11 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 
+CHUNK = 16_384  # rows whose intermediate results fit the processor's cache
 _SMALL_RANGE = 2048
-_WORTH_IMPORTING_PANDAS = 20_000
+_FEW_ROWS = 20_000
+_SAMPLE_ROWS = 1024
+_FEW_OBJECTS = 32
 
 
 @dataclass(frozen=True)
@@ -66,11 +71,46 @@ def encode(values: Array) -> Coded:
         low, top = int(values.min()), int(values.max())
         if top - low < _SMALL_RANGE and max(top, -low) < 2**62:
             return Coded(np.subtract(values, low, dtype=np.int64, casting="unsafe"), range(low, top + 1))
-    if len(values) < _WORTH_IMPORTING_PANDAS:
+    if len(values) < _FEW_ROWS:
+        return _encode_objects(values.tolist())
+    if kind in "OU" and (coded := (_by_identity if kind == "O" else _by_one_character)(values)) is not None:
+        return coded
+    if kind == "O":
         return _encode_objects(values.tolist())
     import pandas as pd
 
     return from_factorized(*pd.factorize(values))
+
+
+def _by_identity(objects: Array) -> Coded | None:
+    """A column of labels mostly repeats a few objects, whose addresses compare with no hashing."""
+    addresses, step = np.frombuffer(objects.tobytes(), np.intp), len(objects) // _SAMPLE_ROWS + 1
+    known, first = np.unique(addresses[::step], return_index=True)
+    if len(known) > _FEW_OBJECTS:
+        return None
+    codes = np.zeros(len(objects), np.uint8)
+    for address in known[1:]:
+        codes += (addresses >= address).view(np.uint8)
+    if not np.array_equal(known.take(codes), addresses):
+        return None
+    return Coded(codes, objects[::step][first].tolist()).relabel(lambda value: value)
+
+
+def _by_one_character(texts: Array) -> Coded | None:
+    """A few labels mostly differ at one position. Reading only that, and then checking, makes no strings."""
+    labels = np.unique(texts[:: len(texts) // _SAMPLE_ROWS + 1])
+    known, rows = (
+        np.ascontiguousarray(each).view(np.uint32).reshape(len(each), -1) for each in (labels, texts)
+    )
+    for position, characters in enumerate(known.T.astype(np.uint8)):
+        if len(set(characters.tolist())) == len(labels):
+            table = np.zeros(256, np.uint8)
+            table[characters] = np.arange(len(labels))
+            codes = table.take(rows[:, position].astype(np.uint8))
+            pieces = (slice(start, start + CHUNK) for start in range(0, len(rows), CHUNK))
+            is_exact = all(np.array_equal(known.take(codes[piece], axis=0), rows[piece]) for piece in pieces)
+            return Coded(codes, labels.tolist()) if is_exact else None
+    return None
 
 
 def from_factorized(codes: Array, uniques: Any) -> Coded:
@@ -88,8 +128,9 @@ def whole_numbers(values: Array) -> Array | None:
 
 
 def _encode_objects(values: list[Any]) -> Coded:
-    index = {value: code for code, value in enumerate(dict.fromkeys(values))}
-    return Coded(np.fromiter(map(index.__getitem__, values), np.intp, len(values)), list(index))
+    index: dict[Any, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(index.__getitem__, values), np.intp, len(values))
+    return Coded(codes, list(index))
 
 
 def concatenate(parts: Sequence[Coded]) -> Coded:

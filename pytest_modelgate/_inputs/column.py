@@ -21,7 +21,7 @@ from .containers import to_column
 
 MAX_CLASSES = 10_000
 MAX_SLICES = 10_000
-_PEEK_ROWS = 50_000
+PEEK_ROWS = 50_000
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,7 @@ class Column:
         if (
             not isinstance(data, Coded)
             and data.dtype.kind == "f"
-            and whole_numbers(data[:_PEEK_ROWS]) is None
+            and whole_numbers(data[:PEEK_ROWS]) is None
             and (fractional := data % 1 != 0).any()
         ):
             self.refuse(fractional, "fractional label", remedy)
@@ -167,7 +167,7 @@ class Column:
         """Whether it has more distinct values, which the first rows often show without encoding the rest."""
         data = self.data
         head = (
-            encode(data[:_PEEK_ROWS]).values if len(data) > _PEEK_ROWS and not isinstance(data, Coded) else ()
+            encode(data[:PEEK_ROWS]).values if len(data) > PEEK_ROWS and not isinstance(data, Coded) else ()
         )
         return len(head) > limit or len(self.coded.values) > limit
 

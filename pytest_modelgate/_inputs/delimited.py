@@ -23,6 +23,7 @@ from .part import BATCH_ROWS, Part, folded
 _SEPARATORS = ",;\t|"
 _HEADER_LINES = 100
 _BATCH_CELLS = 2_000_000
+_BLOCK_CHARACTERS = 262_144
 _END = "\x01"
 
 
@@ -50,7 +51,7 @@ def read_delimited(part: Part) -> Iterator[Table]:
         marked = _MarkedLines("".join(lines[header.last_line :]), stream, header, part)
         try:
             for frame in pd.read_csv(
-                marked,
+                io.BufferedReader(marked),
                 sep=header.sep,
                 header=None,
                 names=range(width + 1),
@@ -77,7 +78,7 @@ def read_delimited(part: Part) -> Iterator[Table]:
         _check_rows(part, header)
 
 
-class _MarkedLines(io.TextIOBase):
+class _MarkedLines(io.RawIOBase):
     """The text without empty rows, and with one more cell at the end of each line.
 
     pandas pads short rows and cuts long ones without a word. The extra cell lands in its column only when
@@ -88,17 +89,22 @@ class _MarkedLines(io.TextIOBase):
         self._start, self._stream, self._part = start, stream, part
         self._empty_rows = re.compile(f"\n{header.empty_row}(?=\n)")
         self._line_end = f"{header.sep}{_END}\n"
+        self._ready = io.BytesIO()
         self.lines = 0
 
-    def read(self, size: int | None = -1) -> str:
-        while text := self._start + self._stream.read(size or -1) + self._stream.readline():
-            self._start = ""
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while not (count := self._ready.readinto(buffer)):
+            if not (text := self._start + self._stream.read(_BLOCK_CHARACTERS) + self._stream.readline()):
+                break
             if "\0" in text:
                 raise self._part.undecodable()
-            if text := self._empty_rows.sub("", "\n" + text.removesuffix("\n") + "\n")[1:]:
-                self.lines += text.count("\n")
-                return text.replace("\n", self._line_end)
-        return ""
+            text = self._empty_rows.sub("", "\n" + text.removesuffix("\n") + "\n")[1:]
+            self._start, self._ready = "", io.BytesIO(text.replace("\n", self._line_end).encode())
+            self.lines += text.count("\n")
+        return count
 
 
 @dataclass

@@ -36,6 +36,21 @@ def wilson(share: float, rows: float, confidence: float) -> Interval:
     return around(centre, math.sqrt(max(pull * share * (1 - share), 0.0) + pull**2 / 4) / (1 + pull))
 
 
+def of_share(share: float, rows: float, confidence: float) -> Interval:
+    """Wilson's.
+
+    Far out, as for many slices at once, its tails are too short, and Jeffreys' make up for that.
+    """
+    interval = wilson(share, rows, confidence)
+    if interval is None or confidence <= 0.99:
+        return interval
+    from scipy.special import betaincinv
+
+    tail = (1 - confidence) / 2
+    low, high = betaincinv(share * rows + 0.5, (1 - share) * rows + 0.5, [tail, 1 - tail]).tolist()
+    return min(interval[0], low), max(interval[1], high)
+
+
 def on_logit_scale(share: float, error: float, confidence: float) -> Interval:
     reach = math.exp(min(z_score(confidence) * error / (share * (1 - share)), 100.0))
     return share / (share + (1 - share) * reach), share / (share + (1 - share) / reach)

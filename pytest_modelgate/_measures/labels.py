@@ -16,7 +16,7 @@ from .._summaries.confusion import Confusion, Margins
 from .._summaries.tally import SQUARE, WEIGHT
 from .._text import listed
 from .classes import Classes
-from .intervals import Interval, wilson
+from .intervals import Interval, of_share
 from .measure import CANDIDATE, REFERENCE, Measure
 from .resampling import resampled_interval
 
@@ -93,22 +93,42 @@ class LabelMeasure(Measure):
         return cells and (getattr(margins, cells[0])[self._target], getattr(margins, cells[1])[self._target])
 
     def _interval(self, confidence: float, side: int) -> Interval:
-        weights, squares = self._share(self._margins[side]), self._share(self._table.margins(side, SQUARE))
-        if weights is None or squares is None:
+        weights = self._share(self._margins[side])
+        if weights is None:
             table = self._table.of_side(side)
             return resampled_interval(
                 table, lambda both: self._compute(both[0]), self.value(side), confidence
             )
-        total = sum(weights)
-        share, usual = weights[0] / total, sum(squares) / total
-        # Each kind of row has its own typical weight. One usual row steadies it where such rows are few.
-        hit, miss = (
-            (square + usual**2) / (weight + usual) for weight, square in zip(weights, squares, strict=True)
-        )
-        interval = wilson(share, total / ((1 - share) * hit + share * miss), confidence)
+        rows = self._effective_rows(side, weights) if self._table.is_weighted else sum(weights)
+        interval = of_share(float(weights[0] / sum(weights)), float(rows), confidence)
         if interval and self.metric.name == "f1":
             return 2 * interval[0] / (1 + interval[0]), 2 * interval[1] / (1 + interval[1])
         return interval
+
+    def _effective_rows(self, side: int, weights: tuple[float, float]) -> float:
+        """How many unweighted rows would give a share as much variance."""
+        squares, total = self._share(self._table.margins(side, SQUARE)), sum(weights)
+        assert squares is not None
+        # Each kind of row has its own typical weight. One imagined row steadies it where such rows are few.
+        hit, miss = (
+            (square + imagined**2) / (weight + imagined)
+            for weight, square, imagined in zip(
+                weights, squares, self._typical_weights(sum(squares) / total), strict=True
+            )
+        )
+        return total / (weights[1] / total * hit + weights[0] / total * miss)
+
+    def _typical_weights(self, usual: float) -> list[float]:
+        """Of a hit and of a miss.
+
+        Where each is of one true class, that class shows it better than they do.
+        """
+        if self.metric.name not in formulas.SHARES or not isinstance(self._target, int):
+            return [usual, usual]
+        weight, square = self._table.class_totals(WEIGHT), self._table.class_totals(SQUARE)
+        cells = formulas.SHARES[self.metric.name]
+        classes = (self._target if cell in ("tp", "fn") else 1 - self._target for cell in cells)
+        return [square[at] / weight[at] if weight[at] else usual for at in classes]
 
     def _change(self, confidence: float) -> Interval:
         change = self.value() - self.value(REFERENCE)
@@ -118,8 +138,7 @@ class LabelMeasure(Measure):
 
     def tally(self) -> str:
         share = self._share(self._margins[CANDIDATE])
-        mass = self._table.mass
-        if share is None or self.metric.name == "f1" or (mass[0] != mass[WEIGHT]).any():
+        if share is None or self.metric.name == "f1" or self._table.is_weighted:
             return ""
         return f"{share[0]:,.0f} of {sum(share):,.0f}"
 

@@ -27,7 +27,9 @@ def resampled_interval(
     margins, is_drawn = _resample(table)
     values = statistic(margins)
     if is_drawn:
-        return from_draws(values, confidence)
+        # Over many small classes, the draws stray from the sample as far as the sample does from the truth.
+        bias = np.mean(values[1:]) - values[0] if table.size > 2 else 0.0
+        return from_draws(values[1:] - 2 * np.nan_to_num(bias), confidence)
     return around(value, z_score(confidence) * float(np.linalg.norm(values[1:] - values[0])) / _STEP)
 
 
@@ -55,6 +57,7 @@ def _with_prior(table: Confusion) -> Confusion:
 
 @lru_cache(maxsize=3)  # the metrics of a table share its resamples, but slices are too many to keep
 def _resample(observed: Confusion) -> tuple[list[Margins], bool]:
+    """Each model's margins, whose first row is the table itself, and whether the others are random draws."""
     table = _with_prior(observed)
     _, weight, square = table.mass
     random, cells = np.random.default_rng(0), len(weight)
@@ -64,6 +67,7 @@ def _resample(observed: Confusion) -> tuple[list[Margins], bool]:
         # The shapes are rounded so that scaling the weights cannot change a draw.
         shapes = (weight / square * weight).astype(np.float32)
         draws = random.standard_gamma(shapes[:, None], (cells, _DRAWS)) * (weight / shapes)[:, None]
+        draws[:, 0] = weight
 
         def by_class(classes: Array, factor: Array) -> Array:
             spread = np.zeros((table.size, cells))
@@ -73,7 +77,7 @@ def _resample(observed: Confusion) -> tuple[list[Margins], bool]:
 
     else:
         # So many cells add up to a normal distribution. Its variance is the sum of the squared slopes along
-        # directions that each nudge a random share of the cells, with random signs. Row 0 is not nudged.
+        # directions that each nudge a random share of the cells, with random signs.
         direction = 1 + random.permutation(cells) % _DIRECTIONS
         nudge = _STEP * np.sqrt(square) * random.choice([-1.0, 1.0], cells)
 

@@ -11,7 +11,7 @@ import numpy as np
 from .._errors import MissingInputError, UndefinedMetricError
 from .._formulas import regression
 from .._formulas import scores as formulas
-from .._inputs.coded import Array
+from .._inputs.coded import CHUNK, Array
 from .._spec.registry import Metric
 from .._summaries.moments import ONE, Moments
 from .._summaries.ranking import Ranking
@@ -219,25 +219,29 @@ class ProbabilityMeasure(MeanMeasure):
 
     @cached_property
     def _summed(self) -> tuple[Moments, dict[int, UndefinedMetricError]]:
-        rows, errors = self._rows, {}
-        values = np.ones((1 + self.sides, len(rows.truth)))
+        rows, tables, errors = self._rows, {}, {}
         for side in range(self.sides):
             try:
-                values[1 + side] = self._losses(side)
+                tables[side] = rows.probabilities(side, self.metric.name)
             except UndefinedMetricError as error:
                 errors[side] = error
-        totals = values.sum(axis=1) if rows.mass is None else values @ rows.mass[WEIGHT]
-        products = (values if rows.mass is None else values * rows.mass[SQUARE]) @ values.T
         terms = (ONE, *(("loss", side) for side in range(self.sides)))
+        totals, products = np.zeros(len(terms)), np.zeros((len(terms), len(terms)))
+        for start in range(0, len(rows.truth), CHUNK):
+            part = slice(start, start + CHUNK)
+            values = np.ones((len(terms), len(truth := rows.truth[part])))
+            for side, table in tables.items():
+                values[1 + side] = self._losses(side, truth, table[part])
+            totals += values.sum(axis=1) if rows.mass is None else values @ rows.mass[WEIGHT, part]
+            products += (values if rows.mass is None else values * rows.mass[SQUARE, part]) @ values.T
         return Moments(terms, totals, products, self.support, self.support), errors
 
-    def _losses(self, side: int) -> Array:
-        rows = self._rows
-        table, columns = rows.probabilities(side, self.metric.name), rows.columns[side]
+    def _losses(self, side: int, truth: Array, table: Array) -> Array:
+        columns = self._rows.columns[side]
         if table.shape[1] == 1:
             (owner,) = columns
-            true_class = np.abs((rows.truth != owner) - table[:, 0])
+            true_class = np.abs((truth != owner) - table[:, 0])
         else:
-            column_of = np.array([columns.get(position, 0) for position in range(len(rows.classes))])
-            true_class = table[np.arange(len(table)), column_of[rows.truth]]
+            column_of = np.array([columns.get(position, 0) for position in range(len(self._rows.classes))])
+            true_class = table[np.arange(len(table)), column_of[truth]]
         return formulas.OF_PROBABILITIES[self.metric.name](true_class, table)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -141,6 +142,7 @@ class Controller:
             terminalreporter.write_line(line)
 
 
-def _file_order(entry: tuple[tuple[str, str], _Attempt]) -> tuple[str, int, str]:
+def _file_order(entry: tuple[tuple[str, str], _Attempt]) -> tuple[str, int, str, str]:
     (test, _), attempt = entry
-    return test.partition("::")[0], attempt.line, test
+    padded = re.sub(r"\d+", lambda digits: digits[0].zfill(20), test)  # so that 9 comes before 10
+    return test.partition("::")[0], attempt.line, padded, test

@@ -24,6 +24,7 @@ _WORDS = {  # for the value, and for the limit
     "max_overfit": ("gap {}", "max"),
     "max_disparity": ("gap {}", "max"),
 }
+_OPPOSITES = {"loss {}": "gain {}", "gain {}": "loss {}"}
 _STACK_TITLES = {
     "max_regression": "loss against the baseline",
     "min_improvement": "gain against the baseline",
@@ -114,6 +115,9 @@ def gate_bar(gate: GateRecord) -> Markup:
         if detail.get("is_count")
         else number_format(reading.value, reading.limit, detail["unit"])
     )
+    said = value_words.format(show(reading.value))
+    if reading.value < 0 and (opposite := _OPPOSITES.get(value_words)):
+        said = opposite.format(show(-reading.value))
     return tag(
         "svg",
         *_marks(reading, share, 25, 8),

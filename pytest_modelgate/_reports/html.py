@@ -7,12 +7,14 @@ from functools import cache
 
 import jinja2
 
-from .._text import counted, number, one_line, percent
+from .._text import brief, counted, one_line, percent
 from . import bars
 from .charts import charts_of
 from .origin import Origin
 from .report import Entry, Report, source_of, title_of
 from .sections import Section
+
+_FIRST = {"failed": 0, "warned": 1}
 
 
 def gate_groups(entries: Sequence[Entry]) -> list[list[Entry]]:
@@ -22,7 +24,7 @@ def gate_groups(entries: Sequence[Entry]) -> list[list[Entry]]:
         gate = entry.gate
         key = (id(entry.check), gate["name"], gate["rule"], gate["line"], str(gate["detail"].get("by")))
         groups.setdefault(key if is_stacked(entry) else index, []).append(entry)
-    return sorted(map(bars.worst_first, groups.values()), key=lambda group: group[0].status != "failed")
+    return sorted(map(bars.worst_first, groups.values()), key=lambda group: _FIRST.get(group[0].status, 2))
 
 
 def is_stacked(entry: Entry) -> bool:
@@ -64,7 +66,7 @@ def _template() -> jinja2.Template:
         gate_groups,
         headliners,
         is_stacked,
-        number,
+        brief,
         one_line,
     ]
     functions += [percent, source_of, title_of]

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from .._records import CheckRecord, Detail
-from .._text import number, number_format
+from .._text import brief_format
 from .report import STATUSES, Entry, Report, title_of
 
 _LOOK_BACK = 50
@@ -81,10 +81,13 @@ class Section:
 
     @cached_property
     def metric_rows(self) -> list[MetricRow]:
-        """Those with a gate come first."""
-        gated = {gate["name"] if gate["name"] in self.metrics else gate["metric"] for gate, _ in self.entries}
+        """Those with a gate come first, and of them those with a broken one."""
+        gates = (entry.gate for entry in sorted(self.entries, key=lambda entry: entry.status != "failed"))
+        gated = list(
+            dict.fromkeys(gate["name"] if gate["name"] in self.metrics else gate["metric"] for gate in gates)
+        )
         rows = [_metric_row(name, fact, name in gated) for name, fact in self.metrics.items()]
-        return sorted(rows, key=lambda row: not row.is_gated)
+        return sorted(rows, key=lambda row: gated.index(row.name) if row.is_gated else len(gated))
 
 
 def _metrics(check: CheckRecord) -> dict[str, Detail]:
@@ -102,16 +105,16 @@ def _metric_row(name: str, fact: Detail, is_gated: bool) -> MetricRow:
     value, unit = fact["value"], fact["unit"]
     if value is None:
         return MetricRow(name, fact["average"], fact["meaning"], is_gated, "undefined", "", fact["note"], "")
-    show = number_format(value, unit=unit)
+    show = brief_format(value, unit=unit)
     interval = "" if fact["low"] is None else f"{show(fact['low'])} to {show(fact['high'])}"
-    train = "" if fact.get("train") is None else number(fact["train"], unit)
+    train = "" if fact.get("train") is None else show(fact["train"])
     row = MetricRow(
         name, fact["average"], fact["meaning"], is_gated, show(value), interval, fact["note"], train
     )
     if fact.get("baseline") is None:
         return row
     change, ends = fact["change"], fact["change_interval"]
-    fine = number_format(value, fact["baseline"], unit, exact_limit=False)
+    fine = brief_format(value, fact["baseline"], unit)
 
     def signed(amount: float) -> str:
         return ("+" if amount > 0 else "") + fine(amount)

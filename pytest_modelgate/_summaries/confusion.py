@@ -39,6 +39,10 @@ class Confusion:
         return np.bincount(self.truth, self.mass[row], self.size)
 
     @cached_property
+    def is_weighted(self) -> bool:
+        return bool((self.mass != self.mass[ROWS]).any())
+
+    @cached_property
     def class_rows(self) -> Array:
         return self.class_totals(ROWS)
 

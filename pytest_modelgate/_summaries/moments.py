@@ -10,13 +10,12 @@ from typing import TypeAlias
 
 import numpy as np
 
-from .._inputs.coded import Array
+from .._inputs.coded import CHUNK, Array
 
 Term: TypeAlias = tuple[str, int]  # a name, and which model it is of
 ONE: Term = ("one", 0)
 _CENTRED: list[Term] = [("centred", 0), ("centred_square", 0)]
 _OF_TRUTH = ("centred", "centred_square", "size")
-_CHUNK = 16_384
 
 
 def term(name: str, side: int) -> Term:
@@ -119,7 +118,7 @@ def error_moments(
     sides = range(len(predictions))
     terms = (ONE, *dict.fromkeys(term(name, side) for name in names if name in _TERMS for side in sides))
     totals, products = np.zeros(len(terms)), np.zeros((len(terms), len(terms))) if spread else None
-    block = np.ones((len(terms), min(len(truth), _CHUNK)))
+    block = np.ones((len(terms), min(len(truth), CHUNK)))
     centre, truth_range, largest = 0.0, (math.inf, -math.inf), [0.0 for _ in sides]
     with np.errstate(all="ignore"):
         if "centred" in names and len(truth):
@@ -128,8 +127,8 @@ def error_moments(
                 np.average(truth[sample].astype(float), weights=None if weights is None else weights[sample])
             )
             truth_range = float(truth.min()), float(truth.max())
-        for start in range(0, len(truth), _CHUNK):
-            part = slice(start, start + _CHUNK)
+        for start in range(0, len(truth), CHUNK):
+            part = slice(start, start + CHUNK)
             true = truth[part].astype(np.float64, copy=False)
             pieces = [_Piece(true, column[part], centre) for column in predictions]
             values = block[:, : len(true)]

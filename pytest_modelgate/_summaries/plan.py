@@ -11,7 +11,7 @@ import numpy as np
 
 from .._inputs.batch import Batch
 from .._inputs.coded import Coded, cross, rows_by_code
-from .._inputs.column import MAX_CLASSES, MAX_SLICES, too_many_classes, too_many_slices
+from .._inputs.column import MAX_CLASSES, MAX_SLICES, PEEK_ROWS, too_many_classes, too_many_slices
 from .._spec.labels import Label, LabelIndex
 from .._spec.model import Scope
 from .decisions import Decision
@@ -138,9 +138,13 @@ def in_scope(batch: Batch, scope: Scope) -> tuple[Batch, Coded] | None:
         return batch, Coded(np.broadcast_to(np.uint8(0), len(batch)), [()])
     if len(columns) == 1:
         return batch, Coded(columns[0].codes, [(value,) for value in columns[0].values])
-    codes, example = cross(columns)
-    if len(example) > MAX_SLICES:
-        raise too_many_slices(scope.by)
+    for rows in (
+        slice(PEEK_ROWS),
+        slice(None),
+    ):  # the first rows often show an excess, at a fraction of the cost
+        codes, example = cross([column[rows] for column in columns])
+        if len(example) > MAX_SLICES:
+            raise too_many_slices(scope.by)
     keys = zip(*(column[example].lookup(lambda value: value, object) for column in columns), strict=True)
     return batch, Coded(codes, list(keys))
 

@@ -78,8 +78,9 @@ def test_long_columns_of_text(dtype):
     assert metrics.recall(wrap(truth), wrap(predicted), pos_label="c") == 0.5
 
 
-def test_text_labels_that_differ_late_or_rarely_stay_apart():
-    truth = np.array(["a long label, no. 1", "a long label, no. 2"] * 40_000)
+@pytest.mark.parametrize("dtype", [str, object])
+def test_text_labels_that_differ_late_or_rarely_stay_apart(dtype):
+    truth = np.array(["a long label, no. 1", "a long label, no. 2"] * 40_000, dtype)
     predicted = truth.copy()
     predicted[[33_333, 77_777]] = ["a long label, no. 3", "a lung label, no. 2"]
     assert metrics.accuracy(truth, predicted) == 1 - 2 / 80_000
@@ -155,7 +156,7 @@ def test_what_a_metric_cannot_use_is_refused(name, y_true, y_pred, options, mess
 def test_columns_by_name(frame):
     data = frame({"y": ["a", "b", "b"], "a": [0.9, 0.6, 0.2], "b": [0.1, 0.4, 0.8]})
     assert evaluate("y", y_score=["b", "a"], data=data).metrics["accuracy"].value == pytest.approx(2 / 3)
-    with pytest.raises(InputError, match="no column 'Y'. Did you mean 'y'"):
+    with pytest.raises(InputError, match=r"no column 'Y'. Did you mean 'y'"):
         evaluate("Y", "a", data=data)
 
 

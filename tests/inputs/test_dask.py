@@ -83,7 +83,7 @@ def test_without_a_client_the_local_scheduler_runs(table):
 
 def test_a_bad_row_names_its_partition(client, table):
     table.loc[2990, "guess"] = np.nan
-    with pytest.raises(InputError, match="column 'guess'.*row 240 of partition 11"):
+    with pytest.raises(InputError, match=r"column 'guess'.*row 240 of partition 11"):
         metrics.mae("amount", "guess", data=dd.from_pandas(table, npartitions=12))
 
 

@@ -16,7 +16,8 @@ def hits(y_true, y_pred, sample_weight=None):
 
 def test_it_works_in_every_rule(judge):
     register_metric("hits", hits, greater_is_better=True)
-    rules = "[{min: 0.9, max: 1, max_regression: 0, min_improvement: 0.2, max_overfit: 0}, {by: half, max_disparity: 0}]"
+    rules = "min: 0.9, max: 1, max_regression: 0, min_improvement: 0.2, max_overfit: 0"
+    rules = f"[{{{rules}}}, {{by: half, max_disparity: 0}}]"
     halves = {"half": [0] * 50 + [1] * 50}
     result = judge(f"hits: {rules}", TRUTH, GOOD, slices=halves, baseline=(TRUTH, BAD), train=(TRUTH, TRUTH))
     assert [gate.value for gate in result.gates] == pytest.approx([0.95, 0.95, -0.15, 0.15, 0.05, 0.1])

@@ -74,7 +74,7 @@ def test_an_idle_plugin_imports_nothing_heavy_and_writes_nothing(project):
         """
         import sys
         def pytest_unconfigure():
-            print("loaded:", [name for name in ("numpy", "pandas", "yaml", "jinja2", "scipy") if name in sys.modules])
+            print("loaded:", list({"numpy", "pandas", "yaml", "jinja2", "scipy"} & sys.modules.keys()))
         """,
     )
     project.write("test_it.py", "def test(): pass")

@@ -74,7 +74,7 @@ TRAIN, TEST = np.array([[1, 0], [2, np.nan], [0, 3]]), np.array([[1, 3], [0, 3],
     ],
 )
 def test_leaked_feature_rows(wrap):
-    with pytest.raises(GateFailure, match="2 of 4 test rows .*at test rows 1, 2"):
+    with pytest.raises(GateFailure, match=r"2 of 4 test rows .*at test rows 1, 2"):
         assert_no_leakage(wrap(TRAIN), wrap(TEST))
     assert assert_no_leakage(wrap(TRAIN), wrap(TEST), max_shared=2).passed
     assert assert_no_leakage(wrap(TRAIN), wrap(TEST[[0, 3]])).gates[0].value == 0

@@ -1,23 +1,18 @@
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const [form, words, failures, nothing] = ["filter", "words", "failures", "nothing"].map((id) => document.getElementById(id));
-const texts = new WeakMap();
-
-function textOf(item) {
-  if (!texts.has(item)) {
-    const model = item.closest(".model")?.querySelector("h3").textContent ?? "";
-    texts.set(item, `${model} ${item.textContent}`.toLowerCase());
-  }
-  return texts.get(item);
-}
 
 function filter() {
   const wanted = words.value.toLowerCase().split(/\s+/).filter(Boolean);
   const isOn = wanted.length > 0 || failures.checked;
+  const fits = (element, text) =>
+    (!failures.checked || element.matches(".failed, .failed .plain")) && wanted.every((word) => text.toLowerCase().includes(word));
   document.body.classList.toggle("filtered", isOn);
-  document.body.classList.toggle("failures", failures.checked);
   for (const item of all(".item")) {
-    const isOut = failures.checked && !item.classList.contains("failed");
-    item.hidden = isOut || !wanted.every((word) => textOf(item).includes(word));
+    const model = item.closest(".model")?.querySelector("h3").textContent ?? "";
+    const heading = `${model} ${item.querySelector(".words").textContent}`;
+    const rows = all(".row:not(.foot)", item);
+    for (const row of rows) row.hidden = !fits(row, `${heading} ${row.firstChild.textContent}`);
+    item.hidden = !fits(item, heading) && rows.every((row) => row.hidden);
   }
   for (const box of all(".model, .group")) box.hidden = !box.querySelector(".item:not([hidden])");
   const found = all(".model:not([hidden])");

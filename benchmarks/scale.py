@@ -1,0 +1,222 @@
+"""What a gate costs as rows, slices and classes grow, and what the plugin costs when idle.
+
+Run: python -m benchmarks.scale [overheads | growth | files | limits]
+It needs Linux or macOS, and 3 GB of disk.
+"""
+
+import json
+import os
+import re
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
+
+from pytest_modelgate import GateFailure, Predictions, assert_no_regression, evaluate
+from pytest_modelgate._gates.engine import Examination
+from pytest_modelgate._spec.config import load_config
+
+from .speed import classifier
+from .timing import best_of, machine, shown, verdict
+
+ROWS = 5_000_000
+PYTEST = [sys.executable, "-m", "pytest", "-q", "--disable-plugin-autoload", "-p", "no:cacheprovider"]
+PLUGIN = ["-p", "pytest_modelgate._plugin.hooks"]
+PEAK_MEMORY = """
+import re, resource, sys
+def pytest_unconfigure():
+    if sys.platform == "linux":  # where getrusage would count the parent's memory too
+        print("peak", int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024)
+    else:
+        print("peak", resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+"""
+
+
+def row(what, figure, target, is_met):
+    print(f"| {what} | {figure} | {target} | {verdict(is_met)} |", flush=True)
+
+
+def run(folder, *arguments, status=0):
+    # Python's cache of compiled modules is on, as it is for users.
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    done = subprocess.run([*PYTEST, *arguments], cwd=folder, env=environment, capture_output=True, text=True)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+def overheads(folder):
+    (folder / "test_idle.py").write_text("def test(): pass")
+    (idle, without), _ = best_of(lambda: run(folder, *PLUGIN), lambda: run(folder), least=40)
+    row(
+        "Idle plugin, added to pytest's start",
+        f"{shown(idle - without)}, on {shown(without)}",
+        "10 ms",
+        idle - without < 0.01,
+    )
+    for name, second in [("recall_at_least", "y"), ("rmse_below", "y + s"), ("auc_at_least", "s")]:
+        (folder / "test_idle.py").write_text(
+            f"import numpy as np, pytest, time\nfrom pytest_modelgate import assert_{name}\n"
+            "s = np.random.default_rng(0).random(1000)\ny = (s > 0.7) ^ (np.arange(1000) % 9 == 0)\n"
+            "@pytest.mark.parametrize('turn', range(21))\ndef test(turn):\n    start = time.perf_counter()\n"
+            f"    assert_{name}(y, {second}, 0.7)\n    print('took', time.perf_counter() - start)\n"
+        )
+        first, *later = map(float, re.findall(r"took (\S+)", run(folder, *PLUGIN, "-s")))
+        figure = f"{shown(np.median(later))}; the first call {shown(first)}"
+        row(f"`assert_{name}` on 1,000 rows, in a test", figure, "20 ms", np.median(later) < 0.02)
+
+
+def gated(folder, gates, *columns, **keywords):
+    (folder / "modelgate.yaml").write_text(f"models: {{m: {{gates: {{{gates}}}}}}}")
+    model = load_config(folder / "modelgate.yaml", "modelgate.yaml").model("m")
+    return lambda: Examination(model, model.gates, Predictions(*columns, **keywords)).check().result
+
+
+def growth(folder):
+    y, p, s = classifier(ROWS)
+    work = {
+        "recall": ("{min: 0, by: s}", (y, p), {}),
+        "mcc": ("{min: 0, by: s}", (y, p), {}),
+        "rmse": ("{max: 9, by: s}", (y + s, p + s), {}),
+        "roc_auc": ("{min: 0, by: s}", (y,), {"y_score": s}),
+    }
+    thousand = np.random.default_rng(1).integers(1000, size=ROWS)
+    for name, (gate, columns, keywords) in work.items():
+        calls = [
+            gated(folder, f"{name}: {gate}", *columns, **keywords, slices={"s": each})
+            for each in (thousand * 0, thousand)
+        ]
+        (one, many), results = best_of(*calls)
+        assert [len(result.gates) for result in results] == [1, 1000]
+        row(
+            f"`{name}`, 1,000 slices against one, 5M rows",
+            f"{many / one:.1f}x ({shown(many)})",
+            "5x",
+            many <= 5 * one,
+        )
+    for name, columns in [
+        ("labels", {"y_pred": p}),
+        ("regression", {"y_pred": s, "y_true": y + s}),
+        ("scores", {"y_score": s}),
+    ]:
+        large = {"y_true": y} | columns
+        small = {key: column[: ROWS // 10] for key, column in large.items()}
+        (few, many), _ = best_of(lambda small=small: evaluate(**small), lambda large=large: evaluate(**large))
+        row(
+            f"`evaluate` on {name}, 5M rows against 500k",
+            f"{many / few:.1f}x ({shown(many)})",
+            "12x",
+            many <= 12 * few,
+        )
+
+    truth = thousand[:1_000_000]
+    old, new = (
+        np.where(s[start : start + len(truth)] < 0.7, truth, np.roll(truth, start + 1)) for start in (0, 99)
+    )
+
+    def compare():
+        try:
+            return assert_no_regression((truth, old), (truth, new), metric="f1")
+        except GateFailure as failure:
+            return failure.result
+
+    (seconds,), _ = best_of(compare, least=1)
+    row("1,000 classes with a baseline, 1M rows", shown(seconds), "seconds", seconds < 10)
+
+
+def write_table(path, rows):
+    y, p, s = classifier(1_000_000)
+    names, region = np.array(["ham", "spam"]), np.char.add("r", (np.arange(len(y)) % 20).astype(str))
+    columns = {"y": names[y], "p": names[p], "old": names[np.roll(p, 1)], "region": region}
+    columns |= {"actual": (y + s).round(4), "guess": (p + s).round(4), "before": s.round(4)}
+    table = pa.Table.from_pandas(pd.DataFrame(columns), preserve_index=False)
+    with (pa.csv.CSVWriter if path.suffix == ".csv" else pa.parquet.ParquetWriter)(
+        path, table.schema
+    ) as writer:
+        for _ in range(rows // len(table)):
+            writer.write_table(table)
+
+
+def files(folder):
+    (folder / "conftest.py").write_text(PEAK_MEMORY)
+    models = {
+        "labels": "pos_label: spam, gates: {recall: {min: 0, max_regression: 1, by: region}}, data: {y_true: y, y_pred: p, baseline: {y_pred: old}",
+        "regression": "gates: {rmse: {max: 9, max_regression: 9, by: region}}, data: {y_true: actual, y_pred: guess, baseline: {y_pred: before}",
+    }
+    for suffix in ("parquet", "csv"):
+        found = {name: [] for name in models}
+        for rows in (ROWS, 10 * ROWS):
+            write_table(path := folder / f"table.{suffix}", rows)
+            for name, model in models.items():
+                (folder / "modelgate.yaml").write_text(f"models: {{m: {{{model}, path: {path.name}}}}}}}")
+                start = time.perf_counter()
+                peak = int(re.search(r"peak (\d+)", run(folder, *PLUGIN))[1]) / 1e6
+                found[name].append((peak, time.perf_counter() - start))
+                assert (
+                    json.loads((folder / "modelgate-report/report.json").read_text())["checks"][0]["rows"]
+                    == rows
+                )
+            path.unlink()
+        for name, ((small, quick), (large, slow)) in found.items():
+            what = f"{name.capitalize()} in {suffix}, 50M rows against 5M"
+            row(
+                f"{what}: peak memory",
+                f"{large / small:.2f}x ({large:.0f} MB)",
+                "1.3x, 500 MB",
+                large <= min(1.3 * small, 500),
+            )
+            row(f"{what}: time", f"{slow / quick:.1f}x ({shown(slow)})", "12x", slow <= 12 * quick)
+
+
+def limits(folder):
+    ids = np.arange(ROWS)
+    bomb = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(15))
+
+    def load(text):
+        (folder / "bad.yaml").write_text(text)
+        return lambda: load_config(folder / "bad.yaml", "bad.yaml")
+
+    calls = {
+        "5M classes": lambda: gated(folder, "accuracy: 0", ids, ids),
+        "5M slices": lambda: gated(folder, "mae: {max: 1, by: s}", ids, ids, slices={"s": ids}),
+        "5M crossed slices": lambda: gated(
+            folder, "mae: {max: 1, by: [a, b]}", ids, ids, slices={"a": ids % 2500, "b": ids // 2500}
+        ),
+        "YAML of 50 MB": lambda: load("#" * 50_000_000),
+        "YAML nested 400,000 deep": lambda: load("[" * 400_000),
+        "YAML whose aliases make 9¹⁵ nodes": lambda: load(bomb),
+    }
+    before = resource.getrlimit(resource.RLIMIT_AS)
+    for name, prepare in calls.items():
+        call, start = prepare(), time.perf_counter()
+        if sys.platform == "linux":
+            in_use = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+            resource.setrlimit(resource.RLIMIT_AS, (in_use + 300_000_000, before[1]))
+        try:
+            call()
+        except ValueError:
+            seconds = time.perf_counter() - start
+            row(f"Refusing {name}, with 300 MB to spare", shown(seconds), "1 s", seconds < 1)
+        else:
+            sys.exit(f"{name} was not refused")
+        finally:
+            resource.setrlimit(resource.RLIMIT_AS, before)
+
+
+def main(*names):
+    print(f"{machine()}\n\n| What | Measured | At most | |\n|---|---|---|---|")
+    for part in (overheads, growth, files, limits):
+        if part.__name__ in names or not names:
+            with tempfile.TemporaryDirectory() as folder:
+                part(Path(folder))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,105 @@
+"""Runs that the report tests look at. Each is a YAML file and a test module."""
+
+MARKUP = [
+    "<b>65",
+    "a|b",
+    "x\n::error::boom",
+    "R² 한국어",
+    "*a* _b_ `c` [d](e) @f #1 &amp; :tada: \\",
+    "</script><img src=x>",
+]
+
+HOSTILE = (
+    """
+    models:
+      odd:
+        description: <i>R²</i> & more
+        gates:
+          recall: {min: 0.99, per_class: true}
+          "<u>mine</u>": {metric: accuracy, min: 0.99, by: "<s>|", max_disparity: 0}
+    """,
+    f"""
+    import numpy as np
+    from pytest_modelgate import assert_accuracy_at_least
+    TEXTS = np.array({MARKUP!a} + ["W" * 150], object)
+
+    def test_odd(modelgate):
+        rows = np.arange(420)
+        truth, predicted = TEXTS[rows % 7], TEXTS[np.where(rows % 5, rows, rows + 1) % 7]
+        scores = {{label: (predicted == label) * 0.3 + 0.1 for label in TEXTS}}
+        ids = [f"{{text}}{{row}}" for row, text in enumerate(truth)]
+        slices = {{"<s>|": TEXTS[rows // 60]}}
+        modelgate.check("odd", truth, predicted, y_score=scores, slices=slices, ids=ids, baseline=(truth, truth))
+
+    def test_bad_input():
+        assert_accuracy_at_least(TEXTS, TEXTS, 0.5, ids=[TEXTS[2]] * 7)
+    """,
+)
+
+EVERYTHING = (
+    """
+    models:
+      churn:
+        description: Who will cancel within a month?
+        cutoff: 0.4
+        gates:
+          recall:
+            - {min: 0.6, max_regression: 0.01, max_overfit: 0.2}
+            - {min: 0.7, by: region, min_rows: 10}
+            - {max_disparity: 0.3, by: region, min_rows: 10}
+          precision: {min: 0.95, severity: warn}
+      prices:
+        gates:
+          rmse: {max: 60000, max_regression: 5%}
+          mape: {max: 20%, by: region}
+      products:
+        gates:
+          f1: {min: 0.3, per_class: true}
+      forgotten:
+        gates: {accuracy: 0.9, f1: 0.8}
+    """,
+    """
+    import os
+    import numpy as np
+    from pytest_modelgate import Predictions
+    ROWS = int(os.environ.get("ROWS", 1000))
+    random = np.random.default_rng(0)
+    REGION = {"region": random.choice(np.array(["north", "south", "서울", None], object), ROWS, p=[0.6, 0.25, 0.14, 0.01])}
+
+    def scored(truth, gap):
+        return Predictions(truth, y_score=1 / (1 + np.exp(1.5 - gap * truth - random.normal(size=ROWS))), slices=REGION)
+
+    def test_churn(modelgate):
+        truth = random.random(ROWS) < 0.3
+        modelgate.check("churn", scored(truth, 1.7), baseline=scored(truth, 2.1), train=scored(truth, 2))
+
+    def test_prices(modelgate):
+        truth = random.lognormal(12.5, 0.4, ROWS)
+        new, old = (truth * random.lognormal(0.02, spread, ROWS) for spread in (0.12, 0.15))
+        modelgate.check("prices", truth, new, baseline=(truth, old), slices=REGION)
+
+    def test_products(modelgate):
+        truth = np.arange(5000) % 100
+        predicted = np.where(random.random(5000) < 0.8, truth, (truth + random.integers(1, 4, 5000)) % 100)
+        modelgate.check("products", np.char.add("item ", truth.astype(str)), np.char.add("item ", predicted.astype(str)))
+    """,
+)
+
+HUGE = (
+    "models:\n"
+    + "".join(
+        f"  shop-{shop:03}: {{gates: {{auc: 0.7, accuracy: {{min: 0.62, by: hour}}}}}}\n"
+        for shop in range(200)
+    ),
+    """
+    import numpy as np
+    import pytest
+
+    @pytest.mark.parametrize("shop", range(200))
+    def test_shop(shop, modelgate):
+        random = np.random.default_rng(shop)
+        truth = random.integers(2, size=2400)
+        scores = 1 / (1 + np.exp((0.5 if shop % 9 == 4 else 2) * (0.5 - truth) + random.normal(size=2400)))
+        modelgate.check(f"shop-{shop:03}", truth, y_score=scores, cutoff=0.5, slices={"hour": np.arange(2400) % 24})
+    """,
+)

@@ -1,0 +1,158 @@
+import html
+import json
+import re
+import xml.etree.ElementTree as ET
+
+import numpy as np
+import pytest
+from markdown_it import MarkdownIt
+
+from pytest_modelgate._reports.svg import Axis
+from tests.reports.runs import EVERYTHING, HOSTILE, HUGE, MARKUP
+
+AS_SHOWN = [text.replace("\n", "\\n") for text in MARKUP]
+
+
+def read(folder, name):
+    return (folder / "modelgate-report" / name).read_text(encoding="utf-8")
+
+
+def words(page):
+    return html.unescape(re.sub(r"<[^>]*>", "", page))
+
+
+def test_text_stays_text_in_markdown(reported):
+    page = (
+        MarkdownIt("commonmark")
+        .enable(["table", "strikethrough"])
+        .render(read(reported(HOSTILE), "summary.md"))
+    )
+    assert set(re.findall(r"<(\w+)", page)) <= {
+        "h2",
+        "h3",
+        "p",
+        "ul",
+        "li",
+        "strong",
+        "code",
+        "details",
+        "summary",
+    } | {"table", "thead", "tbody", "tr", "th", "td"}
+    assert all(text in words(page) for text in AS_SHOWN)
+    assert not re.search("@f|#1|:tada:", page)
+
+
+def test_text_stays_text_in_json_and_junit(reported):
+    folder = reported(HOSTILE)
+    gates = json.loads(read(folder, "report.json"))["checks"][0]["gates"]
+    assert set(MARKUP) < {gate["label"] for gate in gates}
+    names = " ".join(each.get("name") for each in ET.parse(folder / "junit.xml").iter("property"))
+    assert all(text in names for text in AS_SHOWN)
+
+
+def test_each_broken_gate_is_one_annotation_and_text_starts_none(reported):
+    folder = reported(HOSTILE)
+    commands = [
+        line for line in (folder / "log.txt").read_text().splitlines() if line.lstrip().startswith("::")
+    ]
+    places = [
+        re.match(rf"::error file={folder.name}/(\S+),line=(\d+),title=modelgate%3A [\w ]+::", line)
+        for line in commands
+    ]
+    assert [place.groups() for place in places] == [("test_it.py", "14")] + [("modelgate.yaml", "5")] * 7 + [
+        ("modelgate.yaml", "6")
+    ] * 7
+    assert "95%25 interval" in commands[1]
+
+
+def test_the_summary_is_appended_to_the_step_summary(reported):
+    folder = reported(EVERYTHING)
+    summary = read(folder, "summary.md")
+    assert (folder / "step.md").read_text(encoding="utf-8") == f"An earlier tool's words\n\n{summary}"
+    titles = re.findall(r"^#+ (.*)|<summary>(.*)</summary>", summary, re.MULTILINE)
+    assert ["".join(title) for title in titles][1:5] == [
+        "Broken gates",
+        "Warnings",
+        "Not checked",
+        "Changes against the baseline",
+    ]
+
+
+def test_a_huge_run_fits_in_a_comment(reported):
+    folder = reported(HUGE)
+    summary = read(folder, "summary.md")
+    assert "of 5,000 gates failed" in summary
+    assert len(summary) < 65_000
+    assert summary.count("more are in the full report") == 2
+    assert summary.endswith("</details>\n")
+
+
+@pytest.mark.parametrize("model", ["churn", "prices"])
+def test_a_model_with_every_chart_is_small_however_many_rows(model, reported):
+    few, many = (
+        len(read(reported(EVERYTHING, "-k", model, rows=rows), "report.html").encode())
+        for rows in (1000, 300_000)
+    )
+    assert max(few, many) < 150_000
+    assert many < 1.1 * few
+
+
+def test_the_page_has_every_part(reported):
+    shown = words(read(reported(EVERYTHING), "report.html"))
+    parts = "Confusion matrix, false positives, By class, Always guessing, ROC curve, Baseline, Precision and recall, "
+    parts += "cutoff in use, Across cutoffs, Calibration, Worst confusions, Predicted against actual, Residuals against, "
+    parts += (
+        "runs high, SSE, broken, Train, Warnings, Skipped, forgotten, 0123456, <q>feature, 서울, (missing)"
+    )
+    assert [part for part in parts.split(", ") if part not in shown] == []
+
+
+def test_helpers_on_the_same_predictions_share_a_section(project):
+    project.write(
+        "test_it.py",
+        """
+        from pytest_modelgate import *
+        y, p, other, s = [0, 1, 1, 0], [0, 1, 0, 0], [1, 1, 0, 0], [0.1, 0.9, 0.4, 0.3]
+        def test_first():
+            assert_accuracy_at_least(y, p, 0.5)
+            assert_auc_at_least(y, s, 0.5)
+        def test_again(): assert_recall_at_least(y, p, 0.5)
+        def test_other(): assert_recall_at_least(y, other, 0.5)
+        """,
+    )
+    project.run(status=0)
+    assert re.findall("<h3>(.*)</h3>", project.read("report.html")) == ["test_first", "test_other"]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        "[5.0], [5.0]",
+        "[0.0, 0.0, 0.0], [0.0, 0.0, 0.0]",
+        "[1e-320, 2e-320, 5e-320], [0, 0, 1e-320]",
+        "[1e149, -1e149, 3], [1e149, -1e149, 4]",
+        "[1e308, -1e308, 3], [1e308, -1e308, 4]",
+        "[1e15, 1e15 + 1, 1e15 + 2], [1e15, 1e15, 1e15 + 3]",
+        "[1, 2, 3], [1, 2, 4], sample_weight=[0, 0, 1]",
+    ],
+)
+def test_odd_numbers_can_be_drawn(columns, project):
+    project.write(
+        "test_it.py", f"def test(modelgate): modelgate.assert_mae_below({columns}, threshold=1.7e308)"
+    )
+    project.run("-W", "error", status=0)
+    assert not re.search(r"\b(nan|inf)\b", project.read("report.html"))
+
+
+@pytest.mark.parametrize("seed", range(50))
+def test_ticks_are_round_and_hold_the_values(seed):
+    random = np.random.default_rng(seed)
+    values = (random.normal(size=2) + random.choice([0, 3, 500])) * 10.0 ** random.integers(-6, 12)
+    axis = Axis.over(values)
+    assert axis.low <= values.min() <= values.max() <= axis.high
+    assert f"{axis.step:e}".startswith(("1.000", "2.000", "5.000"))
+    ticks = axis.ticks(1e6)
+    assert 2 <= len(ticks) <= 9
+    for at, label in ticks:
+        spelled = label.replace(",", "").replace("k", "e3").replace("M", "e6").replace("B", "e9")
+        assert float(spelled) == pytest.approx(at, rel=1e-9)
