@@ -147,15 +147,22 @@ def write_table(path, rows):
 def files(folder):
     (folder / "conftest.py").write_text(PEAK_MEMORY)
     models = {
-        "labels": "pos_label: spam, gates: {recall: {min: 0, max_regression: 1, by: region}}, data: {y_true: y, y_pred: p, baseline: {y_pred: old}",
-        "regression": "gates: {rmse: {max: 9, max_regression: 9, by: region}}, data: {y_true: actual, y_pred: guess, baseline: {y_pred: before}",
+        "labels": (
+            {"recall": {"min": 0, "max_regression": 1, "by": "region", "pos_label": "spam"}},
+            {"y_true": "y", "y_pred": "p", "baseline": {"y_pred": "old"}},
+        ),
+        "regression": (
+            {"rmse": {"max": 9, "max_regression": 9, "by": "region"}},
+            {"y_true": "actual", "y_pred": "guess", "baseline": {"y_pred": "before"}},
+        ),
     }
     for suffix in ("parquet", "csv"):
         found = {name: [] for name in models}
         for rows in (ROWS, 10 * ROWS):
             write_table(path := folder / f"table.{suffix}", rows)
-            for name, model in models.items():
-                (folder / "modelgate.yaml").write_text(f"models: {{m: {{{model}, path: {path.name}}}}}}}")
+            for name, (gates, data) in models.items():
+                model = {"gates": gates, "data": data | {"path": path.name}}
+                (folder / "modelgate.yaml").write_text(json.dumps({"models": {"m": model}}))
                 start = time.perf_counter()
                 peak = int(re.search(r"peak (\d+)", run(folder, *PLUGIN))[1]) / 1e6
                 found[name].append((peak, time.perf_counter() - start))

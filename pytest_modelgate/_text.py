@@ -44,6 +44,11 @@ def suggestion(word: object, valid: Iterable[object]) -> str:
     return f"Choose from {listed(choices, 30)}." if choices else "There are none to choose from."
 
 
+def class_name(label: object) -> str:
+    """A label that stands alone. A bare number would not be taken for one."""
+    return one_line(label) if isinstance(label, str) else f"class {label}"
+
+
 def slice_name(key: Mapping[str, object]) -> str:
     return ", ".join(
         f"{one_line(name)}={'(missing)' if value is None else one_line(value)}" for name, value in key.items()

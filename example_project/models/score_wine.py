@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from sklearn.datasets import load_wine
 from sklearn.model_selection import cross_val_predict
@@ -9,7 +10,7 @@ from sklearn.naive_bayes import GaussianNB
 
 if __name__ == "__main__":
     wine = load_wine()
-    names = wine.target_names
+    names = np.array(["A", "B", "C"])
     new, old = (cross_val_predict(GaussianNB(), wine.data[:, :width], wine.target) for width in (13, 6))
     table = pd.DataFrame(
         {"cultivar": names[wine.target], "predicted": names[new], "in_production": names[old]}

@@ -88,9 +88,7 @@ class StoredBaseline:
                 f"there is no baseline at {file}. Run pytest --modelgate-update, and commit its files."
             )
         elif isinstance(error, folder.NewerBaselineError):
-            self.problem = (
-                f"{file} has {error}, from a newer release. Run pip install --upgrade pytest-modelgate."
-            )
+            self.problem = f"{file} has {error}, from a newer release. Upgrade pytest-modelgate to read it."
         elif isinstance(error, folder.DamagedBaselineError):
             self.problem = f"{file} is damaged ({error}). Restore it from git, or run {accept}."
         elif isinstance(error, OtherRowsError):

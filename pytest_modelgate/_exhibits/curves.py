@@ -16,6 +16,7 @@ from .._records import Detail
 from .._spec.model import Scope
 from .._summaries.ranking import Ranking
 from .._summaries.tally import ROWS, WEIGHT, add_mass
+from .._text import class_name
 
 _MOST_CURVES = 4
 _POINTS = 50
@@ -35,7 +36,7 @@ def score_exhibits(study: Study, paired: Study | None) -> Detail:
     if position is None:
         worst = sorted(rows.present, key=lambda at: roc_auc(rows.ranking(0, at).steps()))[:_MOST_CURVES]
         return exhibits | {
-            "curves": [_curve(f"class {classes.labels[at]}", rows.ranking(0, at)) for at in worst]
+            "curves": [_curve(class_name(classes.labels[at]), rows.ranking(0, at)) for at in worst]
         }
     if position not in rows.present:
         return exhibits

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from .._records import GateRecord, SelectionRecord
-from .._text import number_format, one_line, slice_name
+from .._text import class_name, number_format, one_line, slice_name
 from .report import STATUSES, Entry
 from .svg import Axis, tag
 
@@ -123,7 +123,7 @@ def gate_bar(gate: GateRecord) -> Markup:
         *_marks(reading, share, 25, 8),
         tag(
             "text",
-            value_words.format(show(reading.value)),
+            said,
             kind="said",
             x=_percent(share(reading.value)),
             y=12,
@@ -190,7 +190,7 @@ def gate_stack(entries: Sequence[Entry]) -> Stack:
     rows = []
     for entry in worst_first(entries):
         gate, detail = entry.gate, entry.gate["detail"]
-        names = [] if gate["label"] is None else [f"class {one_line(gate['label'])}"]
+        names = [] if gate["label"] is None else [class_name(gate["label"])]
         names.append(
             slice_name({name: value for name, value in (gate["slice"] or {}).items() if name in detail["by"]})
         )

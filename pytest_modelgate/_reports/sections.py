@@ -105,7 +105,10 @@ def _metric_row(name: str, fact: Detail, is_gated: bool) -> MetricRow:
     value, unit = fact["value"], fact["unit"]
     if value is None:
         return MetricRow(name, fact["average"], fact["meaning"], is_gated, "undefined", "", fact["note"], "")
-    show = brief_format(value, unit=unit)
+    is_narrow = fact["low"] is not None and fact["high"] - fact["low"] < abs(value) / 100
+    show = brief_format(
+        value, fact["low"] if is_narrow else None, unit
+    )  # with digits that tell the ends apart
     interval = "" if fact["low"] is None else f"{show(fact['low'])} to {show(fact['high'])}"
     train = "" if fact.get("train") is None else show(fact["train"])
     row = MetricRow(

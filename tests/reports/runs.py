@@ -28,8 +28,8 @@ HOSTILE = (
         truth, predicted = TEXTS[rows % 7], TEXTS[np.where(rows % 5, rows, rows + 1) % 7]
         scores = {{label: (predicted == label) * 0.3 + 0.1 for label in TEXTS}}
         ids = [f"{{text}}{{row}}" for row, text in enumerate(truth)]
-        slices = {{"<s>|": TEXTS[rows // 60]}}
-        modelgate.check("odd", truth, predicted, y_score=scores, slices=slices, ids=ids, baseline=(truth, truth))
+        by = {{"<s>|": TEXTS[rows // 60]}}
+        modelgate.check("odd", truth, predicted, y_score=scores, slices=by, ids=ids, baseline=(truth, truth))
 
     def test_bad_input():
         assert_accuracy_at_least(TEXTS, TEXTS, 0.5, ids=[TEXTS[2]] * 7)
@@ -64,10 +64,11 @@ EVERYTHING = (
     from pytest_modelgate import Predictions
     ROWS = int(os.environ.get("ROWS", 1000))
     random = np.random.default_rng(0)
-    REGION = {"region": random.choice(np.array(["north", "south", "서울", None], object), ROWS, p=[0.6, 0.25, 0.14, 0.01])}
+    REGION = {"region": random.choice(["north", "south", "서울", None], ROWS, p=[0.6, 0.25, 0.14, 0.01])}
 
     def scored(truth, gap):
-        return Predictions(truth, y_score=1 / (1 + np.exp(1.5 - gap * truth - random.normal(size=ROWS))), slices=REGION)
+        scores = 1 / (1 + np.exp(1.5 - gap * truth - random.normal(size=ROWS)))
+        return Predictions(truth, y_score=scores, slices=REGION)
 
     def test_churn(modelgate):
         truth = random.random(ROWS) < 0.3
@@ -81,7 +82,7 @@ EVERYTHING = (
     def test_products(modelgate):
         truth = np.arange(5000) % 100
         predicted = np.where(random.random(5000) < 0.8, truth, (truth + random.integers(1, 4, 5000)) % 100)
-        modelgate.check("products", np.char.add("item ", truth.astype(str)), np.char.add("item ", predicted.astype(str)))
+        modelgate.check("products", *(np.char.add("item ", each.astype(str)) for each in (truth, predicted)))
     """,
 )
 
@@ -100,6 +101,7 @@ HUGE = (
         random = np.random.default_rng(shop)
         truth = random.integers(2, size=2400)
         scores = 1 / (1 + np.exp((0.5 if shop % 9 == 4 else 2) * (0.5 - truth) + random.normal(size=2400)))
-        modelgate.check(f"shop-{shop:03}", truth, y_score=scores, cutoff=0.5, slices={"hour": np.arange(2400) % 24})
+        hours = {"hour": np.arange(2400) % 24}
+        modelgate.check(f"shop-{shop:03}", truth, y_score=scores, cutoff=0.5, slices=hours)
     """,
 )

@@ -65,8 +65,9 @@ def test_the_first_screen_answers_without_javascript(visit):
     assert "gates failed" in page.inner_text("h1")
     assert page.locator(".item.failed .bar").first.bounding_box()["y"] < 500
     assert not page.is_visible("#filter")
-    page.click("summary:has-text('products')")
     assert page.is_visible("text=Worst confusions")
+    page.click("summary:has-text('products')")
+    assert not page.is_visible("text=Worst confusions")
 
 
 def test_both_themes_and_paper(visit):
@@ -85,7 +86,7 @@ def test_the_filter_finds_a_way_through_a_huge_run(visit):
     assert (models.count(), page.locator(".model[open]").count()) == (200, 0)
     page.check("#failures")
     assert models.count() == 22
-    page.click("#model-1 summary")
+    page.click("summary:has-text('shop-004')")
     assert page.locator(".item.passed:visible, .row.passed:visible").count() == 0
     page.uncheck("#failures")
     page.fill("#words", "SHOP-150 auc")

@@ -99,10 +99,11 @@ def test_a_model_with_every_chart_is_small_however_many_rows(model, reported):
 
 def test_the_page_has_every_part(reported):
     shown = words(read(reported(EVERYTHING), "report.html"))
-    parts = "Confusion matrix, false positives, By class, Always guessing, ROC curve, Baseline, Precision and recall, "
-    parts += "cutoff in use, Across cutoffs, Calibration, Worst confusions, Predicted against actual, Residuals against, "
-    parts += (
-        "runs high, SSE, broken, Train, Warnings, Skipped, forgotten, 0123456, <q>feature, 서울, (missing)"
+    parts = (
+        "Confusion matrix, false positives, By class, Always guessing, ROC curve, Baseline, "
+        "Precision and recall, cutoff in use, Across cutoffs, Calibration, Worst confusions, "
+        "Predicted against actual, Residuals against, runs high, SSE, broken, Train, Warnings, Skipped, "
+        "forgotten, 0123456, <q>feature, 서울, (missing)"
     )
     assert [part for part in parts.split(", ") if part not in shown] == []
 
