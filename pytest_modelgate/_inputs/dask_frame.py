@@ -48,8 +48,8 @@ class DaskFrame(Stream):
             elif column not in columns:
                 columns.append(column)
         # Bound with partial, so that Dask passes these objects along and does not take them apart.
-        summarise = dask.delayed(partial(_summarise, self.layout, reading, job), name="modelgate-summarise")
-        merge = dask.delayed(partial(_merge, job), name="modelgate-merge")
+        summarise = dask.delayed(partial(_summarise, self.layout, reading, job))
+        merge = dask.delayed(partial(_merge, job))
         level = [summarise(part, index) for index, part in enumerate(self._frame[columns].to_delayed())]
         while len(level) > 1:
             level = [merge(*level[start : start + _FAN_IN]) for start in range(0, len(level), _FAN_IN)]

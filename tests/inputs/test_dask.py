@@ -74,7 +74,7 @@ def test_a_cluster_gives_the_values_of_memory(client, table, judge):
         assert_same(
             *(judge("r2: {min: 0.5, by: region}", "amount", "guess", data=data) for data in both_ways(table))
         )
-    assert sum("modelgate-summarise" in str(task["key"]) for task in tasks.data) >= 10
+    assert sum("_summarise" in str(task["key"]) for task in tasks.data) >= 10
 
 
 def test_without_a_client_the_local_scheduler_runs(table):
