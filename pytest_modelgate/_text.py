@@ -41,7 +41,7 @@ def suggestion(word: object, valid: Iterable[object]) -> str:
     nearest = difflib.get_close_matches(str(word).casefold(), folded, n=1)
     if nearest:
         return f"Did you mean {quoted(folded[nearest[0]])}?"
-    return f"Choose from {listed(choices, 30)}." if choices else "There are none to choose from."
+    return f"Choose from {listed(choices, 40)}." if choices else "There are none to choose from."
 
 
 def class_name(label: object) -> str:

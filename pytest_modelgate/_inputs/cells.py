@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from .._errors import InputError
-from .._spec.labels import Label, label_from_text
+from .._spec.labels import Label, composed, label_from_text
 from .._text import quoted
 from .coded import Array, Coded, encode
 from .column import Column, Place
@@ -95,7 +95,7 @@ class Cells:
 
 
 def _label(text: str, *, commas: bool, fractions: bool) -> Label | None:
-    text = text.strip()
+    text = composed(text.strip())
     if not text:
         return None
     spelled = text.replace(",", ".") if commas and not text.endswith(",000") else text

@@ -49,9 +49,12 @@ def read_delimited(part: Part) -> Iterator[Table]:
         _check_title(lines, header, [positions[name] for name in part.required], part)
         width, rows = len(header.cells), 0
         marked = _MarkedLines("".join(lines[header.last_line :]), stream, header, part)
+        body = io.BufferedReader(marked)
+        if not body.peek():
+            return
         try:
             for frame in pd.read_csv(
-                io.BufferedReader(marked),
+                body,
                 sep=header.sep,
                 header=None,
                 names=range(width + 1),
@@ -63,8 +66,6 @@ def read_delimited(part: Part) -> Iterator[Table]:
                 low_memory=False,
                 chunksize=min(BATCH_ROWS, _BATCH_CELLS // width + 1),
             ):
-                if not len(frame):
-                    continue
                 if list(frame[width].cat.categories) != [_END]:
                     raise pd.errors.ParserError("a row does not end where the header does")
                 columns = {name: frame[position].to_numpy() for name, position in positions.items()}
@@ -76,6 +77,8 @@ def read_delimited(part: Part) -> Iterator[Table]:
             raise InputError(f"{part.shown} cannot be read as a table: {error}.") from None
     if rows != marked.lines:
         _check_rows(part, header)
+    if _is_total(marked.last_line, lines[header.last_line :], header):
+        raise InputError(f"{_place(part, header, 0, rows - 1)}: this looks like a row of totals. Remove it.")
 
 
 class _MarkedLines(io.RawIOBase):
@@ -91,6 +94,7 @@ class _MarkedLines(io.RawIOBase):
         self._line_end = f"{header.sep}{_END}\n"
         self._ready = io.BytesIO()
         self.lines = 0
+        self.last_line = ""
 
     def readable(self) -> bool:
         return True
@@ -104,6 +108,7 @@ class _MarkedLines(io.RawIOBase):
             text = self._empty_rows.sub("", "\n" + text.removesuffix("\n") + "\n")[1:]
             self._start, self._ready = "", io.BytesIO(text.replace("\n", self._line_end).encode())
             self.lines += text.count("\n")
+            self.last_line = text[text.rfind("\n", 0, -1) + 1 :] or self.last_line
         return count
 
 
@@ -184,6 +189,13 @@ def _check_title(lines: list[str], header: _Header, positions: list[int], part: 
                 f"{part.shown}:{number}: this looks like a row, but the header is on line {header.line}. "
                 "Move the header above the rows."
             )
+
+
+def _is_total(line: str, first_rows: list[str], header: _Header) -> bool:
+    """A spreadsheet's last row of sums would pass for a row, and one large enough to make any R² good."""
+    sep = re.escape(header.sep)
+    found = re.fullmatch(rf'[\s"{sep}]*((?:grand )?total|sum)s?:?[ "]*{sep}[-+\d\s.,%"{sep}]*', line, re.I)
+    return found is not None and not any(found[1] in row for row in first_rows if row.strip() != line.strip())
 
 
 def _records(part: Part, header: _Header) -> Iterator[tuple[int, list[str]]]:

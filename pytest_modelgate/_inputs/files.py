@@ -23,7 +23,7 @@ from .coded import Array, Coded, constant
 from .column import Column, repeated_rows
 from .delimited import read_delimited
 from .layout import Layout, Stream, Table
-from .part import Part
+from .part import Part, folded
 from .typed_files import read_json_lines, read_parquet
 
 _READERS: dict[str, Callable[[Part], Iterator[Table]]] = {
@@ -199,6 +199,11 @@ def _check_spelling(columns: Sequence[Column | None], spellings: dict[str, str])
         if column is None or not isinstance(column.data, Coded):
             continue
         for code, label in enumerate(column.data.values):
-            if isinstance(label, str) and (first := spellings.setdefault(label.casefold(), label)) != label:
-                remedy = f"It differs from {quoted(first)} only in letter case. Spell each class one way."
+            if not isinstance(label, str):
+                continue
+            if not label.strip():
+                column.refuse(column.data.codes == code, "empty label", "Give each row a class.", show=False)
+            if (first := spellings.setdefault(folded(label), label)) != label:
+                how = "letter case" if first.casefold() == label.casefold() else "spaces or Unicode form"
+                remedy = f"It differs from {quoted(first)} only in {how}. Spell each class one way."
                 column.refuse(column.data.codes == code, "doubtful label", remedy)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from .._errors import InputError
+from .._spec.labels import composed
 from .._text import quoted, suggestion
 from .cells import Cells
 
@@ -16,7 +17,7 @@ BATCH_ROWS = 131_072
 
 
 def folded(name: object) -> str:
-    return str(name).strip().casefold()
+    return composed(str(name)).strip().casefold()
 
 
 @dataclass

@@ -28,6 +28,8 @@ def stated_task(model: Model, questions: Iterable[Question]) -> Task | None:
 
 
 def task_from(truth: Glance, predicted: Glance) -> Task | None:
+    if any(glance.has_text and glance.has_fractions for glance in (truth, predicted)):
+        return "regression"  # which will name the first value that is no number
     if all(
         glance.has_text or (not glance.has_fractions and len(glance.values) <= FEW_VALUES)
         for glance in (truth, predicted)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,11 +27,16 @@ class Not:
     label: Label
 
 
+def composed(text: str) -> str:
+    """An accent may be part of its letter or, as macOS tends to write it, a character of its own."""
+    return unicodedata.normalize("NFC", str(text))
+
+
 def label_from_text(text: str) -> Label:
     """``1.0`` is 1 and ``TRUE`` is True, but ``01`` and ``NA`` stay as they are."""
     match = _WHOLE.fullmatch(text)
     if match is None:
-        return _BOOLEANS.get(text.lower(), str(text))
+        return _BOOLEANS.get(text.lower(), composed(text))
     if "e" not in text.lower():
         return int(text.partition(".")[0])
     return int(float(text)) if float(text).is_integer() else str(text)

@@ -88,6 +88,8 @@ def test_every_format(save, tmp_path):
         ("y;p;s\n1;1;1,234\n0;0;5\n", r"'1,234' at p\.csv:2 could be 1234 or 1.234"),
         ("y;p;s\n1;1;0,5\n0;0;0.5\n", "mixes with commas"),
         ("y,p,s\n", "no rows"),
+        ("note,y,p,s\n\n", "no rows"),
+        ("id,y,p,s\na,1,1,0.5\nb,1,0,0.5\nTotal,2,1,1.0\n\n", r"p\.csv:4: this looks like a row of totals"),
         ("", "is empty"),
         (CLEAN.replace(",c", ",é").encode("cp1252"), r"p\.csv:4: this is not UTF-8"),
         (CLEAN.encode("utf-16"), "encoding"),
@@ -104,6 +106,8 @@ def test_a_faulty_file_is_refused_with_its_place(content, message, save):
         ("p.jsonl", '{"y": 1, "p": 1, "s": 1}\n{"y": 1, "s": 1}\n', r"column 'p'.* at p\.jsonl:2"),
         ("p.jsonl", '{"y": 1, "p": 1, "s": 1}\n{"y": 1, "p"\n', r"p\.jsonl:2: not a row"),
         ("p.jsonl", '{"y": 1, "p": 1, "p": 0, "s": 1}\n', "stands twice"),
+        ("p.jsonl", '{"y": "a", "p": "a ", "s": 1}\n', r"'a ' at p\.jsonl:1.*spaces"),
+        ("p.jsonl", '{"y": "a", "p": "", "s": 1}\n', r"empty label, at p\.jsonl:1"),
         ("p.json", '[{"y": 1, "p": 1, "s": 1}]', "one object a line"),
         ("p.parquet", CLEAN, "cannot be read as Parquet"),
         ("p.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cannot be read"),
@@ -128,6 +132,27 @@ def test_no_label_is_retyped(save):
     assert metrics.recall("y", "p", data=late, pos_label="x") == 1
     with pytest.raises(InputError, match="Set it to one of 1, 'x'"):
         metrics.recall("y", "p", data=late)
+
+
+def test_accents_match_however_they_are_encoded(save):
+    path = save("ve\u0301rite\u0301,p\nne\u0301,n\xe9\nn\xe9,x\nx,x\n")
+    for label in ("n\xe9", "ne\u0301"):
+        assert metrics.recall("v\xe9rit\xe9", "p", data=path, pos_label=label) == 0.5
+
+
+def test_a_class_may_be_named_total(save):
+    assert metrics.accuracy("y", "p", data=save("kind,y,p\ntotal,1,0\ntax,0,0\ntotal,1,1\n")) == 2 / 3
+
+
+def test_a_part_with_only_a_header_adds_no_rows(save, tmp_path):
+    save("note,more,y,p,s\n", "a.csv")
+    save(CLEAN, "b.csv")
+    assert measured(tmp_path / "*.csv") == EXPECTED
+
+
+def test_text_among_quantities_is_named_though_no_task_is_given(save):
+    with pytest.raises(InputError, match=r"'n/a' at p\.csv:3"):
+        evaluate("y", "p", data=save("y,p\n1.5,1.25\nn/a,2.5\n"))
 
 
 def test_a_fault_in_a_late_batch_has_its_own_line(save):
