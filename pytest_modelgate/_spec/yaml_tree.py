@@ -58,7 +58,10 @@ def read_tree(path: Path, shown: str) -> Node:
             raise config_error(shown, line + 1, "this line has a tab. Indent with spaces.") from None
         start = error.context_mark.line if error.context_mark else line
         context = f" ({error.context}, from line {start + 1})" if start != line else ""
-        raise config_error(shown, line + 1, f"not valid YAML: {one_line(error.problem)}{context}.") from None
+        problem = f"not valid YAML: {one_line(error.problem)}{context}."
+        if (at := content.find("\N{NO-BREAK SPACE}".encode())) >= 0:
+            problem += f" Line {len(content[: at + 1].splitlines())} has a no-break space: type a plain one."
+        raise config_error(shown, line + 1, problem) from None
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
         raise config_error(shown, line, f"not UTF-8 text ({error.reason}). Save the file as UTF-8.") from None

@@ -22,6 +22,7 @@ HEAD = "models:\n  m:\n    gates:\n      "
         (HEAD + "recall: {min: no}", ":4: min must be a finite number"),
         (HEAD + "recall: .nan", ":4: min must be a finite number"),
         (HEAD + "rmse: 1e999", ":4: max must be a finite number"),
+        (HEAD + "recall:\xa00.9\n      f1: 0.9", "Line 4 has a no-break space"),
         (HEAD + "recall: 0.9\n\tf1: 0.9", ":5: this line has a tab"),
         (HEAD + "recall:", ":4: gate 'recall' is empty"),
         (HEAD + "recall: []", ":4: gate 'recall' is empty"),
