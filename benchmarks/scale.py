@@ -1,6 +1,6 @@
 """What a gate costs as rows, slices and classes grow, and what the plugin costs when idle.
 
-Run: python -m benchmarks.scale [overheads | growth | files | limits]
+Run: python -m benchmarks.scale [overheads | growth | files | kept_rows | limits]
 It needs Linux or macOS, and 3 GB of disk.
 """
 
@@ -30,8 +30,10 @@ from .timing import best_of, machine, shown, verdict
 ROWS = 5_000_000
 PYTEST = [sys.executable, "-m", "pytest", "-q", "--disable-plugin-autoload", "-p", "no:cacheprovider"]
 PLUGIN = ["-p", "pytest_modelgate._plugin.hooks"]
-PEAK_MEMORY = """
+CONFTEST = """
 import re, resource, sys
+from pytest_modelgate import register_metric
+register_metric("own", lambda y, p: abs(y - p).mean(), greater_is_better=False)
 def pytest_unconfigure():
     if sys.platform == "linux":  # where getrusage would count the parent's memory too
         print("peak", int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024)
@@ -144,8 +146,18 @@ def write_table(path, rows):
             writer.write_table(table)
 
 
+def gate_file(folder, gates, data, rows, *arguments):
+    """The peak memory in MB, and the time, of a pytest run."""
+    (folder / "conftest.py").write_text(CONFTEST)
+    (folder / "modelgate.yaml").write_text(json.dumps({"models": {"m": {"gates": gates, "data": data}}}))
+    start = time.perf_counter()
+    peak = int(re.search(r"peak (\d+)", run(folder, *PLUGIN, *arguments))[1]) / 1e6
+    seconds = time.perf_counter() - start
+    assert json.loads((folder / "modelgate-report/report.json").read_text())["checks"][0]["rows"] == rows
+    return peak, seconds
+
+
 def files(folder):
-    (folder / "conftest.py").write_text(PEAK_MEMORY)
     models = {
         "labels": (
             {"recall": {"min": 0, "max_regression": 1, "by": "region", "pos_label": "spam"}},
@@ -161,15 +173,7 @@ def files(folder):
         for rows in (ROWS, 10 * ROWS):
             write_table(path := folder / f"table.{suffix}", rows)
             for name, (gates, data) in models.items():
-                model = {"gates": gates, "data": data | {"path": path.name}}
-                (folder / "modelgate.yaml").write_text(json.dumps({"models": {"m": model}}))
-                start = time.perf_counter()
-                peak = int(re.search(r"peak (\d+)", run(folder, *PLUGIN))[1]) / 1e6
-                found[name].append((peak, time.perf_counter() - start))
-                assert (
-                    json.loads((folder / "modelgate-report/report.json").read_text())["checks"][0]["rows"]
-                    == rows
-                )
+                found[name].append(gate_file(folder, gates, data | {"path": path.name}, rows))
             path.unlink()
         for name, ((small, quick), (large, slow)) in found.items():
             what = f"{name.capitalize()} in {suffix}, 50M rows against 5M"
@@ -180,6 +184,32 @@ def files(folder):
                 large <= min(1.3 * small, 500),
             )
             row(f"{what}: time", f"{slow / quick:.1f}x ({shown(slow)})", "12x", slow <= 12 * quick)
+
+
+def kept_rows(folder):
+    work = {
+        "`roc_auc`, all scores distinct": ({"roc_auc": 0}, {"y_score": "s"}),
+        "a stored baseline of labels": ({"f1": {"max_regression": 0}}, {"y_pred": "p"}),
+        "a stored baseline with scores and ids": (
+            {"roc_auc": {"max_regression": 0}},
+            {"y_pred": "p", "y_score": "s", "ids": "id"},
+        ),
+        "a custom metric": ({"own": 9}, {"y_pred": "s"}),
+        "`ids`": ({"f1": 0}, {"y_pred": "p", "ids": "id"}),
+    }
+    sizes = (ROWS // 5, ROWS)
+    for rows in sizes:
+        columns = dict(zip("yps", classifier(rows), strict=True)) | {"id": np.arange(rows)}
+        pa.parquet.write_table(pa.table(columns), folder / f"{rows}.parquet")
+    for index, (name, (gates, data)) in enumerate(work.items()):
+        peaks = []
+        for rows in sizes:
+            arguments = (folder, gates, data | {"y_true": "y", "path": f"{rows}.parquet"}, rows)
+            baselines = f"--modelgate-baselines={index}-{rows}"
+            if "baseline" in name:
+                gate_file(*arguments, baselines, "--modelgate-update")
+            peaks.append(gate_file(*arguments, baselines)[0])
+        print(f"| Memory for {name} | {1e6 * np.diff(peaks)[0] / np.diff(sizes)[0]:.0f} bytes a row | | |")
 
 
 def limits(folder):
@@ -219,7 +249,7 @@ def limits(folder):
 
 def main(*names):
     print(f"{machine()}\n\n| What | Measured | At most | |\n|---|---|---|---|")
-    for part in (overheads, growth, files, limits):
+    for part in (overheads, growth, files, kept_rows, limits):
         if part.__name__ in names or not names:
             with tempfile.TemporaryDirectory() as folder:
                 part(Path(folder))
