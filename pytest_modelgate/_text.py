@@ -38,7 +38,12 @@ def suggestion(word: object, valid: Iterable[object]) -> str:
 
     choices = list(valid)
     folded = {str(choice).casefold(): choice for choice in choices}
-    nearest = difflib.get_close_matches(str(word).casefold(), folded, n=1)
+    typed = str(word).casefold()
+    nearest = (
+        difflib.get_close_matches(typed, folded, n=1, cutoff=0.8)
+        or [stem for stem in [typed.rpartition("_")[0]] if stem and stem in folded]  # as in f1_score
+        or difflib.get_close_matches(typed, folded, n=1)
+    )
     if nearest:
         return f"Did you mean {quoted(folded[nearest[0]])}?"
     return f"Choose from {listed(choices, 40)}." if choices else "There are none to choose from."

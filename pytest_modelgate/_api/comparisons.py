@@ -13,6 +13,7 @@ from .._gates.check import Check
 from .._gates.engine import Examination, with_labels
 from .._gates.judge import Judge
 from .._gates.results import Result
+from .._inputs.coded import Array
 from .._inputs.column import Column
 from .._inputs.predictions import Predictions, as_predictions
 from .._measures.combined import Given
@@ -28,6 +29,8 @@ from .entry import entry
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+_MOST_FOLDS = 100
 
 
 class OverfitKeywords(GateOptions, total=False):
@@ -101,26 +104,41 @@ def _are_predictions(sides: Mapping[str, Any]) -> bool:
     return first
 
 
-def _score(value: Any, argument: str, metric: Metric) -> float:
+def _scores(value: Any, argument: str, metric: Metric) -> Array:
     if isinstance(value, str) or not hasattr(value, "__len__") or getattr(value, "ndim", 1) == 0:
         scores = np.array([NUMBER.parse(argument, value)])
     elif len(value) and np.ndim(next(iter(value))):
         raise InputError(f"{argument} is a list of columns. Give predictions as a tuple: (y_true, y_pred).")
-    elif not len(scores := Column.of(value, argument).complete().numbers.astype(np.float64)):
+    elif not len(scores := Column.of(value, argument).complete().numbers):
         raise InputError(f"{argument} has no scores. Give one, or one for each fold.")
     for score in scores[(scores < metric.low) | (scores > metric.high)].tolist():
         raise InputError(
             f"{argument} is {quoted(score)}, which {metric.name} cannot be: it runs from {metric.low:g} to "
             f"{metric.high:g}. Check its sign and its unit."
         )
-    return float(scores.mean())
+    return scores
+
+
+def _check_not_predictions(scores: Mapping[str, Array]) -> None:
+    """A model's output would be averaged as fold scores are, and could pass on nonsense."""
+    are_labels = all(
+        len(each) > 1 and each.dtype.kind != "f" and np.isin(each, (0, 1)).all() for each in scores.values()
+    )
+    for argument, each in scores.items():
+        if are_labels or len(each) > _MOST_FOLDS:
+            raise InputError(
+                f"{argument} has {len(each):,} values that look like predictions, not fold scores. "
+                "Give predictions as a tuple: (y_true, y_pred). If they are scores, pass their mean."
+            )
 
 
 def _compare_scores(
     model: Model, case: str | None, name: str | None, settings: Mapping[str, Any], sides: Mapping[str, Any]
 ) -> Result:
     metric = BARE_SCORE if name is None else replace(find_metric(name), needs_option=False)
-    reference, score = (_score(value, argument, metric) for argument, value in sides.items())
+    scores = {argument: _scores(value, argument, metric) for argument, value in sides.items()}
+    _check_not_predictions(scores)
+    reference, score = (float(each.mean(dtype=np.float64)) for each in scores.values())
     (gate,) = build_gates(name or metric.name, metric, settings, model.options)
     if name is None:
         if (
@@ -133,5 +151,6 @@ def _compare_scores(
                 f'Did you mean {gate.limit.amount / 100:g}, or "{gate.limit.amount:g}%"?'
             )
         metric = replace(metric, greater_is_better=reference >= score)
-    gates = Judge(gate, model).verdicts(lambda: [Subject(None, None, Given(metric, score, reference))])
+    given = Given(metric, score, reference, folds=max(map(len, scores.values())))
+    gates = Judge(gate, model).verdicts(lambda: [Subject(None, None, given)])
     return Check(Result(gates=gates, model=model.name, case=case)).conclude()

@@ -71,7 +71,7 @@ def _configured_gates(metric: Metric, model: Model, settings: Mapping[str, Any])
     check_question(Question(metric, own), gates[0].question.options.over(model.options))
     if own.cutoff is None:
         return gates
-    # The call's other options reach the gates through the model, but a model's cutoff yields to y_pred.
+    # The call's other options reach the gates through the model, but a cutoff must be their own.
     return [
         replace(gate, question=replace(gate.question, options=replace(options, cutoff=own.cutoff)))
         if (options := gate.question.options).cutoff is None

@@ -36,7 +36,9 @@ class Snapshot:
     def side(self) -> Side:
         width = 0 if self.y_score is None else self.y_score.shape[1]
         names = None if None in self.score_labels else tuple(self.score_labels) or None
-        return Side(self.y_pred is not None, width, names, names_are_classes=names is not None)
+        return Side(
+            self.y_pred is not None, width, names, names_are_classes=names is not None, is_stored=True
+        )
 
     def output(self, rows: Array) -> Output:
         y_pred = None

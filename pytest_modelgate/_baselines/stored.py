@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from .._gates.results import GateResult, Result
 
 _MISMATCHES = {
-    "truth": "another truth, or another order of rows",
+    "truth": "another truth",
     "weights": "other weights",
     "ids": "other ids",
 }
@@ -59,7 +59,8 @@ class StoredBaseline:
         found = fingerprint(shared, task, _stored_order(shared))
         for part, mismatch in _MISMATCHES.items():
             if found[part] != old.fingerprint[part]:
-                raise OtherRowsError(f"has {mismatch}")
+                order = ", or another order of rows" if old.ids is None else ""
+                raise OtherRowsError(f"has {mismatch}{order}")
         self._old = old
         return side_by_side(memory, shared, old.output(places), old.side)
 

@@ -109,7 +109,9 @@ class Judge:
             return self._decided(subject, findings.of_change(gate, measure, confidence), level)
         if self.is_accepted:
             return self._result(
-                "accepted", f"{title}{whose(subject)} is accepted as the new baseline", subject
+                "accepted",
+                f"{title}{whose(subject)} has no baseline to compare with, so it is accepted",
+                subject,
             )
         return self._result(self._broken, message, subject)
 

@@ -27,8 +27,10 @@ def gate_title(gate: Gate, average: str | None = None) -> str:
     is_own_name = gate.name != metric.name and known_metric(gate.name) is None
     what = metric.name if is_own_name else gate.name
     what = " ".join(filter(None, [average, "absolute" if metric.signed else "", what]))
-    what += "" if cutoff is None else f" at cutoff {cutoff:g}"
-    return one_line(f"{gate.name} ({what})" if is_own_name else what)
+    at = "" if cutoff is None else f"at cutoff {cutoff:g}"
+    if is_own_name:
+        return one_line(f"{gate.name} ({f'{what} {at}'.strip()})")
+    return one_line(f"{what} ({at})" if at else what)
 
 
 def whose(subject: Subject) -> str:
@@ -65,7 +67,8 @@ def describe(gate: Gate, subject: Subject, finding: Finding, level: str, *, need
         claim += ", but if_unsure: fail asks for proof"
     if interval:
         unsure = "unsure: " if finding.is_unsure else ""
-        details.append(f"{unsure}{level} interval {show(interval[0])} to {show(interval[1])}")
+        whole = "" if gate.rule in _LEVELS else " of the difference"
+        details.append(f"{unsure}{level} interval{whole} {show(interval[0])} to {show(interval[1])}")
     elif needs_proof:
         details.append("no interval can be had")
     for each in finding.extremes or [subject]:
@@ -109,7 +112,9 @@ def _allowance(gate: Gate, finding: Finding, show: Callable[[float], str]) -> st
     if gate.rule == "min_improvement":
         return f", {'which meets' if holds else 'short of'} the required gain of {limit}"
     if not finding.limit:
-        return "" if holds else f", and no {'loss' if gate.rule == 'max_regression' else 'gap'} is allowed"
+        return (
+            "" if holds else f", and no {'regression' if gate.rule == 'max_regression' else 'gap'} is allowed"
+        )
     if finding.value <= 0:
         return f", where {limit} {'' if finding.extremes else 'worse '}is allowed"
     return f", {'within' if holds else 'more than'} the {limit} allowed"

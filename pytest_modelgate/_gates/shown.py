@@ -88,7 +88,7 @@ class Shown:
                 with suppress(InputError):
                     measure = paired(question)
                     fact["change"], fact["change_interval"] = measure.change(question.options.level)
-                    fact["baseline"] = measure.value(REFERENCE)
+                    fact["baseline"], fact["paired_value"] = measure.value(REFERENCE), measure.value()
             if estimate.value is not None and train:
                 with suppress(InputError):
                     fact["train"] = train(question).value()

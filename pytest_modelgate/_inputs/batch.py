@@ -27,6 +27,7 @@ class Side:
     score_names: tuple[Label, ...] | None = None
     names_are_classes: bool = False
     cutoff: float | None = None
+    is_stored: bool = False  # its y_pred are the decisions as they were made, under the cutoff of that day
 
 
 @dataclass(frozen=True)

@@ -128,6 +128,8 @@ class Column:
     @cached_property
     def labels(self) -> Coded:
         remedy = "Pass scores as y_score, with a cutoff for label metrics; or use a regression metric."
+        if "y_true" in self.name:
+            remedy = "Check that the truth comes first, or use a regression metric."
         data = self.data
         if (
             not isinstance(data, Coded)

@@ -15,9 +15,12 @@ from .measure import CANDIDATE, REFERENCE, Measure
 class Given(Measure):
     """Bare numbers, which say nothing of their noise."""
 
-    def __init__(self, metric: Metric, candidate: float, reference: float) -> None:
+    def __init__(self, metric: Metric, candidate: float, reference: float, folds: int) -> None:
         super().__init__(metric, 0, 2)
-        self._numbers = candidate, reference
+        self._numbers, self._folds = (candidate, reference), folds
+
+    def note(self, side: int = CANDIDATE) -> str:
+        return f"the mean of {self._folds} fold scores" if self._folds > 1 else ""
 
     def _value(self, side: int) -> float:
         return self._numbers[side]

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from .._errors import InputError
 from .._inputs.coded import Array
 from .._spec.registry import Metric
 from .._text import quoted
@@ -32,9 +35,23 @@ class CustomMeasure(Measure):
         weights = {} if self._weights is None else {"sample_weight": self._weights[rows]}
         return self.metric.function(self._truth[rows], self._outputs[side][rows], **weights)
 
+    def _check_signature(self) -> None:
+        assert self.metric.function is not None
+        weights = {} if self._weights is None else {"sample_weight": None}
+        try:
+            with suppress(ValueError):  # a compiled function may not tell its signature
+                inspect.signature(self.metric.function).bind(None, None, **weights)
+        except TypeError as error:
+            call = f"(y_true, {self.metric.uses}{', sample_weight=' if weights else ''})"
+            raise InputError(
+                f"the function of metric {quoted(self.metric.name)} must take {call}: {error}. "
+                "Change its parameters."
+            ) from None
+
     def _value(self, side: int) -> float:
         if self._weights is not None and not self._weights.any():
             raise self.no_weight()
+        self._check_signature()
         returned = self._call(side, np.arange(len(self._truth)))
         if not math.isfinite(value := _as_float(returned)):
             raise self.undefined(

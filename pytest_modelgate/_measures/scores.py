@@ -154,6 +154,11 @@ class OrderMeasure(Measure):
             return super()._change(confidence)
         return around(new - old, z_score(confidence) * math.sqrt(variance))
 
+    def note(self, side: int = CANDIDATE) -> str:
+        scores = self._rows.scores[side]
+        are_labels = all(((part == 0) | (part == 1)).all() for part in (scores[:100], scores))
+        return "the scores are only 0 and 1, as predicted labels would be" if are_labels else ""
+
     def _variance_by_score(self, ranking: Ranking, value: float) -> float:
         steps = ranking.steps()
         influence = self._influence(steps, value)

@@ -105,12 +105,18 @@ class Setup:
             )
         return tuple(classes.labels)
 
+    def reads_y_pred(self, side: int) -> bool:
+        """A cutoff that comes with the predictions yields to y_pred. One set on the model does not."""
+        given = self.source.sides[side]
+        is_cut = self.options.cutoff is not None and given.score_width > 0 and given.cutoff is None
+        return given.has_pred and (given.is_stored or not is_cut)
+
     def decision(self, side: int, options: Options) -> Decision:
         """``options`` may hold a gate's own cutoff, and the class whose column it applies to."""
         given, labels = self.source.sides[side], self.score_labels[side]
         cutoff, pos_label = options.cutoff, options.pos_label
         if cutoff is None:
-            if given.has_pred:
+            if self.reads_y_pred(side):
                 return Decision()
             cutoff, pos_label = _first(given.cutoff, self.options.cutoff), self.options.pos_label
         if not labels:

@@ -143,8 +143,10 @@ class Study:
         """Faults in these are the input's and not one gate's, so they raise here."""
         _, truth, *decided = self.whole.keys
         named = [
-            [label for label in key.values if not isinstance(label, Not)] if side.has_pred else []
-            for key, side in zip(decided, self.source.sides, strict=False)
+            [label for label in key.values if not isinstance(label, Not)]
+            if self.setup.reads_y_pred(side)
+            else []
+            for side, key in enumerate(decided)
         ]
         for predicted in named[1:]:
             Classes(truth.values, predicted, self.setup.labels)
@@ -321,7 +323,7 @@ class Study:
                 return output.y_score[:, 0]
             columns = self.setup.score_columns(side, self.classes)
             return output.y_score[:, [columns[position] for position in sorted(columns)]]
-        if output.y_pred is not None and question.options.cutoff is None:
+        if output.y_pred is not None and question.options.cutoff is None and self.setup.reads_y_pred(side):
             return output.y_pred.original
         return Column(self.decided(side, question.options, output), "y_pred").original
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Generator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,19 +29,36 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_sessionstart(session: pytest.Session) -> None:
     """The YAML file is read this late so that conftest files and plugins have registered their metrics."""
     config = session.config
-    run = open_run(config)
+    try:
+        run = open_run(config)
+    except pytest.UsageError:
+        _withdraw_report(config)
+        raise
     RUNS.append(run)
     config.add_cleanup(lambda: RUNS.remove(run))
     config.pluginmanager.register(Capture(run), "modelgate-capture")
     if not hasattr(config, "workerinput"):
-        controller = Controller(
-            run, report_folder(config, run.root), is_strict=config.getoption("modelgate_strict")
-        )
+        controller = Controller(run, report_folder(config), is_strict=config.getoption("modelgate_strict"))
         config.pluginmanager.register(controller, "modelgate-controller")
     if run.config and any(model.data for model in run.config.models.values()):
         from .yaml_tests import YamlTests
 
         config.pluginmanager.register(YamlTests(run.config), "modelgate-yaml")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_sessionfinish(session: pytest.Session) -> Generator[None]:
+    yield
+    if session.exitstatus:
+        _withdraw_report(session.config)
+
+
+def _withdraw_report(config: pytest.Config) -> None:
+    """A run that fails before any gate writes no report, and would leave the last one's verdict standing."""
+    if not (hasattr(config, "workerinput") or config.getoption("modelgate_no_report")):
+        from .._reports.stale import withdraw_passing_report
+
+        withdraw_passing_report(report_folder(config))
 
 
 def pytest_collect_file(file_path: Path) -> None:

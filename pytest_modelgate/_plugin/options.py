@@ -68,8 +68,8 @@ def open_run(config: pytest.Config) -> Run:
     )
 
 
-def report_folder(config: pytest.Config, root: Path) -> Path:
-    return _setting_path(config, "modelgate_report") or root / "modelgate-report"
+def report_folder(config: pytest.Config) -> Path:
+    return _setting_path(config, "modelgate_report") or _root(config) / "modelgate-report"
 
 
 def _flag_path(config: pytest.Config, name: str) -> Path | None:

@@ -19,15 +19,15 @@ _WORDS = {  # for the value, and for the limit
     "min": ("{}", "min"),
     "max": ("{}", "max"),
     "below": ("{}", "below"),
-    "max_regression": ("loss {}", "max"),
-    "min_improvement": ("gain {}", "min"),
+    "max_regression": ("{} worse", "max"),
+    "min_improvement": ("{} better", "min"),
     "max_overfit": ("gap {}", "max"),
     "max_disparity": ("gap {}", "max"),
 }
-_OPPOSITES = {"loss {}": "gain {}", "gain {}": "loss {}"}
+_OPPOSITES = {"{} worse": "{} better", "{} better": "{} worse"}
 _STACK_TITLES = {
-    "max_regression": "loss against the baseline",
-    "min_improvement": "gain against the baseline",
+    "max_regression": "how much worse than the baseline",
+    "min_improvement": "how much better than the baseline",
     "max_overfit": "gap between train and test",
 }
 
@@ -53,6 +53,7 @@ class Row(NamedTuple):
     support: str
     reading: Reading | None
     note: str = ""
+    is_unsure: bool = False
 
 
 class Stack(NamedTuple):
@@ -195,9 +196,8 @@ def gate_stack(entries: Sequence[Entry]) -> Stack:
             slice_name({name: value for name, value in (gate["slice"] or {}).items() if name in detail["by"]})
         )
         note = "skipped: too few for min_rows" if entry.status == "skipped" else gate["message"]
-        rows.append(
-            Row(", ".join(filter(None, names)), entry.status, detail.get("support", ""), _reading(gate), note)
-        )
+        name = ", ".join(filter(None, names))
+        rows.append(Row(name, entry.status, detail.get("support", ""), _reading(gate), note, gate["unsure"]))
     return _stack(rows, entries[0].gate["detail"]["unit"])
 
 

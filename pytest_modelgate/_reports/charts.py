@@ -64,7 +64,7 @@ def _roc(detail: Detail) -> Chart:
         plot.line([(0, 0), *zip(curve["fpr"], curve["recall"], strict=True)], kind)
     legend = [(kind, f"{one_line(curve['name'])}, AUC {curve['auc']:.3f}") for kind, curve in curves]
     legend += _mark_cutoff(plot, detail, "fpr", "recall")
-    return Chart("ROC curve", f"{_whose(detail)} The diagonal is guessing.", plot.svg(), legend)
+    return Chart("ROC curve", f"{_whose(detail)} Diagonal: chance.", plot.svg(), legend)
 
 
 def _precision_recall(detail: Detail) -> Chart:
@@ -72,7 +72,7 @@ def _precision_recall(detail: Detail) -> Chart:
     curves = list(zip(_kinds(detail), detail["curves"], strict=False))
     if "curve_class" in detail:
         plot.line([(x, detail["curves"][0]["prevalence"]) for x in (0, 1)], "guide")
-        caption += " The level line is guessing."
+        caption += " Flat line: chance."
     for kind, curve in reversed(curves):
         plot.line([(0, curve["precision"][0]), *zip(curve["recall"], curve["precision"], strict=True)], kind)
     legend = [(kind, one_line(curve["name"])) for kind, curve in curves]

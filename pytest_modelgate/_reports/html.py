@@ -33,11 +33,13 @@ def is_stacked(entry: Entry) -> bool:
     return (is_slice or gate["label"] is not None) and gate["rule"] != "max_disparity"
 
 
-def headliners(entries: Sequence[Entry], most: int) -> list[Entry]:
-    """The first few, with no gate's slices crowding out another gate."""
+def headliners(entries: Sequence[Entry], most: int) -> tuple[list[Entry], list[Entry]]:
+    """The first few, with no gate's slices crowding out another gate, and the rest."""
     groups = gate_groups(entries)
     each = max(1, most // max(len(groups), 1))
-    return [entry for group in groups for entry in group[:each]][:most]
+    shown = [entry for group in groups for entry in group[:each]][:most]
+    taken = set(map(id, shown))
+    return shown, [entry for entry in entries if id(entry) not in taken]
 
 
 def claim_and_evidence(message: str) -> tuple[str, str]:

@@ -61,7 +61,7 @@ def render_markdown(report: Report, sections: Sequence[Section], origin: Origin)
 
 def _blocks(report: Report, sections: Sequence[Section]) -> list[_Block]:
     changes = [
-        f"| {text(section.title)} | {text(row.name)} | {row.baseline} | {row.value} | {row.change} "
+        f"| {text(section.title)} | {text(row.name)} | {row.baseline} | {row.paired_value} | {row.change} "
         f"{f'({row.change_interval}) ' if row.change_interval else ''}| {_TRENDS.get(row.trend, row.trend)} |"
         for section in sections
         for row in section.metric_rows
@@ -82,6 +82,7 @@ def _blocks(report: Report, sections: Sequence[Section]) -> list[_Block]:
         _Block("Warnings", _gate_lines(report.having("warned", "expected"))),
         _Block("Accepted", _gate_lines(report.having("accepted"))),
         _Block("Not checked", unchecked),
+        _Block("Baselines", [f"- {text(note)}" for note in report.baseline_notes]),
         _Block("Changes against the baseline", changes, table),
         _Block(counted(len(skipped), "skipped gate"), _gate_lines(skipped), is_folded=True),
         _Block(counted(len(passed), "passed gate"), _gate_lines(passed), is_folded=True),

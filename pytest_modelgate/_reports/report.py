@@ -93,6 +93,8 @@ class Report:
             return "No gate ran"
         if not self.passed:
             return "No gate failed, but the run did"
+        if not passed:
+            return "No gate failed"
         if passed < total:
             return f"{passed:,} of {counted(total, 'gate')} passed"
         return (
@@ -119,6 +121,15 @@ class Report:
                 "expected the failure."
             )
         return reasons
+
+    @cached_property
+    def baseline_notes(self) -> list[str]:
+        gained = (
+            f"{title_of(check)} has {counted(new, 'new row')}, which no baseline gate could judge"
+            for check in self.checks
+            if (compared := check["detail"].get("baseline_rows")) and (new := check["rows"] - compared)
+        )
+        return [*dict.fromkeys(gained), *self.baselines]
 
     @property
     def tally(self) -> list[tuple[str, int]]:

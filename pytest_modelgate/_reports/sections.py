@@ -30,6 +30,7 @@ class MetricRow(NamedTuple):
     note: str
     train: str
     baseline: str = ""
+    paired_value: str = ""  # on the baseline's rows, where the test set has gained some
     change: str = ""
     change_interval: str = ""
     trend: str = ""
@@ -68,7 +69,7 @@ class Section:
 
     @property
     def title(self) -> str:
-        return title_of(self.first)
+        return title_of(next((e.check for e in self.entries if e.status == "failed"), self.first))
 
     @cached_property
     def counts(self) -> dict[str, int]:
@@ -122,11 +123,11 @@ def _metric_row(name: str, fact: Detail, is_gated: bool) -> MetricRow:
     def signed(amount: float) -> str:
         return ("+" if amount > 0 else "") + fine(amount)
 
-    if math.isclose(value, fact["baseline"], rel_tol=1e-12):
-        return row._replace(baseline=show(fact["baseline"]), trend="the same")
+    row = row._replace(baseline=show(fact["baseline"]), paired_value=show(fact["paired_value"]))
+    if math.isclose(fact["paired_value"], fact["baseline"], rel_tol=1e-12):
+        return row._replace(trend="the same")
     is_noise = ends is not None and ends[0] <= 0 <= ends[1]
     return row._replace(
-        baseline=show(fact["baseline"]),
         change=signed(change),
         change_interval=" to ".join(map(signed, ends or ())),
         trend="within noise"

@@ -8,14 +8,16 @@ from .._text import counted, one_line
 from .report import Report, title_of
 
 _MOST_LINES = 10
-_COLOURS = {"failed": "red", "warned": "yellow", "accepted": "yellow"}
+_COLOURS = {"failed": "red", "warned": "yellow", "accepted": "yellow", "skipped": "yellow"}
 
 
 def summary_lines(report: Report, page: str | None) -> Iterator[tuple[str, str | None]]:
     """Each line with its colour."""
     others = [f"{count:,} {word}" for word, count in report.tally if word not in ("passed", "failed")]
     if report.close_calls:
-        others.append(f"{len(report.close_calls):,} passed but unsure")
+        others.append(
+            counted(len(report.close_calls), "close call") + (" passed" if "failed" in report.counts else "")
+        )
     colour = "red" if not report.passed else "green" if report.checks else "yellow"
     yield report.headline + (f" ({', '.join(others)})" if others else ""), colour
     for status, colour in _COLOURS.items():
@@ -30,7 +32,7 @@ def summary_lines(report: Report, page: str | None) -> Iterator[tuple[str, str |
         for model, names in unchecked.items()
     ]
     yield from _some("not checked", lines if report.checks else [], "yellow")
-    for note in report.baselines:
+    for note in report.baseline_notes:
         yield f"  baseline: {note}", None
     for reason in report.reasons if report.checks else report.problems:
         yield f"  {reason}", "red" if reason in report.problems else None

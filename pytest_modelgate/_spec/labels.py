@@ -43,8 +43,12 @@ def label_from_text(text: str) -> Label:
 
 
 def plain_label(value: Any) -> Label:
-    """A NumPy scalar or a whole float as the plain Python value that it stands for."""
-    if hasattr(value, "dtype") and getattr(value, "ndim", None) == 0 and value.dtype.kind not in "mM":
+    """A NumPy or tensor scalar, or a whole float as the plain Python value that it stands for."""
+    if (
+        hasattr(value, "dtype")
+        and getattr(value, "ndim", None) == 0
+        and getattr(value.dtype, "kind", "f") not in "mM"
+    ):
         value = value.item()
     if isinstance(value, float) and value.is_integer():
         return int(value)

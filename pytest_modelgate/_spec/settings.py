@@ -49,7 +49,10 @@ class Kind:
             return parsed
         if isinstance(value, Typed) and not value:
             raise InputError(f"{key} has no value. It must be {self.expected}.")
-        hint = f" {suggestion(value, self.choices)}" if self.choices else ""
+        hint = f" {suggestion(value, self.choices)}"
+        hint = hint if hint.endswith("?") else ""  # `expected` lists the choices already
+        if (key, str(value)) == ("average", "binary"):
+            hint = " For one class, leave it out and set pos_label."
         if isinstance(value, str) and re.fullmatch(r"\d+,\d+%?", value):
             hint = " Write a decimal point, and no commas."
         raise InputError(f"{key} must be {self.expected}, not {quoted(value)}.{hint}")

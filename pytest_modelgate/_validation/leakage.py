@@ -1,4 +1,4 @@
-"""Test rows that stand in the training set too."""
+"""Test rows that are also in the training set."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _FIRST_FEW = 5
 
 @entry
 def assert_no_leakage(train: Any, test: Any, *, max_shared: int = 0, model: str | None = None) -> Result:
-    """Fail when more than ``max_shared`` test rows stand in train too.
+    """Fail when more than ``max_shared`` test rows are also in train.
 
     Give one column of ids for each, or the feature rows: arrays, frames, sparse matrices or lists of text.
     """
@@ -48,8 +48,8 @@ def assert_no_leakage(train: Any, test: Any, *, max_shared: int = 0, model: str 
     passed = len(shared) <= limit
     message = (
         f"{len(shared):,} of {counted(len(first), 'test row')} "
-        f"{'stands' if len(shared) == 1 else 'stand'} in train "
-        f"too, {'within' if passed else 'more than'} the {limit:,} allowed"
+        f"{'is' if len(shared) == 1 else 'are'} also in train, "
+        f"{'within' if passed else 'more than'} the {limit:,} allowed"
     )
     if examples:
         message += f" ({'first ' if len(shared) > len(examples) else ''}{which})"

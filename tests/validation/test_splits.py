@@ -83,7 +83,7 @@ def test_leaked_feature_rows(wrap):
 @pytest.mark.parametrize(
     ("train", "test", "message"),
     [
-        (["a", "b"], pd.Series(["c", "b"]), r"1 of 2 test rows stands .*\('b'\)"),
+        (["a", "b"], pd.Series(["c", "b"]), r"1 of 2 test rows is also .*\('b'\)"),
         (range(100), np.arange(90.0, 200), "10 of 110 .*first 90, 91"),
         (np.float32([[0.1, 0.2]]), [[0.1, 0.2]], "1 of 1"),
         (pd.DataFrame({"a": [1], "b": ["x"]}), pd.DataFrame({"b": ["x"], "a": [1]}), "1 of 1"),
