@@ -13,7 +13,7 @@ class OfTest(TypedDict, total=False):
     """The controller and the reports add these."""
 
     test: str
-    test_outcome: Literal["passed", "failed", "xfailed"]
+    test_outcome: Literal["passed", "failed", "xfailed", "skipped"]
     place: Place
     anchor: str  # of its section in the HTML report
 
@@ -40,7 +40,7 @@ class Recording(TypedDict):
     """A check's wish for its stored baseline, which only the controller may grant."""
 
     name: str
-    action: Literal["write", "unchanged", "keep"]
+    action: Literal["write", "unchanged", "keep", "abstain"]
     summary: str  # the JSON file
     predictions: str  # the other file, in Base64
     note: str

@@ -20,6 +20,7 @@ class Recorder:
     checks: list[CheckRecord] = field(default_factory=list)
     selections: list[SelectionRecord] = field(default_factory=list)
     errors: list[ErrorRecord] = field(default_factory=list)
+    models: list[str] = field(default_factory=list)  # those it set out to check, or whose fixture it used
     raised: list[Exception] = field(default_factory=list)
 
 

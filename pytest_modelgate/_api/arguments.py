@@ -7,8 +7,9 @@ from dataclasses import replace
 from typing import Any, Literal, TypedDict
 
 from .._errors import InputError
+from .._inputs.batch import Memory
 from .._inputs.predictions import Predictions, as_predictions, one_predictions
-from .._run import current_run
+from .._run import current_recorder, current_run
 from .._spec.gates import options_from
 from .._spec.model import Gate, Model, Options
 from .._spec.registry import Metric
@@ -69,14 +70,22 @@ def predictions_for(metric: Metric, y_true: Any, second: Any, keywords: Mapping[
 def other_predictions(
     value: Any, argument: str, test: Predictions, gates: Iterable[Gate]
 ) -> Predictions | None:
-    """``train=`` or ``baseline=``. A tuple holds scores only where nothing else is given or gated."""
+    """``train=`` or ``baseline=``. A tuple holds scores only where nothing else is given or gated.
+
+    Nothing but 0 and 1 means labels even then, whose low AUC would flatter the model.
+    """
     if value is None:
         return None
     reads_scores = (
         g.question.metric.uses == "y_score" or g.question.options.cutoff is not None for g in gates
     )
     as_scores = not test._source.sides[0].has_pred and all(reads_scores)
-    return as_predictions(value, argument, as_scores=as_scores, like=test)
+    other = as_predictions(value, argument, as_scores=as_scores, like=test)
+    if as_scores and isinstance(value, tuple) and isinstance(other._source, Memory):
+        scores = other._source.batch.outputs[0].y_score
+        if scores is not None and scores.shape[1] == 1 and ((scores == 0) | (scores == 1)).all():
+            return as_predictions(value, argument, as_scores=False, like=test)
+    return other
 
 
 def configured_model(name: object) -> Model:
@@ -88,7 +97,14 @@ def configured_model(name: object) -> Model:
             f"there is no modelgate.yaml in {run.root} to give the gates of model {quoted(name)}. "
             "Create it, or name it with --modelgate-config."
         )
-    return run.config.model(name)
+    model = run.config.model(name)
+    _note_use(model.name)
+    return model
+
+
+def _note_use(name: str | None) -> None:
+    if name and (recorder := current_recorder()):
+        recorder.models.append(name)
 
 
 def model_under(name: str | None, settings: Mapping[str, Any]) -> Model:
@@ -96,6 +112,7 @@ def model_under(name: str | None, settings: Mapping[str, Any]) -> Model:
     run, name = current_run(), checked_name("model", name)
     model = run.config.models.get(name) if run and run.config and name else None
     model = model or Model(name)
+    _note_use(name)
     own = options_from(settings)
     options = Options(
         **{**vars(own.over(model.options)), "cutoff": settings.get("cutoff", model.options.cutoff)}

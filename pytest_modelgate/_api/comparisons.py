@@ -62,6 +62,8 @@ def assert_no_overfit(
         metric = (
             "r2" if resolve_task(test._source, with_labels(model, test), []) == "regression" else "accuracy"
         )
+        if (amount := settings["max_overfit"]).number > 1 and not amount.percent:
+            raise _too_lenient(amount.number)
     gates = build_gates(metric, find_metric(metric), settings, model.options, model.task)
     return Examination(model, gates, test, train=train, case=case).check().conclude()
 
@@ -83,6 +85,12 @@ def assert_no_regression(
     gates = build_gates(metric, found, settings, model.options, model.task)
     old, new = (_side(found, argument, value, options) for argument, value in sides.items())
     return Examination(model, gates, new, baseline=old, case=case).check().conclude()
+
+
+def _too_lenient(tol: float) -> InputError:
+    return InputError(
+        f'tol {tol:g} could never fail for scores between 0 and 1. Did you mean {tol / 100:g}, or "{tol:g}%"?'
+    )
 
 
 def _side(metric: Metric, argument: str, value: Any, keywords: Mapping[str, Any]) -> Predictions:
@@ -146,10 +154,7 @@ def _compare_scores(
             and max(reference, score) <= 1 <= gate.limit.amount
             and not gate.limit.is_share
         ):
-            raise InputError(
-                f"tol {gate.limit.amount:g} could never fail for scores between 0 and 1. "
-                f'Did you mean {gate.limit.amount / 100:g}, or "{gate.limit.amount:g}%"?'
-            )
+            raise _too_lenient(gate.limit.amount)
         metric = replace(metric, greater_is_better=reference >= score)
     given = Given(metric, score, reference, folds=max(map(len, scores.values())))
     gates = Judge(gate, model).verdicts(lambda: [Subject(None, None, given)])

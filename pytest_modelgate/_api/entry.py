@@ -25,8 +25,15 @@ def entry(function: Callable[P, R]) -> Callable[P, R]:
             error: Exception = caught.with_traceback(None)
             if isinstance(caught, InputError) and type(caught).__module__ != InputError.__module__:
                 error = InputError(*caught.args)
-        if recorder := current_recorder():
-            recorder.raised.append(error)
+        except Exception as caught:
+            _note(caught)
+            raise
+        _note(error)
         raise error
 
     return public
+
+
+def _note(error: Exception) -> None:
+    if recorder := current_recorder():
+        recorder.raised.append(error)

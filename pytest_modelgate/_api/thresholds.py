@@ -69,6 +69,14 @@ def _configured_gates(metric: Metric, model: Model, settings: Mapping[str, Any])
         )
     own = options_from(settings)
     check_question(Question(metric, own), gates[0].question.options.over(model.options))
+    for gate in gates:
+        # pos_label may differ: the call's says whose scores these are.
+        for key, theirs in replace(gate.question.options, pos_label=None).given().items():
+            if own.given().get(key, theirs) != theirs:
+                raise InputError(
+                    f"{key} is {quoted(own.given()[key])} here, but {quoted(theirs)} at "
+                    f"{model.file}:{gate.line}. Remove one."
+                )
     if own.cutoff is None:
         return gates
     # The call's other options reach the gates through the model, but a cutoff must be their own.

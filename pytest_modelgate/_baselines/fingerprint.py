@@ -21,9 +21,11 @@ _LEVELS = 2**24
 def fingerprint(batch: Batch, task: Task, order: Array) -> dict[str, str | None]:
     """Of the rows in this order."""
     if task == "regression":
-        truth = batch.truth.numbers.astype(np.float64)[order] / 2  # halved, so that the range cannot overflow
-        low, high = truth.min(), truth.max()
-        of_truth = _digest(f"{low + 0.0:.6e} {high + 0.0:.6e}", _levels(truth - low))
+        # float32 forgives another machine's last digit, and the ranks tell apart what it rounds together.
+        truth = batch.truth.numbers.astype(np.float64)[order]
+        ranks = np.unique(truth, return_inverse=True)[1].astype("<u8")
+        with np.errstate(over="ignore", under="ignore"):
+            of_truth = _digest(_digest("", ranks), (truth.astype(np.float32) + np.float32(0)).astype("<f4"))
     else:
         labels, codes = in_label_order(batch.truth.labels)
         of_truth = _digest(json.dumps(labels), codes[order].astype("<u4"))

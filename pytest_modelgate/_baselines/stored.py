@@ -19,7 +19,7 @@ from .._measures.study import Study
 from .._records import Recording
 from .._run import Run, shown_path
 from .._spec.labels import label_order
-from .._spec.model import Options
+from .._spec.model import Gate, Options
 from .._spec.registry import Task
 from .._text import counted, number_format, one_line
 from . import folder
@@ -45,6 +45,7 @@ class StoredBaseline:
         self._new: Snapshot | None = None
         self._old_metrics: Any = None
         self.problem = ""
+        self.accept_command = f"pytest --modelgate-accept {model}"
         self.is_unchanged = False
         self.is_accepted = model in run.accept
         self.may_change = run.update or self.is_accepted
@@ -79,10 +80,7 @@ class StoredBaseline:
 
     def reject(self, error: InputError) -> None:
         self._old = None
-        file, accept = (
-            shown_path(self._run.baselines / f"{self._name}.json"),
-            f"pytest --modelgate-accept {self._model}",
-        )
+        file, accept = shown_path(self._run.baselines / f"{self._name}.json"), self.accept_command
         if isinstance(error, folder.MissingBaselineError):
             self.is_accepted = self.may_change
             self.problem = (
@@ -125,8 +123,8 @@ class StoredBaseline:
             rows = slice(None) if ids is None or old.ids is None else np.searchsorted(ids, old.ids)
             self.is_unchanged = self._new.repeats(old, rows)
 
-    def recording(self, result: Result, compared: Sequence[GateResult]) -> Recording:
-        """``compared`` are the verdicts of all of the model's baseline gates."""
+    def recording(self, result: Result, gates: Sequence[Gate], compared: Sequence[GateResult]) -> Recording:
+        """``gates`` are all of the model's baseline gates, and ``compared`` their verdicts."""
         recording: Recording = {
             "name": self._name,
             "action": "keep",
@@ -137,6 +135,11 @@ class StoredBaseline:
         new, old = self._new, self._old
         if not result.passed or new is None:
             return recording | {"note": "a gate failed"}
+        for question in (gate.question for gate in gates):
+            needed = "y_score" if question.options.cutoff is not None else question.metric.uses
+            if getattr(new, needed) is None:
+                note = f"its {question.metric.name} gate needs {needed} too. Pass both to one call"
+                return recording | {"action": "abstain", "note": note}
         if self.is_unchanged and old is not None and len(old) == len(new):
             return recording | {"action": "unchanged"}
         for gate in () if self.is_accepted else compared:

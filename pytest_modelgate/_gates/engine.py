@@ -146,7 +146,9 @@ class Examination:
         for gate in gates:
             judge = Judge(gate, self._model)
             if self._stored and gate.rule in BASELINE_RULES:
-                judge = Judge(gate, self._model, self._stored.is_unchanged, self._stored.is_accepted)
+                stored = self._stored
+                remedy = f" To record it anew, run {stored.accept_command}."
+                judge = Judge(gate, self._model, stored.is_unchanged, stored.is_accepted, remedy)
             results += judge.verdicts(partial(self._subjects, gate))
         return results
 
@@ -167,8 +169,9 @@ class Examination:
     def _recording(self, result: Result) -> Recording | None:
         if not (self._stored and self._stored.may_change):
             return None
+        gates = [gate for gate in (*self._gates, *self._model.gates) if gate.rule in BASELINE_RULES]
         compared = [g for g in (*result.gates, *self._verdicts(self._unapplied)) if g.rule in BASELINE_RULES]
-        return self._stored.recording(result, compared)
+        return self._stored.recording(result, gates, compared)
 
     def _detail(self, shown: Shown, *, by_position: bool) -> Detail:
         study, paired, train = self._study, self._paired, self._train

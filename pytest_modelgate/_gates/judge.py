@@ -27,6 +27,7 @@ class Judge:
     model: Model
     is_unchanged: bool = False  # the predictions are those of the stored baseline
     is_accepted: bool = False  # they are to become the baseline, whatever the comparison says
+    remedy: str = ""  # for a reference that has no value
 
     @cached_property
     def _options(self) -> Options:
@@ -104,7 +105,9 @@ class Judge:
         except NoReferenceError as error:
             message = f"{title} cannot be compared: {error}"
         except _UNANSWERABLE as error:
-            message = f"{title}{whose(subject)} cannot be compared: on {reference_name(gate)}, {error}"
+            message = (
+                f"{title}{whose(subject)} cannot be compared: on {reference_name(gate)}, {error}{self.remedy}"
+            )
         else:
             return self._decided(subject, findings.of_change(gate, measure, confidence), level)
         if self.is_accepted:

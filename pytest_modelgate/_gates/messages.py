@@ -71,6 +71,8 @@ def describe(gate: Gate, subject: Subject, finding: Finding, level: str, *, need
         details.append(f"{unsure}{level} interval{whole} {show(interval[0])} to {show(interval[1])}")
     elif needs_proof:
         details.append("no interval can be had")
+    if gate.line and gate.question.options.pos_label is not None and not measure.average:
+        details.append(f"the positive class is {quoted(gate.question.options.pos_label)}")
     for each in finding.extremes or [subject]:
         details.append(each.measure.note())
     if finding.compared and not finding.extremes and (note := measure.note(REFERENCE)) != details[-1]:

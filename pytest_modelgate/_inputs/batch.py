@@ -16,6 +16,7 @@ from .coded import Array, Coded, concatenate
 from .column import Column
 
 T = TypeVar("T")
+SAFE_TO_SQUARE = 1e60
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Side:
     names_are_classes: bool = False
     cutoff: float | None = None
     is_stored: bool = False  # its y_pred are the decisions as they were made, under the cutoff of that day
+    is_fitted: bool = False  # the scores were taken from an estimator, so no user chose their shape
 
 
 @dataclass(frozen=True)

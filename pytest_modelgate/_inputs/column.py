@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import math
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -171,7 +172,17 @@ class Column:
         head = (
             encode(data[:PEEK_ROWS]).values if len(data) > PEEK_ROWS and not isinstance(data, Coded) else ()
         )
-        return len(head) > limit or len(self.coded.values) > limit
+
+        def are_more(values: Sequence[Any]) -> bool:
+            # No NaN equals another, yet together they are one value.
+            keys = set()
+            for value in values if len(values) > limit else ():
+                keys.add(None if is_missing(value) else value)
+                if len(keys) > limit:
+                    return True
+            return False
+
+        return are_more(head) or are_more(self.coded.values)
 
     @cached_property
     def digests(self) -> Array:
@@ -230,4 +241,6 @@ def _as_label(value: Any) -> Label:
 
 
 def _is_number(value: Any) -> bool:
-    return isinstance(value, (float, int, Real, Decimal, np.bool_))
+    if isinstance(value, int):
+        return abs(value) <= sys.float_info.max
+    return isinstance(value, (float, Real, Decimal, np.bool_))

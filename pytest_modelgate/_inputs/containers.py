@@ -133,6 +133,7 @@ def take_rows(table: Any, rows: Array) -> Any:
 
 
 def count_rows(table: Any, name: str) -> int:
-    if isinstance(table, (str, Mapping, set)) or not (hasattr(table, "__len__") or hasattr(table, "shape")):
+    has_rows = len(table.shape) > 0 if hasattr(table, "shape") else hasattr(table, "__len__")
+    if isinstance(table, (str, Mapping, set)) or not has_rows:
         raise InputError(f"{name} must be an array, a frame or a list of rows, not {type(table).__name__}.")
     return int(table.shape[0]) if hasattr(table, "shape") else len(table)

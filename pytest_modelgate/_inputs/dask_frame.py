@@ -47,6 +47,9 @@ class DaskFrame(Stream):
                 self.absent[name] = self._lacks(column)
             elif column not in columns:
                 columns.append(column)
+        for name in columns:
+            if (count := list(self._frame.columns).count(name)) > 1:
+                raise InputError(f"data has {count} columns named {quoted(name)}. Rename all but one.")
         # Bound with partial, so that Dask passes these objects along and does not take them apart.
         summarise = dask.delayed(partial(_summarise, self.layout, reading, job))
         merge = dask.delayed(partial(_merge, job))

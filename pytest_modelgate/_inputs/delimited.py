@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -24,6 +25,7 @@ _SEPARATORS = ",;\t|"
 _HEADER_LINES = 100
 _BATCH_CELLS = 2_000_000
 _BLOCK_CHARACTERS = 262_144
+_LONGEST_CELL = 50_000_000
 _END = "\x01"
 
 
@@ -182,9 +184,12 @@ def _check_title(lines: list[str], header: _Header, positions: list[int], part: 
         return {(at, re.sub(r"^[-+]?\d[\d.,e+-]*$", "0", cells[at].strip())) for at in positions}
 
     below = set().union(*map(shapes, lines[header.last_line :])) if header.line > 1 else set()
-    for number, line in enumerate(lines[: header.line - 1], 1):
-        found = shapes(line)
-        if found and all(text for _, text in found) and (found <= below or not below):
+    above = {number: shapes(line) for number, line in enumerate(lines[: header.line - 1], 1)}
+    above = {number: found for number, found in above.items() if found and all(text for _, text in found)}
+    # Rows repeat their labels, and their numbers all look alike. A title's words stand once.
+    seen = Counter(text for found in (below, *above.values()) for _, text in found)
+    for number, found in above.items():
+        if not below or any(seen[text] > 1 for _, text in found):
             raise InputError(
                 f"{part.shown}:{number}: this looks like a row, but the header is on line {header.line}. "
                 "Move the header above the rows."
@@ -210,18 +215,25 @@ def _records(part: Part, header: _Header) -> Iterator[tuple[int, list[str]]]:
                 yield line
 
     with part.open() as stream:
+        usual_limit = csv.field_size_limit(_LONGEST_CELL)
         try:
             for cells in _reader(lines(stream), header.sep):
                 if len(pending) > 1 or (cells and cells[-1].endswith("\n")):
                     # A stray quote swallows the rows below it, but rarely ends as a real cell does.
                     next(_reader([line for _, line in pending], header.sep, strict=True))
+                    if len(pending) > 1 and all(
+                        line.count("\t") == len(header.cells) - 1 > 0 for _, line in pending
+                    ):
+                        raise csv.Error  # TSV is often written without quoting, and each line here is a row
                 yield pending[0][0], cells
                 pending.clear()
         except csv.Error:
             raise InputError(
-                f"{part.shown}:{pending[0][0]}: a quote opens here and does not close at the end of a cell. "
+                f"{part.shown}:{pending[0][0]}: a quote opens here and runs on into the rows below. "
                 'Write a quote inside a cell as "".'
             ) from None
+        finally:
+            csv.field_size_limit(usual_limit)
 
 
 def _place(part: Part, header: _Header, offset: int, row: int) -> str:

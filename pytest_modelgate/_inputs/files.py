@@ -20,7 +20,7 @@ from .._text import listed, one_line, quoted
 from .batch import Batch, Job, Memory, Reading, Side, T
 from .cells import Cells
 from .coded import Array, Coded, constant
-from .column import Column, repeated_rows
+from .column import Column, as_key, repeated_rows
 from .delimited import read_delimited
 from .layout import Layout, Stream, Table
 from .part import Part, folded
@@ -61,7 +61,9 @@ class Location:
                 f"{shown_path(target)} does not exist. Check the path, and that its job has run."
             )
         found = {path: path.relative_to(root).parts for match in matches for path in _walk(match)}
-        files = {path: found[path][:-1] for path in sorted(found) if not any(map(_is_hidden, found[path]))}
+        # A link such as "latest" must not count its rows again.
+        real = {path.resolve(): path for path in sorted(found) if not any(map(_is_hidden, found[path]))}
+        files = {path: found[path][:-1] for path in real.values()}
         if not files:
             raise InputError(
                 f"{shown_path(target)} matches no file. Check the path, and that its job has run."
@@ -150,9 +152,10 @@ class Files(Stream):
         for path, folders in files.items():
             partitions = _partitions(folders, [*self.layout.required, *slices.values()])
             required = [name for name in self.layout.required if name not in partitions]
-            optional = [name for name in slices.values() if name not in partitions and name not in required]
+            optional = [name for name in (*slices.values(), *partitions) if name not in required]
             part = Part(path, shown_path(path), required, optional, location.encoding, location.sep, cells)
             for table in _read(part):
+                _check_partitions(table, partitions)
                 table.columns.update(
                     {name: constant(value, table.rows) for name, value in partitions.items()}
                 )
@@ -192,6 +195,21 @@ def _partitions(folders: Sequence[str], wanted: Sequence[str]) -> dict[str, obje
         for name in wanted
         if (key := str(name).casefold()) in values
     }
+
+
+def _check_partitions(table: Table, partitions: dict[str, object]) -> None:
+    """A file may repeat its folder's column, but not contradict it."""
+    for name in partitions.keys() & table.columns.keys():
+        column, folder = table.column(name, "key", f"column {name!r}"), partitions[name]
+        spelled = column.coded.relabel(
+            lambda value: None if (key := as_key(value)) is None else label_from_text(str(key))
+        )
+        if (differs := ~spelled.lookup({None, folder}.__contains__, bool)).any():
+            column.refuse(
+                differs,
+                "doubtful value",
+                f"Its folder says {quoted(folder)}. Rename the folder or the column.",
+            )
 
 
 def _check_spelling(columns: Sequence[Column | None], spellings: dict[str, str]) -> None:

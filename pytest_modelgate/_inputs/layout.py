@@ -8,7 +8,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from .batch import Batch, Output, Reading, Side, Source, checked_scores, checked_weights, no_slice
+from .batch import (
+    SAFE_TO_SQUARE,
+    Batch,
+    Output,
+    Reading,
+    Side,
+    Source,
+    checked_scores,
+    checked_weights,
+    no_slice,
+)
 from .coded import constant
 from .column import Column, Place
 
@@ -58,11 +68,16 @@ class Layout:
             )
             for y_pred, scores in self.outputs
         )
-        weights = self.sample_weight
+        weights = None
+        if self.sample_weight is not None:
+            weights = checked_weights(found := column(self.sample_weight, "number", "sample_weight"))
+            # Rows in memory are rescaled, but a batch cannot know the scale of the others.
+            if (largest := weights.max()) and not 1 / SAFE_TO_SQUARE < largest < SAFE_TO_SQUARE:
+                found.refuse(weights == largest, "extreme weight", "Rescale the weights to lie nearer 1.")
         return Batch(
             truth,
             outputs,
-            None if weights is None else checked_weights(column(weights, "number", "sample_weight")),
+            weights,
             None if self.ids is None else column(self.ids, "key", "ids").complete(),
             {
                 name: column(source, "key", "slice").slices(name)
@@ -88,7 +103,11 @@ class Stream(Source):
         if not (isinstance(baseline, Stream) and self.is_same_table(baseline)):
             return None
         mine, theirs = self.layout, baseline.layout
-        if mine.y_true != theirs.y_true or theirs.sample_weight not in (None, mine.sample_weight):
+        if (
+            mine.y_true != theirs.y_true
+            or theirs.sample_weight not in (None, mine.sample_weight)
+            or theirs.ids not in (None, mine.ids or theirs.ids)
+        ):
             return None
         both = copy.copy(self)
         both.layout = replace(mine, outputs=mine.outputs + theirs.outputs)

@@ -13,13 +13,21 @@ from .._errors import InputError
 from .._spec.labels import Label, LabelIndex, Typed, plain_label
 from .._spec.settings import MODEL, parse_arguments
 from .._text import counted, quoted, suggestion
-from .batch import Batch, Memory, Output, Side, Source, all_weights_zero, checked_scores, checked_weights
+from .batch import (
+    SAFE_TO_SQUARE,
+    Batch,
+    Memory,
+    Output,
+    Side,
+    Source,
+    all_weights_zero,
+    checked_scores,
+    checked_weights,
+)
 from .coded import Coded
 from .column import MAX_CLASSES, Column, too_many_classes
 from .containers import check_indexes, count_rows, frame_columns, library, pandas_index, to_array
 from .layout import Layout
-
-_SAFE_TO_SQUARE = 1e60
 
 
 class Predictions:
@@ -103,7 +111,7 @@ class Predictions:
         y_pred = columns["y_pred"].complete() if "y_pred" in columns else None
         output = Output(y_pred, checked_scores(scores) if scores else None)
         weights = checked_weights(columns["sample_weight"]) if "sample_weight" in columns else None
-        if weights is not None and not 1 / _SAFE_TO_SQUARE < (largest := weights.max()) < _SAFE_TO_SQUARE:
+        if weights is not None and not 1 / SAFE_TO_SQUARE < (largest := weights.max()) < SAFE_TO_SQUARE:
             if not largest:
                 raise all_weights_zero(rows)
             weights, self._weight_unit = weights / largest, float(largest)

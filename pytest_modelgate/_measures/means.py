@@ -19,6 +19,7 @@ from .measure import CANDIDATE, REFERENCE, Measure
 
 _FEWEST_ROWS = 3
 _FEWEST_ROWS_WITHOUT_SPREAD = 30
+_LOPSIDED = 0.25
 
 
 class MeanMeasure(Measure):
@@ -76,23 +77,40 @@ class MeanMeasure(Measure):
         if (found := self._error(slopes)) is None:
             return None
         error, rows = found
-        # Losses are skewed, so the interval is even on a log scale. Their spread is itself uncertain: the
-        # degrees of freedom are those of a variance of gamma-distributed losses with this much spread.
-        loss = np.zeros(len(slopes))
-        position, totals = self._positions(side)[0], self.moments().totals
-        loss[position], loss[0] = 1 / totals[position], -1 / totals[0]
-        spread = (self._error(loss) or found)[0]
-        freedom = 1 / (1 / (rows - 1) + 3 * spread**2)
-        factor = math.exp(min(t_score(confidence, freedom) * error / abs(value - best), 100.0))
-        low, high = sorted([best + (value - best) / factor, best + (value - best) * factor])
+        # Losses are skewed, so the interval is made on a log scale. A sample tends to lack the rare large
+        # ones, so the worse end has the degrees of freedom of a variance of gamma-distributed losses. The
+        # better end does not, or one huge loss would hide what all the other rows prove.
+        freedom = 1 / (1 / (rows - 1) + 3 * self._spread(side) ** 2)
+        steps = -t_score(confidence, rows - 1), t_score(confidence, freedom)
+        low, high = sorted(
+            best + (value - best) * math.exp(min(step * error / abs(value - best), 100.0)) for step in steps
+        )
         return low, high
+
+    def _spread(self, side: int) -> float:
+        """The standard error of the mean loss, as a share of it. Near 1, one row has nearly all the loss."""
+        position, totals = self._positions(side)[0], self.moments().totals
+        loss = np.zeros(len(totals))
+        loss[position], loss[0] = 1 / totals[position], -1 / totals[0]
+        found = self._error(loss)
+        return found[0] if found else 0.0
+
+    def _despite_outliers(self, paired: tuple[float, float], confidence: float) -> Interval:
+        """A few huge losses widen an even interval both ways, but cannot make their model look better."""
+        lopsided = [self._spread(side) > _LOPSIDED for side in (CANDIDATE, REFERENCE)]
+        if not any(lopsided) or (apart := super()._change(confidence)) is None:
+            return paired
+        at_low, at_high = lopsided[::-1] if self.metric.greater_is_better else lopsided
+        return max(paired[0], apart[0]) if at_low else paired[0], min(
+            paired[1], apart[1]
+        ) if at_high else paired[1]
 
     def _change(self, confidence: float) -> Interval:
         new, old = self.value(), self.value(REFERENCE)
         new_slopes, old_slopes = self._slopes(CANDIDATE), self._slopes(REFERENCE)
         difference = self._symmetric(new - old, new_slopes - old_slopes, confidence)
-        if not self.metric.signed or difference is None:
-            return difference
+        if difference is None or not self.metric.signed:
+            return difference and self._despite_outliers(difference, confidence)
         if (total := self._symmetric(new + old, new_slopes + old_slopes, confidence)) is None:
             return None
         # |new| - |old| has kinks, but its extremes lie at the corners of (new - old, new + old).

@@ -61,7 +61,8 @@ class Measure(ABC):
     def value(self, side: int = CANDIDATE) -> float:
         if side not in self._values:
             if side >= self.sides:
-                raise MissingInputError(f"there is no {self.metric.uses}. Give it for both models.")
+                other = ", and no scores with a cutoff" if self.metric.family == "labels" else ""
+                raise MissingInputError(f"there is no {self.metric.uses}{other}. Give it for both models.")
             with np.errstate(all="ignore"):
                 value = float(self._value(side))
             if not np.isfinite(value):

@@ -37,11 +37,13 @@ def _with_prior(table: Confusion) -> Confusion:
     """The cells that have weight, and two imagined rows spread thinly, so that a perfect sample can vary."""
     weight = table.class_totals(WEIGHT)
     classes = np.arange(2) if table.size == 2 else np.flatnonzero(weight)
-    wrong = np.roll(classes, 1) if len(classes) > 1 else (classes + 1) % table.size
+    if len(classes) == 1:
+        classes = np.append(classes, (classes + 1) % table.size)
+    wrong = np.roll(classes, 1)
     usual = table.mass[SQUARE].sum() / weight.sum()
     typical = np.where(weight > 0, table.class_totals(SQUARE) / weight, usual)[classes]
     # One model's imagined rows guess at random. Two models' rows are as often right as wrong in each.
-    chance = 1 / max(len(classes), 2) if len(table.decided) == 1 else 0.5
+    chance = 1 / len(classes) if len(table.decided) == 1 else 0.5
     truth, decided, mass = [table.truth], [[side] for side in table.decided], [table.mass]
     for rights in product([True, False], repeat=len(table.decided)):
         rows = _PRIOR_ROWS / len(classes) * np.prod([chance if right else 1 - chance for right in rights])

@@ -222,6 +222,17 @@ class ProbabilityMeasure(MeanMeasure):
             raise error
         return super()._value(side)
 
+    def _interval(self, confidence: float, side: int) -> Interval:
+        interval = super()._interval(confidence, side)
+        if interval is None or interval[0] < interval[1]:
+            return interval
+        # Equal losses prove no more than a perfect share does: a few unseen rows may be as wrong as can be.
+        _, weight, square = self._rows.class_mass.sum(axis=1)
+        _, unseen = wilson(0.0, weight * weight / square, confidence) or (0.0, 1.0)
+        wrong = np.eye(1, self._rows.scores[side].shape[1])
+        worst = float(formulas.OF_PROBABILITIES[self.metric.name](np.zeros(1), wrong)[0])
+        return (1 - unseen) * interval[0], (1 - unseen) * interval[0] + unseen * worst
+
     @cached_property
     def _summed(self) -> tuple[Moments, dict[int, UndefinedMetricError]]:
         rows, tables, errors = self._rows, {}, {}

@@ -52,8 +52,8 @@ def resolve_task(source: Source, model: Model, questions: Iterable[Question]) ->
     if questions:  # only the user's own metrics are gated, and they take the values as they are
         return "classification" if any(glance.has_text for glance in glances) else "regression"
     raise InputError(
-        "these values could be classes or quantities. Pass task='classification' or task='regression', or "
-        "name a metric with metric=. Probabilities go in y_score."
+        "these values could be classes or quantities. Pass task='classification' or task='regression', or, "
+        "in assert_no_overfit, metric=. Probabilities go in y_score."
     )
 
 
@@ -96,6 +96,12 @@ class Setup:
         classes = self._classes
         if names and any(classes.index.find(name) is not None for name in names):
             return names
+        spelled = {str(label).casefold() for label in classes.labels}
+        if names and any(str(name).casefold() in spelled for name in names):
+            raise InputError(
+                f"y_score's columns {listed(names)} differ in letter case from the classes "
+                f"{listed(classes.labels)}. Name each column exactly as its class."
+            )
         if side.score_width != len(classes):
             raise InputError(
                 f"y_score has {side.score_width} columns, but there are "
@@ -156,7 +162,14 @@ class Setup:
                 raise classes.needs_pos_label("on the call or the model, to say which class y_score is of")
             return {classes.default_positive: 0}
         if len(labels) == 1:
-            return {classes.position(labels[0]): 0}
+            position = classes.position(labels[0])
+            for name in self.source.sides[side].score_names or ():
+                if name in classes.labels and isinstance(name, str) and name != classes.labels[position]:
+                    raise InputError(
+                        f"y_score is named after class {quoted(name)}, but pos_label is {quoted(labels[0])}. "
+                        f"Give the scores of {quoted(labels[0])}, or a mapping from class to column."
+                    )
+            return {position: 0}
         found = ((classes.index.find(label), column) for column, label in enumerate(labels))
         columns = {position: column for position, column in found if position is not None}
         if lacking := [label for position, label in enumerate(classes.labels) if position not in columns]:

@@ -217,15 +217,13 @@ class Study:
             if position is not None and self._cuts_each_class(question):
                 options = replace(options, pos_label=self.classes.labels[position])
             tables = self.tables(question.scope, self.setup.decisions(options))
-            if tables.focus is not None and target not in (None, tables.focus):
+            if tables.focus is not None and target != tables.focus:
                 raise MissingInputError(
                     f"a cutoff only tells class {quoted(self.classes.labels[tables.focus])} from the rest. "
-                    "Pass y_pred for the other classes, or drop the cutoff."
+                    "Pass y_pred or a score for each class, and set the cutoff only on that class's gates."
                 )
             for key, table in tables.by_slice.items():
                 support = support_of(question, target, table.class_rows)
-                if tables.focus is not None and target is None:
-                    table = table.against_rest(tables.focus)
                 yield (
                     key,
                     position,
@@ -245,6 +243,10 @@ class Study:
 
     def decided(self, side: int, options: Options, output: Output) -> Coded:
         """Each row's predicted label."""
+        if self.task == "regression":
+            raise MissingInputError(
+                "there are no classes, as the task is regression. Pass y_pred, and no cutoff."
+            )
         decision = self.setup.decision(side, options)
         self._check_columns(side, decision)
         return as_classes(decision.apply(output), self.classes)
@@ -304,6 +306,8 @@ class Study:
             except MissingInputError:
                 if not outputs:
                     raise
+        if len(outputs) > 1 and self.source.sides[1].is_stored:
+            outputs[1] = _typed_like(outputs[0], outputs[1])
         truth, weights = batch.truth.original, batch.weights
         for key, rows in rows_by_key(groups).items():
             chosen = [output[rows] for output in outputs]
@@ -322,10 +326,23 @@ class Study:
             if output.y_score.shape[1] == 1:
                 return output.y_score[:, 0]
             columns = self.setup.score_columns(side, self.classes)
+            if len(columns) == 2 and self.source.sides[side].is_fitted:
+                return output.y_score[
+                    :, columns[1 if self.classes.positive is None else self.classes.positive]
+                ]
             return output.y_score[:, [columns[position] for position in sorted(columns)]]
         if output.y_pred is not None and question.options.cutoff is None and self.setup.reads_y_pred(side):
             return output.y_pred.original
         return Column(self.decided(side, question.options, output), "y_pred").original
+
+
+def _typed_like(given: Array, stored: Array) -> Array:
+    """Baselines keep values in the smallest form, and a user's function may tell True from 1."""
+    if not {given.dtype.kind, stored.dtype.kind} <= set("biuf"):
+        return stored
+    with np.errstate(all="ignore"):
+        typed = stored.astype(given.dtype)
+    return typed if np.array_equal(typed, stored) else stored.astype(np.float64)
 
 
 def reading_for(task: Task, questions: Iterable[Question]) -> Reading:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Generator, Iterator
+from typing import Any
 
 import pytest
 
@@ -21,16 +22,38 @@ class Capture:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._recorder = Recorder()
+        self._item: pytest.Item | None = None
+        # A fixture of a wider scope runs once. These hold what it recorded for this test, and its models.
+        self._of_fixtures: dict[object, Recorder] = {}
+        self._fixture_models: dict[str, list[str]] = {}
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None]:
         __tracebackhide__ = True
-        # A rerun starts afresh.
+        # A rerun starts afresh, but for the fixtures that will not run again.
+        if item is not self._item:
+            self._item, self._of_fixtures = item, {}
         self._recorder = Recorder()
         item.user_properties[:] = [
             pair for pair in item.user_properties if not str(pair[0]).startswith(_PROPERTY)
         ]
         yield from self._recording()
+        for error in self._all("raised"):
+            raise error
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, object, object]:
+        __tracebackhide__ = True
+        if fixturedef.scope == "function" or (outer := self._run.recorder) is None:
+            return (yield)
+        own = self._run.recorder = self._of_fixtures[fixturedef] = Recorder()
+        self._fixture_models[fixturedef.argname] = own.models
+        try:
+            return (yield)
+        finally:
+            self._run.recorder = outer
+            outer.raised += own.raised
+            own.raised = list(filter(_died_in_a_thread, own.raised))
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self) -> Generator[None]:
@@ -43,36 +66,45 @@ class Capture:
         try:
             yield from self._recording()
         finally:
-            item.user_properties += [pair for check in self._recorder.checks for pair in _properties(check)]
+            item.user_properties += [pair for check in self._all("checks") for pair in _properties(check)]
+
+    def _all(self, kind: str) -> list[Any]:
+        recorders = [*self._of_fixtures.values(), self._recorder]
+        return [record for recorder in recorders for record in getattr(recorder, kind)]
 
     def _recording(self) -> Generator[None]:
         __tracebackhide__ = True
         self._run.recorder = self._recorder
         try:
             yield
+        except pytest.skip.Exception:
+            self._raise_what_threads_lost()
+            raise
+        else:
+            self._raise_what_threads_lost()
         finally:
-            self._run.recorder = None
-            raised, self._recorder.raised = self._recorder.raised, []
-        for error in filter(_died_in_a_thread, raised):
+            self._run.recorder, self._recorder.raised = None, []
+
+    def _raise_what_threads_lost(self) -> None:
+        __tracebackhide__ = True
+        for error in filter(_died_in_a_thread, self._recorder.raised):
             assert error.__traceback__ is not None
             raise error.with_traceback(error.__traceback__.tb_next)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
-        self, call: pytest.CallInfo[None]
+        self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        recorder = self._recorder
         if report.failed and call.excinfo and isinstance(call.excinfo.value, InputError):
-            recorder.errors.append({"message": one_line(call.excinfo.value)})
-        if call.when == "teardown" and (recorder.checks or recorder.selections or recorder.errors):
-            # One string, since xdist loses a worker over any value that it cannot send.
-            records = {
-                "checks": recorder.checks,
-                "selections": recorder.selections,
-                "errors": recorder.errors,
-            }
-            setattr(report, RECORDS, json.dumps(records))
+            self._recorder.errors.append({"message": one_line(call.excinfo.value)})
+        if call.when == "teardown":
+            records = {kind: self._all(kind) for kind in ("checks", "selections", "errors", "models")}
+            for name in getattr(item, "fixturenames", ()):
+                records["models"] += self._fixture_models.get(name, ())
+            if any(records.values()):
+                # One string, since xdist loses a worker over any value that it cannot send.
+                setattr(report, RECORDS, json.dumps(records))
         return report
 
 

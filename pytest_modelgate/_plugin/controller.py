@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Generator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from .._records import GateName, Place
+from .._reports.stale import withdraw_passing_report
 from .._run import Run, shown_path
 from .._text import counted, one_line
 from .capture import RECORDS
@@ -25,6 +27,7 @@ class _Attempt:
     place: Place  # where it failed, or else where it starts
     is_marked: bool
     outcome: str = "passed"
+    is_over: bool = False
     records: dict[str, list[Any]] = field(default_factory=dict)
 
 
@@ -35,18 +38,23 @@ class Controller:
         self._last_detail: object = None
         self._report: Report | None = None
         self._is_written = False
+        self._warning = ""
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         key = report.nodeid, getattr(report, "worker_id", "")
-        if report.when == "setup" or key not in self._attempts:
+        # A rerun starts where the last attempt ended, as its subtests may report before its setup does.
+        if key not in self._attempts or self._attempts[key].is_over:
             file, line, _ = report.location
             self._attempts[key] = _Attempt(line or 0, (file, (line or 0) + 1), "modelgate" in report.keywords)
         attempt = self._attempts[key]
+        attempt.is_over = report.when == "teardown" or not (report.passed or report.failed or report.skipped)
         if report.failed and attempt.outcome != "failed":
             crash = getattr(report.longrepr, "reprcrash", None)
             attempt.outcome, attempt.place = "failed", (crash.path, crash.lineno) if crash else attempt.place
-        elif hasattr(report, "wasxfail") and report.skipped and attempt.outcome == "passed":
-            attempt.outcome = "xfailed"
+        elif (
+            report.skipped and attempt.outcome == "passed" and not hasattr(report, "context")
+        ):  # not a subtest
+            attempt.outcome = "xfailed" if hasattr(report, "wasxfail") else "skipped"
         if text := vars(report).pop(RECORDS, None):
             attempt.records = json.loads(text, parse_constant=lambda _: None)
             for check in attempt.records["checks"]:
@@ -64,6 +72,25 @@ class Controller:
             for (test, _), attempt in sorted(self._attempts.items(), key=_file_order)
             for record in attempt.records.get(kind, ())
         ]
+
+    def _spoiled_models(self) -> dict[str, str]:
+        return {
+            model: test
+            for (test, _), attempt in sorted(self._attempts.items(), key=_file_order)
+            for model in attempt.records.get("models", ())
+            if attempt.outcome == "failed"
+            and all(check["model"] != model for check in attempt.records["checks"])
+        }
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True, specname="pytest_sessionfinish")
+    def pytest_sessionfinish_last(self, session: pytest.Session) -> Generator[None]:
+        """Other plugins, and --max-warnings, may fail the run after the report was written."""
+        yield
+        if self._report and self._is_written and self._report.passed and session.exitstatus:
+            self._report.pytest_status = int(session.exitstatus)
+            self._write(self._report)
+        elif session.exitstatus and self._run.is_reported and not self._is_written:
+            withdraw_passing_report(self._folder)
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
@@ -88,7 +115,7 @@ class Controller:
             self._not_checked(checks),
             sorted({test for (test, _), attempt in self._attempts.items() if attempt.outcome == "failed"}),
         )
-        report.baselines, report.problems = grant_recordings(self._run, checks)
+        report.baselines, report.problems = grant_recordings(self._run, checks, self._spoiled_models())
         if self._is_strict and not checks:
             report.problems.append(
                 "--modelgate-strict: no gate ran. Check which tests were selected or skipped."
@@ -120,7 +147,7 @@ class Controller:
         from .._reports.writing import write_reports
 
         try:
-            write_reports(report, self._folder)
+            self._warning = write_reports(report, self._folder)
             self._is_written = True
         except OSError as error:
             report.problems.append(
@@ -138,6 +165,8 @@ class Controller:
         terminalreporter.section("modelgate")
         for line, colour in summary_lines(self._report, page if self._is_written else None):
             terminalreporter.write_line(line, **({colour: True} if colour else {}))
+        if self._warning:
+            terminalreporter.write_line(self._warning, yellow=True)
         for line in annotation_lines(self._report) if self._run.is_reported else ():
             terminalreporter.write_line(line)
 

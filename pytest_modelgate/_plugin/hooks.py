@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Generator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytest
 
+from .._reports.stale import withdraw_passing_report
 from .._run import RUNS, shown_path
 from .capture import Capture
 from .controller import Controller
-from .options import FILE_NAMES, add_options, open_run, report_folder
+from .options import FILE_NAMES, add_options, named_config, open_run, report_folder
 
 if TYPE_CHECKING:
     from .fixture import ModelGate
@@ -32,7 +32,8 @@ def pytest_sessionstart(session: pytest.Session) -> None:
     try:
         run = open_run(config)
     except pytest.UsageError:
-        _withdraw_report(config)
+        if not config.getoption("modelgate_no_report"):
+            withdraw_passing_report(report_folder(config))
         raise
     RUNS.append(run)
     config.add_cleanup(lambda: RUNS.remove(run))
@@ -46,24 +47,11 @@ def pytest_sessionstart(session: pytest.Session) -> None:
         config.pluginmanager.register(YamlTests(run.config), "modelgate-yaml")
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_sessionfinish(session: pytest.Session) -> Generator[None]:
-    yield
-    if session.exitstatus:
-        _withdraw_report(session.config)
-
-
-def _withdraw_report(config: pytest.Config) -> None:
-    """A run that fails before any gate writes no report, and would leave the last one's verdict standing."""
-    if not (hasattr(config, "workerinput") or config.getoption("modelgate_no_report")):
-        from .._reports.stale import withdraw_passing_report
-
-        withdraw_passing_report(report_folder(config))
-
-
-def pytest_collect_file(file_path: Path) -> None:
-    if file_path.name in FILE_NAMES and RUNS and RUNS[-1].config is None:
-        remedy = "Move it to pytest's rootdir, or name it with --modelgate-config=FILE."
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> None:
+    if file_path.name not in FILE_NAMES or not RUNS or named_config(parent.config):
+        return
+    if RUNS[-1].config is None or not file_path.samefile(RUNS[-1].config.path):
+        remedy = "Move its models to pytest's rootdir, or name it with --modelgate-config=FILE."
         warnings.warn(f"{shown_path(file_path)} is not read. {remedy}", pytest.PytestWarning, stacklevel=1)
 
 

@@ -68,6 +68,10 @@ def open_run(config: pytest.Config) -> Run:
     )
 
 
+def named_config(config: pytest.Config) -> Path | None:
+    return _setting_path(config, "modelgate_config")
+
+
 def report_folder(config: pytest.Config) -> Path:
     return _setting_path(config, "modelgate_report") or _root(config) / "modelgate-report"
 
@@ -99,12 +103,12 @@ def _root(config: pytest.Config) -> Path:
     """
     started = config.invocation_params
     typed = [*map(str, started.args), *os.environ.get("PYTEST_ADDOPTS", "").split()]
-    is_misled = not _PATHS.keys().isdisjoint(typed) and not config.getoption("rootdir")
+    is_misled = not {*_PATHS, "--modelgate-accept"}.isdisjoint(typed) and not config.getoption("rootdir")
     return started.dir if is_misled and _files_in(started.dir) else config.rootpath
 
 
 def _load(config: pytest.Config, root: Path) -> Config | None:
-    paths = [named] if (named := _setting_path(config, "modelgate_config")) else _files_in(root)
+    paths = [named] if (named := named_config(config)) else _files_in(root)
     if len(paths) > 1:
         raise ConfigError(f"{root} has both {' and '.join(FILE_NAMES)}. Keep one.")
     if not paths:

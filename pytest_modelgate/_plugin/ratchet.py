@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from .._baselines.folder import baseline_name, write_baseline
 from .._records import CheckRecord, Recording
@@ -11,8 +11,10 @@ from .._run import Run, shown_path
 from .._text import listed, one_line
 
 
-def grant_recordings(run: Run, checks: Sequence[CheckRecord]) -> tuple[list[str], list[str]]:
-    """Write what may be written.
+def grant_recordings(
+    run: Run, checks: Sequence[CheckRecord], spoiled: Mapping[str, str]
+) -> tuple[list[str], list[str]]:
+    """Write what may be written. ``spoiled`` gives a model's failed test that left no check of it.
 
     Returns what happened to each baseline, and the problems that fail the run.
     """
@@ -20,13 +22,19 @@ def grant_recordings(run: Run, checks: Sequence[CheckRecord]) -> tuple[list[str]
     for check in checks:
         if check["model"]:
             by_name.setdefault(baseline_name(check["model"], check["case"]), []).append(check)
-    notes, problems = [], _letter_case_problems(list(by_name))
+    notes: list[str] = []
+    problems = _letter_case_problems(list(by_name))
     granted: list[Recording] = []
     for name, group in by_name.items():
         if not any(check["recording"] for check in group):
             continue
         # A broken check in a passing test was expected, as in pytest.raises, and is not the model's.
         wishes = [(check["recording"], check) for check in group if check["recording"] and check["passed"]]
+        if wishes and all(wish["action"] == "abstain" for wish, _ in wishes):
+            is_owed = any(gate["outcome"] == "accepted" for _, check in wishes for gate in check["gates"])
+            (problems if is_owed else notes).append(f"{name} was not recorded: {wishes[0][0]['note']}")
+            continue
+        wishes = [(wish, check) for wish, check in wishes if wish["action"] != "abstain"]
         tests = {
             (wish["action"], wish["summary"]): check["test"]
             for wish, check in wishes
@@ -34,7 +42,8 @@ def grant_recordings(run: Run, checks: Sequence[CheckRecord]) -> tuple[list[str]
         }
         failed = [check["test"] for check in group if check["test_outcome"] == "failed"]
         failed += [check["test"] for _, check in wishes if check["test_outcome"] != "passed"]
-        reasons = [f"{one_line(test)} failed" for test in failed]
+        failed += filter(None, [spoiled.get(group[0]["model"] or "")])
+        reasons = [f"{one_line(test)} did not pass" for test in failed]
         reasons += (
             [wish["note"] for wish, _ in wishes if wish["action"] == "keep"] if wishes else ["a gate failed"]
         )

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from .._files import write_whole
+from .._text import one_line
 from .github import append_step_summary
 from .html import render_html
 from .markdown import render_markdown
@@ -19,7 +20,8 @@ FORMAT = 1
 _PRIVATE = ("detail", "recording", "place", "anchor")
 
 
-def write_reports(report: Report, folder: Path) -> None:
+def write_reports(report: Report, folder: Path) -> str:
+    """Returns a warning, if there is one."""
     origin, sections = Origin.of(report.root), sections_of(report)
     texts = {
         "report.json": json.dumps(_as_json(report, origin), indent=1, allow_nan=False) + "\n",
@@ -31,12 +33,16 @@ def write_reports(report: Report, folder: Path) -> None:
     try:
         for name, content in files.items():
             write_whole(folder / name, content)
-        append_step_summary(files["summary.md"])
     except OSError:
         # The run now fails, so neither these files nor an earlier run's may say that it passed.
         for name in files:
             (folder / name).unlink(missing_ok=True)
         raise
+    try:
+        append_step_summary(files["summary.md"])
+    except OSError as error:
+        return f"GITHUB_STEP_SUMMARY could not be written: {one_line(error)}"
+    return ""
 
 
 def _public(record: Mapping[str, Any]) -> dict[str, Any]:

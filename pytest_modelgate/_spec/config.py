@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import glob
+import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -24,12 +27,12 @@ _OUTPUTS = ("y_pred", "y_score")
 
 
 def load_config(path: Path, shown: str) -> Config:
-    return Config(path, shown, _Reader(shown).models(read_tree(path, shown)))
+    return Config(path, shown, _Reader(path.parent, shown).models(read_tree(path, shown)))
 
 
 class _Reader:
-    def __init__(self, shown: str) -> None:
-        self._shown = shown
+    def __init__(self, folder: Path, shown: str) -> None:
+        self._folder, self._shown = folder, shown
 
     def models(self, root: Node) -> dict[str, Model]:
         top = self._mapping(root, "the file", ["models"], "Start it with 'models:'.")
@@ -83,7 +86,10 @@ class _Reader:
 
     def _metric(self, name: str, keys: Mapping[str, Node]) -> Metric:
         if "metric" not in keys:
-            return find_metric(name)
+            try:
+                return find_metric(name)
+            except InputError as error:
+                raise InputError(f"{error} A gate with a name of your own needs 'metric:'.") from None
         metric = find_metric(keys["metric"].plain())
         if known_metric(name) not in (None, metric):
             raise InputError(f"a gate named {name} cannot measure {metric.name}. Give it another name.")
@@ -108,16 +114,25 @@ class _Reader:
                 *(_OUTPUTS if own.keys() & _OUTPUTS else ()),
                 "ids" if role == "train" else "sample_weight",
             ]
-            table = {**{key: value for key, value in test.items() if key not in dropped}, **own}
-            if table["path"] == test["path"] and any(
-                k in table and table[k] == test.get(k) for k in _OUTPUTS
-            ):
+            table = tables[role] = {
+                **{key: value for key, value in test.items() if key not in dropped},
+                **own,
+            }
+            shares_a_column = any(key in table and table[key] == test.get(key) for key in _OUTPUTS)
+            if shares_a_column and self._files(table["path"]) & self._files(test["path"]):
                 raise self._error(
                     keys[role],
                     f"{role} would compare the predictions with themselves. Give another path or column.",
                 )
-            tables[role] = table
         return tables
+
+    def _files(self, path: str) -> set[str]:
+        """What a path, a glob or a folder stands for, however it is spelled."""
+        found = [path, *glob.glob(path, root_dir=self._folder, recursive=True)]
+        inside = (
+            glob.glob(f"{glob.escape(name)}/**", root_dir=self._folder, recursive=True) for name in found
+        )
+        return {os.path.realpath(self._folder / name) for name in chain(found, *inside)}
 
     def _mapping(self, node: Node, what: str, valid: Collection[str] | None, remedy: str) -> dict[str, Node]:
         if not node.value:

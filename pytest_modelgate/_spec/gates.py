@@ -63,7 +63,7 @@ def build_gates(
 def check_question(question: Question, model: Options, task: Task | None = None) -> None:
     metric, own = question.metric, question.options.given()
     takes = {"confidence", "if_unsure", metric.option}
-    if metric.family in ("labels", "scores"):
+    if metric.family in ("labels", "scores") or (metric.family == "custom" and "cutoff" in own):
         takes.add("pos_label")
     if metric.family in ("labels", "custom") and metric.uses == "y_pred":
         takes.add("cutoff")
@@ -90,13 +90,15 @@ def _limit(metric: Metric, rule: str, amount: Amount) -> Limit:
         limit = Limit(amount.number if metric.unit == "%" else amount.plain)
     else:
         limit = Limit(amount.plain, amount.percent)
-        low, high = 0.0, math.inf if limit.is_share else high - low
+        # What cannot fall below 0 cannot lose more than all of itself.
+        is_capped = metric.greater_is_better and low == 0 and rule != "min_improvement"
+        low, high = 0.0, (1.0 if is_capped else math.inf) if limit.is_share else high - low
     if low <= limit.amount <= high:
         return limit
     if math.isinf(low) or math.isinf(high):
         allowed = f"at most {high:g}" if math.isinf(low) else f"at least {low:g}"
     else:
-        allowed = f"from {low:g} to {high:g}"
+        allowed = f"from {low:g} to {'100%' if limit.is_share else format(high, 'g')}"
     hint = ""
     if not amount.percent and high < amount.number <= 100:
         hint = f' Did you mean {amount.number / 100:g}, or "{amount.number:g}%"?'

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,18 @@ def _is_ours(frame: Any) -> bool:
     return str(frame.f_globals.get("__name__")).startswith("pytest_modelgate.")
 
 
+def score_method(estimator: Any) -> str | None:
+    return next((name for name in ("predict_proba", "decision_function") if hasattr(estimator, name)), None)
+
+
+def _scores_pairs(estimator: Any) -> bool:
+    """A one-against-one SVM has a column for each pair, and three classes make three pairs."""
+    parameters = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    return any(
+        key.endswith("decision_function_shape") and value == "ovo" for key, value in parameters.items()
+    )
+
+
 class Dataset:
     def __init__(self, X: Any, y: Any) -> None:
         self.rows = count_rows(X, "X")
@@ -76,15 +89,15 @@ class Dataset:
     ) -> Predictions:
         y_pred = fitted.predict(take_rows(self._X, rows))
         y_score = None if classes is None else self._scores(fitted, rows, trained_on, classes)
-        return Predictions(self.truth[rows].data, y_pred, y_score=y_score)
+        predictions = Predictions(self.truth[rows].data, y_pred, y_score=y_score)
+        predictions._source.sides = (replace(predictions._source.sides[0], is_fitted=True),)
+        return predictions
 
     def _scores(
         self, fitted: Any, rows: Array, trained_on: Array, classes: list[Label]
     ) -> dict[Label, Array] | None:
-        method = next(
-            (name for name in ("predict_proba", "decision_function") if hasattr(fitted, name)), None
-        )
-        if method is None:
+        method = score_method(fitted)
+        if method is None or (method == "decision_function" and len(classes) > 2 and _scores_pairs(fitted)):
             return None
         known = (
             list(map(plain_label, fitted.classes_))
@@ -118,7 +131,10 @@ class Dataset:
         return [self._checked_pair(pair, f"fold {number} of cv") for number, pair in enumerate(pairs, 1)]
 
     def _checked_pair(self, pair: Any, name: str) -> tuple[Array, Array]:
-        parts = [np.asarray(part) for part in pair] if hasattr(pair, "__iter__") else []
+        try:
+            parts = [np.asarray(part) for part in pair]
+        except (TypeError, ValueError):
+            parts = []
         parts = [np.flatnonzero(p) if p.dtype == bool and p.shape == (self.rows,) else p for p in parts]
         if len(parts) != 2 or not all(
             part.ndim == 1

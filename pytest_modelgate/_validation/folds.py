@@ -15,7 +15,7 @@ from .._measures.setup import Setup, stated_task
 from .._measures.study import Study
 from .._spec.model import Model, Question
 from .._spec.registry import Task
-from .fitting import Dataset, blamed
+from .fitting import Dataset, blamed, score_method
 from .splits import kfold
 
 
@@ -33,7 +33,7 @@ class Protocol:
         self.data = data
         self.task: Task = stated_task(model, questions) or (
             "classification"
-            if hasattr(estimator, "predict_proba") or not data.truth.is_numeric
+            if model.labels or score_method(estimator) or not data.truth.is_numeric
             else "regression"
         )
         self.classes = data.classes() if self.task == "classification" else None
@@ -79,6 +79,10 @@ class Folds:
         if question.scope.columns:
             raise MissingInputError(
                 "by and where are not supported in cross-validation. Gate slices on a test set."
+            )
+        if question.metric.uses == "y_score" and not all(s.source.sides[0].score_width for s in self.test):
+            raise MissingInputError(
+                "the estimator gives no score for each class. It needs predict_proba or decision_function."
             )
         each = [study.subjects(question) for study in self.test]
         if versus_train:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from datetime import datetime, timezone
 from itertools import pairwise
 from typing import Any
 
@@ -14,7 +15,7 @@ from .._errors import InputError
 from .._gates.check import Check
 from .._gates.results import GateResult, Result
 from .._inputs.coded import Array, Coded, concatenate, encode
-from .._inputs.column import Column, as_key
+from .._inputs.column import Column, as_key, is_missing
 from .._inputs.containers import count_rows, frame_columns, library, to_array
 from .._spec.settings import whole_numbers
 from .._text import counted, listed, quoted
@@ -69,6 +70,8 @@ def _is_sparse(table: Any) -> bool:
 def _columns(table: Any, name: str) -> dict[Any, Column]:
     if isinstance(table, (set, frozenset)):
         table = list(table)
+    if isinstance(table, tuple) and any(getattr(item, "ndim", isinstance(item, list)) for item in table):
+        raise InputError(f"{name} is a tuple of columns or tables. Pass only the ids, or only the features.")
     if library(table) != "dask" and not count_rows(table, name):
         raise InputError(f"{name} has no rows. Check the split that made it.")
     if _is_sparse(table):
@@ -121,17 +124,38 @@ def _shared_rows(pairs: Iterator[tuple[Column, Column]]) -> Array:
 
 def _values(train: Array | Coded, test: Array | Coded) -> Array:
     """Both sides in one array, where equal values are equal."""
+    train, test = _as_floats(train), _as_floats(test)
     if isinstance(train, Coded) or isinstance(test, Coded):
         sides = (side if isinstance(side, Coded) else encode(side) for side in (train, test))
-        return concatenate(
-            [side.relabel(lambda v: v if isinstance(v, (str, bytes)) else as_key(v)) for side in sides]
-        ).codes
-    if train.dtype.kind == test.dtype.kind == "f":
+        return concatenate([side.relabel(_key) for side in sides]).codes
+    if floats := [side.dtype for side in (train, test) if side.dtype.kind == "f"]:
         # A row is the same row after it was narrowed to float32.
-        narrowest = min(train.dtype, test.dtype, key=lambda dtype: dtype.itemsize)
+        narrowest = min(floats, key=lambda dtype: dtype.itemsize)
         with np.errstate(over="ignore"):
             return np.concatenate([train.astype(narrowest), test.astype(narrowest)]).astype(np.float64)
     return np.concatenate([train, test])
+
+
+def _as_floats(column: Array | Coded) -> Array | Coded:
+    """Floats that came as objects, or beside missing values, in the precision that they once had."""
+    if not isinstance(column, Coded) or not all(
+        isinstance(v, (float, np.floating)) or is_missing(v) for v in column.values
+    ):
+        return column
+    wide = column.lookup(lambda value: np.nan if is_missing(value) else value, np.float64)
+    with np.errstate(over="ignore"):
+        narrow = wide.astype(np.float32)
+    return narrow if np.array_equal(narrow, wide, equal_nan=True) else wide
+
+
+def _key(value: Any) -> Any:
+    if isinstance(value, (str, bytes)):
+        return value if isinstance(value, str) else value.decode(errors="surrogateescape")
+    return as_key(
+        value.astimezone(timezone.utc)
+        if getattr(value, "tzinfo", None) and isinstance(value, datetime)
+        else value
+    )
 
 
 def _check_kinds(train: Column, test: Column) -> None:

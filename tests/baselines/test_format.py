@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from pytest_modelgate import register_metric
 from pytest_modelgate._baselines.folder import write_baseline
 from tests.support import outcomes
 
@@ -93,3 +94,34 @@ def test_decisions_are_stored_as_they_were_made(record, judge):
     gates, columns = "recall: {max_regression: 0}", {"y_true": [1, 1, 0], "y_score": [0.9, 0.6, 0.1]}
     record(gates, **columns, cutoff=0.5)
     assert judge(gates, **columns, cutoff=0.8).gates[0].value == 0.5
+
+
+def test_a_models_new_cutoff_is_compared_with_the_old_decisions(record, judge):
+    gates, columns = "recall: {max_regression: 0}", {"y_true": [1, 1, 0], "y_score": [0.9, 0.6, 0.1]}
+    record(gates, **columns, model="cutoff: 0.5")
+    assert judge(gates, **columns, model="cutoff: 0.8").gates[0].value == 0.5
+
+
+def test_a_custom_metric_gets_stored_booleans_as_booleans(record, judge):
+    register_metric("hits", lambda y, p: y[p].mean(), greater_is_better=True)
+    truth = np.array([True, False, True, False])
+    record("hits: {max_regression: 0}", truth, truth)
+    assert judge("hits: {max_regression: 0}", truth, np.ones(4, bool)).gates[0].value == 0.5
+
+
+@pytest.mark.parametrize("truth", [[1, 2, 3, 999_999_999], 1e9 + np.arange(4)])
+def test_reordered_values_are_noticed_at_any_scale(truth, record, judge):
+    record("mae: {max_regression: 0}", truth, truth)
+    swapped = np.array(truth)[[1, 0, 2, 3]]
+    assert "other rows" in judge("mae: {max_regression: 0}", swapped, swapped).gates[0].message
+
+
+def test_a_float32_truth_still_fits_after_it_was_written_as_text(record, judge):
+    truth = np.random.default_rng(0).random(1000, np.float32)
+    record("mae: {max_regression: 0}", truth, truth + 1)
+    assert judge("mae: {max_regression: 0}", [float(str(value)) for value in truth], truth).passed
+
+
+def test_a_new_gate_on_scores_that_were_not_stored_says_what_to_run(record, judge):
+    record("recall: {max_regression: 0}", **SPAM | {"y_score": None}, model="pos_label: spam")
+    assert "run pytest --modelgate-accept m" in judge(**SPAM_GATES, **SPAM).gates[1].message

@@ -199,3 +199,68 @@ def test_a_killed_write_leaves_the_old_baseline_whole(renames_done, recorded):
     assert before.items() <= recorded.files().items()
     assert "accuracy 0.900 -> 0.950" in recorded.run(UPDATE, status=0).text
     assert len(os.listdir(recorded.folder)) == 4
+
+
+CHECK = "modelgate.check('one', [0, 1], [0, 1])"
+FIXTURE = f"import pytest\n@pytest.fixture(scope='module')\ndef checked(modelgate): {CHECK}\n"
+
+
+@pytest.mark.parametrize(
+    ("tests", "status"),
+    [
+        (f"def test_a(modelgate): {CHECK}\ndef test_b(modelgate): modelgate.check('one', [0], [0, 1])", 1),
+        (f"{FIXTURE}def test_a(checked): pass\ndef test_b(checked): assert False", 1),
+        (f"import pytest\ndef test(modelgate):\n    {CHECK}\n    pytest.skip()", 0),
+        pytest.param(
+            f"def test(modelgate, subtests):\n    {CHECK}\n    with subtests.test(): assert False",
+            1,
+            marks=pytest.mark.skipif(pytest.version_tuple < (9,), reason="subtests came with pytest 9"),
+        ),
+    ],
+)
+def test_a_model_is_not_recorded_unless_all_of_its_tests_pass(tests, status, team):
+    team.write("test_models.py", tests)
+    assert "one was not recorded" in team.run(UPDATE, "--reruns=1", status=status).text
+    assert not team.folder.exists()
+
+
+def test_a_rerun_keeps_the_check_of_a_fixture_that_does_not_run_again(team):
+    flaky = "tries = [1, 0]\ndef test_a(checked): assert tries.pop()\ndef test_b(checked): pass"
+    team.write("test_models.py", FIXTURE + flaky)
+    team.run(UPDATE, "--reruns=1", status=0)
+    assert (len(team.report["checks"]), len(team.files())) == (1, 2)
+
+
+def test_a_helper_with_half_of_the_input_does_not_replace_a_whole_baseline(team):
+    team.write("modelgate.yaml", "models: {m: {gates: {f1: &g {max_regression: 0}, auc: *g}}}")
+    team.write(
+        "test_models.py",
+        """
+        def test_half(modelgate): modelgate.assert_f1_at_least([0, 1], [0, 1], model="m")
+        def test_whole(modelgate): modelgate.check("m", [0, 1], [0, 1], y_score=[0.2, 0.8])
+        """,
+    )
+    assert "needs y_score too" in team.run(UPDATE, "-k", "half", status=1).text
+    team.run(UPDATE, status=0)
+    whole = team.files()
+    team.run("--modelgate-accept=m", "-k", "half", status=0)
+    assert team.files() == whole != {}
+
+
+def test_a_model_may_share_its_name_with_a_project_folder(recorded):
+    (recorded.path / "pytest.ini").unlink()
+    recorded.write("one/pyproject.toml", "[tool.pytest.ini_options]")
+    recorded.score(80)
+    assert "0.900 -> 0.800" in recorded.run("--modelgate-accept", "one", "test_models.py", status=0).text
+
+
+def test_new_rows_are_counted_in_every_report(team):
+    test = (
+        "def test(modelgate): modelgate.check('one', [1] * {0}, ([1] * 10 + [0] * 5)[:{0}], ids=range({0}))"
+    )
+    team.write("test_models.py", test.format(10))
+    team.run(UPDATE, status=0)
+    team.write("test_models.py", test.format(15))
+    texts = [team.run(status=0).text, team.read("summary.md"), team.read("report.html")]
+    assert all("one has 5 new rows" in text for text in texts)
+    assert "| accuracy | 1.000 | 1.000 |" in texts[1]

@@ -72,6 +72,12 @@ def test_every_helper_is_a_method_of_the_fixture(modelgate):
             lambda: mg.assert_no_regression(right_in(90, 100), right_in(80, 100), metric="accuracy"),
             r"0\.10* worse",
         ),
+        (lambda: mg.assert_no_overfit([0.9, 0.8], 0.6, 0.05), "the mean of 2 fold scores"),
+        (lambda: mg.assert_auc_at_least(*LABELS, 0.9), "only 0 and 1"),
+        (
+            lambda: mg.assert_brier_below([0, 1] * 15, [0.0, 1.0] * 15, 0.1, if_unsure="fail"),
+            "0.000 to 0.114",
+        ),
         (lambda: mg.assert_no_overfit(0.99, 0.6, 0.05), "differs by 0.39"),
         (lambda: mg.assert_no_overfit(0.6, 0.99, 0.05), "differs by 0.39"),
         (lambda: mg.assert_no_overfit([1, 2], np.array([3, 4]), 1, metric="rmse"), "2.000 worse"),
@@ -97,6 +103,21 @@ def test_what_must_pass():
     ("call", "message"),
     [
         (lambda: mg.assert_no_overfit(0.99, 0.60, 5), '"5%"'),
+        (lambda: mg.assert_no_overfit(([1, 2, 3], [1, 2, 3.1]), ([1, 2, 3], [2.5, 2, 2]), 5), '"5%"'),
+        (lambda: mg.assert_no_regression([1, 0, 1], [1, 1, 1], metric="f1"), "look like predictions"),
+        (lambda: mg.assert_no_regression(np.ones(101), np.ones(101), metric="mae"), "look like predictions"),
+        (lambda: mg.assert_no_regression(0.9, 0.8, "200%", metric="f1"), "from 0 to 100%"),
+        (lambda: mg.assert_auc_at_least(*SCORES[::-1], 0.5), "the truth comes first"),
+        (lambda: mg.assert_f1_at_least(*LABELS, 0.5, average="binary"), "leave it out"),
+        (lambda: mg.assert_metric("f1_score", *LABELS, min=0.5), "Did you mean 'f1'"),
+        (
+            lambda: mg.assert_auc_at_least(["a", "b"], pd.DataFrame({"a": [1, 0]}), 0, pos_label="b"),
+            "named after",
+        ),
+        (
+            lambda: mg.assert_log_loss_below(["a", "b"], pd.DataFrame({"B": [1, 0], "A": [0, 1]}), 1),
+            "letter case",
+        ),
         (lambda: mg.assert_fpr_below(*LABELS, 5), "out of range"),
         (lambda: mg.assert_rmse_below(*NUMBERS, np.nan), "finite"),
         (lambda: mg.assert_rmse_below(*NUMBERS, np.inf), "finite"),
@@ -128,6 +149,26 @@ def test_without_a_threshold_the_yaml_gates_apply(configure):
         mg.assert_sensitivity_at_least(*LABELS, model="m")
     with pytest.raises(InputError, match="no gate on f1"):
         mg.assert_f1_at_least(*LABELS, model="m")
+
+
+def test_a_call_may_not_contradict_its_yaml_gate(configure):
+    configure("models: {m: {gates: {recall: {min: 0.1, pos_label: 0, if_unsure: pass}}}}")
+    assert "the positive class is '0'" in mg.assert_recall_at_least(*LABELS, model="m").gates[0].message
+    with pytest.raises(InputError, match=r"'fail' here, but 'pass' at modelgate\.yaml:1"):
+        mg.assert_recall_at_least(*LABELS, model="m", if_unsure="fail")
+
+
+@pytest.mark.parametrize("metric", ["mae", "rmse", "r2"])
+@pytest.mark.parametrize("outlier", [0, 1e3, 3e3, 1e4, 1e5, 1e9])
+def test_one_huge_error_does_not_hide_a_bad_model(metric, outlier):
+    truth, errors = np.random.default_rng(0).normal(0, 10, (2, 1000))
+    old, new = truth + errors / 10, truth + errors + outlier * (np.arange(1000) == 0)
+    with pytest.raises(GateFailure):
+        mg.assert_metric(
+            metric, truth, new, **{"min": 0.9} if metric == "r2" else {"max": 3}, if_unsure="pass"
+        )
+    with pytest.raises(GateFailure):
+        mg.assert_no_regression((truth, old), (truth, new), metric=metric, if_unsure="pass")
 
 
 def test_outside_pytest_a_helper_only_raises(monkeypatch):

@@ -208,3 +208,39 @@ def test_the_most_classes_need_no_dense_table(judge):
     result = judge("f1: {max_regression: 0}", truth, truth, baseline=(truth, np.where(truth < 100, 0, truth)))
     assert result.fixed.count == 297
     assert result.gates[0].high < 0
+
+
+def test_a_models_cutoff_applies_to_the_scores_but_a_calls_yields_to_y_pred(judge):
+    columns = {"y_true": [0, 1, 1], "y_pred": [0, 1, 1], "y_score": [0.1, 0.6, 0.95]}
+    assert judge("recall: 0.9", **columns, model="cutoff: 0.9").gates[0].value == 0.5
+    assert judge("recall: 0.9", **columns, cutoff=0.9).gates[0].value == 1
+    assert judge("recall: 0.9", [0, 1, 1], [0, 1, 1], model="cutoff: 0.9").gates[0].value == 1
+
+
+def test_a_cutoff_on_one_of_many_classes_gives_no_accuracy(judge):
+    scores = np.eye(3)[[0, 2, 1]]
+    result = judge(
+        "accuracy: 0.9, recall: 0.9", list("abc"), y_score=scores, model="pos_label: a, cutoff: 0.5"
+    )
+    assert outcomes(result) == ["failed", "passed"]
+    assert "only tells class 'a' from the rest" in result.gates[0].message
+
+
+def test_a_baseline_of_labels_is_not_taken_for_scores(judge):
+    truth, gate = [0, 0, 1, 1], "auc: {max_regression: 0}"
+    result = judge(gate, truth, y_score=[0.1, 0.6, 0.5, 0.9], baseline=(truth, [0, 0, 0, 1]))
+    assert outcomes(result) == ["failed"]
+    assert "there is no y_score" in result.gates[0].message
+
+
+def test_one_right_row_proves_no_macro_precision(judge):
+    gate = "precision: {min: 0.99, by: g, if_unsure: fail}"
+    assert outcomes(judge(gate, list("abc"), list("abc"), slices={"g": [1, 2, 3]})) == ["failed"] * 3
+
+
+def test_many_missing_values_are_one_slice(judge):
+    ones = np.ones(15_000)
+    result = judge(
+        "mae: {max: 1, by: g}", ones, ones, slices={"g": np.r_[np.full(12_000, np.nan), ones[:3000]]}
+    )
+    assert [gate.slice for gate in result.gates] == [{"g": 1}, {"g": None}]

@@ -7,7 +7,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from pytest_modelgate import InputError, Predictions, evaluate, metrics
+from pytest_modelgate import InputError, Predictions, assert_no_overfit, evaluate, metrics
 
 
 class Tensor:
@@ -22,6 +22,15 @@ class Tensor:
         return self
 
     cpu = detach
+
+    @property
+    def ndim(self):
+        return np.ndim(self._values)
+
+    def item(self):
+        return self._values
+
+    __float__ = item
 
     def numpy(self):
         return np.array(self._values)
@@ -171,3 +180,7 @@ def test_input_is_never_changed():
         column.flags.writeable = False
     assert evaluate(**given, cutoff=0.5).metrics["roc_auc"].value == 0.75
     np.testing.assert_equal(given, before)
+
+
+def test_a_scalar_tensor_is_a_number():
+    assert assert_no_overfit(Tensor(0.9), Tensor(0.88), Tensor(0.05)).gates[0].value == pytest.approx(0.02)

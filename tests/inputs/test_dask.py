@@ -1,5 +1,6 @@
 import os
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -91,6 +92,15 @@ def test_ids_must_be_unique_across_partitions(table):
     table.loc[2990, "id"] = 3
     with pytest.raises(InputError, match="repeats 3"):
         evaluate("y", "p", ids="id", data=dd.from_pandas(table, npartitions=12))
+
+
+def test_a_doubled_column_is_refused(table):
+    doubled = table[["y", "p", "old"]].set_axis(["y", "p", "p"], axis=1)
+    with (
+        dask.config.set({"dataframe.convert-string": False}),
+        pytest.raises(InputError, match="2 columns named 'p'"),
+    ):
+        evaluate("y", "p", data=dd.from_pandas(doubled, npartitions=2))
 
 
 def dying(table, marker):

@@ -5,7 +5,7 @@ import sys
 import pandas as pd
 import pytest
 
-from pytest_modelgate import InputError, evaluate, metrics
+from pytest_modelgate import ConfigError, InputError, evaluate, metrics
 from pytest_modelgate._api.evaluation import check_files
 
 CLEAN = "y,p,s,note\n1,1,0.9,a\n0,1,0.625,b\n1,0,0.25,c\n0,0,0.1,d\n1,1,0.75,e\n"
@@ -18,6 +18,7 @@ SAVED = {
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
     "quoted line break": CLEAN.replace(",c", ',"one, two\n""three"""'),
+    "a long quoted cell": CLEAN.replace(",c", ',"' + "word\n" * 50_000 + '"'),
     "title": "Predictions of March,,,\n\n" + CLEAN,
     "Excel's separator line": "sep=;\n" + CLEAN.replace(",", ";"),
     "empty rows": CLEAN.replace("b\n", "b\n\n,,,\n  \n") + ",,,\n\n",
@@ -84,6 +85,8 @@ def test_every_format(save, tmp_path):
         (CLEAN.replace("note", "p"), "columns 2 and 4 are both named 'p'"),
         (CLEAN + CLEAN, r"p\.csv:7: the header stands here again"),
         ("1,1,0.9,a\n" + CLEAN, r"p\.csv:1: this looks like a row"),
+        ("a,b,1\nm,m,1\ny,p,s\nz,z,1\n", r"p\.csv:1: this looks like a row"),
+        ('y\tp\ts\tt\n1\t1\t1\t"a\n1\t0\t1\tb\n0\t1\t1\t5"\n', r"p\.csv:2: a quote opens"),
         ("y,p,s\nspam,spam,1\nham,Spam,0\n", r"'Spam' at p\.csv:3.*letter case"),
         ("y;p;s\n1;1;1,234\n0;0;5\n", r"'1,234' at p\.csv:2 could be 1234 or 1.234"),
         ("y;p;s\n1;1;0,5\n0;0;0.5\n", "mixes with commas"),
@@ -108,6 +111,7 @@ def test_a_faulty_file_is_refused_with_its_place(content, message, save):
         ("p.jsonl", '{"y": 1, "p": 1, "p": 0, "s": 1}\n', "stands twice"),
         ("p.jsonl", '{"y": "a", "p": "a ", "s": 1}\n', r"'a ' at p\.jsonl:1.*spaces"),
         ("p.jsonl", '{"y": "a", "p": "", "s": 1}\n', r"empty label, at p\.jsonl:1"),
+        ("p.jsonl", f'{{"y": 1, "p": 1, "s": {10**400}}}', "non-numeric"),
         ("p.json", '[{"y": 1, "p": 1, "s": 1}]', "one object a line"),
         ("p.parquet", CLEAN, "cannot be read as Parquet"),
         ("p.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cannot be read"),
@@ -186,6 +190,34 @@ def test_a_folder_is_read_as_spark_writes_it(save, judge, tmp_path):
     save("", "out/region=x/part-1.csv")
     result = judge("accuracy: {min: 0.9, by: region}", "y", "p", data=tmp_path / "out")
     assert [(gate.slice["region"], gate.value) for gate in result.gates] == [("north/east", 0.5), (None, 1)]
+
+
+def test_a_sorted_file_loses_no_rows_above_its_header(save):
+    with pytest.raises(InputError, match="looks like a row"):
+        metrics.accuracy("label", "pred", data=save("ham,ham\nlabel,pred\nspam,spam\n"))
+    assert metrics.accuracy("label", "pred", data=save("Results, March\nlabel,pred\nspam,spam\n")) == 1
+
+
+def test_a_file_may_repeat_its_folder_but_not_contradict_it(save, tmp_path):
+    save("y,p\n1.0,1\n1,0\n", "out/y=1/a.csv")
+    (tmp_path / "out/latest").symlink_to("y=1")
+    assert evaluate("y", "p", data=tmp_path / "out").rows == 2
+    save("y,p\n0,1\n", "out/y=1/b.csv")
+    with pytest.raises(InputError, match=r"b\.csv:2. Its folder says 1"):
+        evaluate("y", "p", data=tmp_path / "out")
+
+
+def test_weights_too_small_to_square_are_refused(save):
+    with pytest.raises(InputError, match="Rescale the weights"):
+        evaluate("y", "p", sample_weight="w", data=save("y,p,w\n1,1,1e-200\n0,1,1e-200\n"))
+
+
+@pytest.mark.parametrize("path", ["./out/p.csv", "out/*.csv", "out"])
+def test_a_file_is_not_its_own_baseline_under_another_name(path, save, configure):
+    save(CLEAN, "out/p.csv")
+    data = f"{{path: out/p.csv, y_true: y, y_pred: p, baseline: {{path: '{path}'}}}}"
+    with pytest.raises(ConfigError, match="with themselves"):
+        configure(f"models: {{m: {{data: {data}, gates: {{f1: {{max_regression: 0}}}}}}}}")
 
 
 def test_encoding_separator_and_decimal_can_be_set(save, configure, tmp_path):

@@ -76,3 +76,16 @@ def test_it_reaches_xdist_workers_and_the_report(project):
     project.run("-n", "2", status=1)
     assert project.gates[0]["value"] == 2
     assert "Your own metric" in project.read("report.html")
+
+
+def test_a_function_that_takes_no_weights_says_so():
+    register_metric("plain", lambda y, p: 1, greater_is_better=True)
+    with pytest.raises(InputError, match=r"must take \(y_true, y_pred, sample_weight=\)"):
+        assert_metric("plain", [0, 1], [0, 1], min=0, sample_weight=[1, 2])
+
+
+def test_a_cutoff_gives_it_labels(judge):
+    register_metric("hits", hits, greater_is_better=True)
+    assert assert_metric("hits", ["a", "b"], [0.2, 0.8], min=1, cutoff=0.5, pos_label="b").passed
+    result = judge("rmse: 3, hits: {min: 0, cutoff: 0.5}", [0, 1], [0.2, 0.8], y_score=[0.2, 0.8])
+    assert "the task is regression" in result.gates[1].message

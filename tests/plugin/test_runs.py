@@ -281,3 +281,66 @@ def test_progress_shows_on_a_terminal_but_not_in_ci(ci, is_shown, project):
         while b"passed" not in shown:
             shown += screen.read(4096)
     assert (b"fold 1 of 5" in shown) == is_shown
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "def test():\n    lose(gate, 0.5)\n    pytest.skip()",
+        "def test(modelgate): lose(modelgate.check, 'm', [1], y_scores=[1])",
+        "@pytest.fixture(scope='module')\ndef f(): lose(gate, 0.5)\ndef test_a(f): pass\ndef test_b(f): pass",
+    ],
+)
+def test_what_a_thread_loses_stays_red(body, project, write):
+    write(f"def lose(*a, **k):\n    with ThreadPoolExecutor() as pool: pool.submit(*a, **k)\n{body}")
+    project.run("--reruns=1", status=1)
+    assert not project.report["passed"]
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "status"),
+    [
+        ("test_it.py", "import absent", 2),
+        ("test_it.py", "def test(): 1 / 0", 1),
+        ("modelgate.yaml", "x: 1", 4),
+    ],
+)
+def test_a_run_that_fails_before_any_gate_withdraws_an_old_green_report(file, text, status, project, write):
+    write("def test(): gate(2)")
+    project.run(status=0)
+    write("def test(): pass")
+    project.run(status=0)
+    assert project.report["passed"]
+    project.write(file, text)
+    project.run(status=status)
+    assert not list(project.path.glob("modelgate-report/*"))
+
+
+def test_the_report_follows_a_plugin_that_fails_the_run_late(project, write):
+    write("def test(): gate(2)")
+    project.write(
+        "conftest.py",
+        """
+        import pytest
+        @pytest.hookimpl(wrapper=True)
+        def pytest_sessionfinish(session):
+            yield
+            session.exitstatus = 1
+        """,
+    )
+    project.run(status=1)
+    assert not project.report["passed"]
+
+
+def test_a_step_summary_that_cannot_be_written_costs_no_report(project, write, monkeypatch):
+    write("def test(): gate(2)")
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(project.path))
+    assert "GITHUB_STEP_SUMMARY could not be written" in project.run(status=0).text
+    assert project.report["passed"]
+
+
+def test_a_second_yaml_file_is_not_passed_over_in_silence(project, write):
+    write("def test(): pass")
+    project.write("modelgate.yaml", YAML)
+    project.write("sub/modelgate.yaml", YAML)
+    assert "sub/modelgate.yaml is not read" in project.run(status=0).text

@@ -8,11 +8,13 @@ from sklearn import datasets, model_selection
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
+from sklearn.metrics import roc_auc_score
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeRegressor
 
-from pytest_modelgate import GateFailure, InputError, kfold
+from pytest_modelgate import GateFailure, InputError, kfold, register_metric
 
 DIABETES = datasets.load_diabetes(return_X_y=True)
 CANCER = datasets.load_breast_cancer(return_X_y=True)
@@ -153,3 +155,28 @@ def test_select_ranks_and_refits(metric, modelgate, run):
     np.testing.assert_allclose(best.estimator.coef_, LinearRegression().fit(*DIABETES).coef_)
     assert not hasattr(candidates["line"], "coef_")
     assert not run.recorder.checks
+
+
+def test_a_models_cutoff_applies_in_every_fold(configure, modelgate):
+    configure("models: {m: {cutoff: 0.999, gates: {recall: 0}}}")
+    (X, y), rows = CANCER, np.arange(len(CANCER[1]))
+    train, test = rows[::2], rows[1::2]
+    is_flagged = GaussianNB().fit(X[train], y[train]).predict_proba(X[test])[:, 1] >= 0.999
+    result = modelgate.cross_validate("m", GaussianNB(), X, y, cv=[(train, test)])
+    assert result.gates[0].value == pytest.approx(is_flagged[y[test] == 1].mean())
+
+
+def test_a_custom_metric_gets_the_positive_class_of_two(validate):
+    register_metric("mine", roc_auc_score, greater_is_better=True, uses="y_score")
+    result = validate("mine: 0.9", GaussianNB(), *CANCER)
+    assert result.metrics["mine"].value == pytest.approx(result.metrics["roc_auc"].value)
+
+
+def test_an_estimator_with_margins_is_a_classifier(validate):
+    register_metric("mine", lambda y, p: np.mean(y == p), greater_is_better=True)
+    assert "accuracy" in validate("mine: 0.5", RidgeClassifier(), *IRIS).metrics
+
+
+def test_the_scores_of_pairs_are_not_taken_for_those_of_classes(validate):
+    with pytest.raises(GateFailure, match="gives no score for each class"):
+        validate("auc: 0.1", SVC(decision_function_shape="ovo"), *IRIS)

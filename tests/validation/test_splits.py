@@ -86,6 +86,11 @@ def test_leaked_feature_rows(wrap):
         (["a", "b"], pd.Series(["c", "b"]), r"1 of 2 test rows is also .*\('b'\)"),
         (range(100), np.arange(90.0, 200), "10 of 110 .*first 90, 91"),
         (np.float32([[0.1, 0.2]]), [[0.1, 0.2]], "1 of 1"),
+        (np.array([1_700_000_001]), np.float32([1_700_000_001]), "1 of 1"),
+        (pd.Series([0.1, None], dtype="Float32"), [0.1, 0.2], "1 of 2"),
+        (np.array([[float(np.float32(0.1)), "a"]], object), [[0.1, "a"]], "1 of 1"),
+        (pd.to_datetime(["2024-01-01 12:00+01:00"]), pd.to_datetime(["2024-01-01 11:00+00:00"]), "1 of 1"),
+        (pd.Series([b"a", b"b"]), ["a"], "1 of 1"),
         (pd.DataFrame({"a": [1], "b": ["x"]}), pd.DataFrame({"b": ["x"], "a": [1]}), "1 of 1"),
     ],
 )
@@ -95,7 +100,15 @@ def test_leaks_in_other_forms(train, test, message):
 
 
 @pytest.mark.parametrize(
-    ("train", "test"), [([1, 2], ["1"]), ([], [1]), ([[1, 2]], [[1, 2, 3]]), (sparse.eye(2), np.eye(2))]
+    ("train", "test"),
+    [
+        ([1, 2], ["1"]),
+        ([], [1]),
+        ([[1, 2]], [[1, 2, 3]]),
+        (sparse.eye(2), np.eye(2)),
+        (([1, 2], [0, 1]),) * 2,
+        (np.int64(1), [1]),
+    ],
 )
 def test_sides_that_could_never_match_are_refused(train, test):
     with pytest.raises(InputError):
