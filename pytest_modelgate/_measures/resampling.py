@@ -15,6 +15,7 @@ from .intervals import Interval, around, from_draws, z_score
 
 _DRAWS = 2000
 _MOST_DRAWN_CELLS = 600
+_WELL_FILLED_ROWS = 99.5
 _DIRECTIONS = 400
 _STEP = 1e-6
 _PRIOR_ROWS = 2.0
@@ -57,6 +58,12 @@ def _with_prior(table: Confusion) -> Confusion:
     return Confusion(np.concatenate(truth)[kept], sides, masses[:, kept], table.size)
 
 
+def _is_well_filled(table: Confusion) -> bool:
+    _, weight, square = table.mass
+    has_every_cell = len(weight) == table.size ** (1 + len(table.decided))
+    return has_every_cell and bool((weight * weight > _WELL_FILLED_ROWS * square).all())
+
+
 @lru_cache(maxsize=3)  # the metrics of a table share its resamples, but slices are too many to keep
 def _resample(observed: Confusion) -> tuple[list[Margins], bool]:
     """Each model's margins, whose first row is the table itself, and whether the others are random draws."""
@@ -64,7 +71,7 @@ def _resample(observed: Confusion) -> tuple[list[Margins], bool]:
     _, weight, square = table.mass
     random, cells = np.random.default_rng(0), len(weight)
 
-    if is_drawn := cells <= _MOST_DRAWN_CELLS and table.size <= _MOST_DRAWN_CELLS:
+    if is_drawn := max(cells, table.size) <= _MOST_DRAWN_CELLS and not _is_well_filled(observed):
         # Gamma draws with each cell's own mean and variance: a Dirichlet, where there are no weights.
         # The shapes are rounded so that scaling the weights cannot change a draw.
         shapes = (weight / square * weight).astype(np.float32)
@@ -78,14 +85,15 @@ def _resample(observed: Confusion) -> tuple[list[Margins], bool]:
             return summed
 
     else:
-        # So many cells add up to a normal distribution. Its variance is the sum of the squared slopes along
-        # directions that each nudge a random share of the cells, with random signs.
-        direction = 1 + random.permutation(cells) % _DIRECTIONS
+        # So many cells, or such full ones, add up to a normal distribution. Its variance is the sum of the
+        # squared slopes along directions that each nudge a random share of the cells, with random signs.
+        directions = min(cells, _DIRECTIONS)
+        direction = 1 + random.permutation(cells) % directions
         nudge = _STEP * np.sqrt(square) * random.choice([-1.0, 1.0], cells)
 
         def by_class(classes: Array, factor: Array) -> Array:
             nudged = np.bincount(
-                direction * table.size + classes, nudge * factor, (_DIRECTIONS + 1) * table.size
+                direction * table.size + classes, nudge * factor, (directions + 1) * table.size
             )
             return nudged.reshape(-1, table.size) + np.bincount(classes, weight * factor, table.size)
 

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import json
 from collections.abc import Generator, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
 from .._errors import InputError
-from .._records import CheckRecord
 from .._run import Recorder, Run
 from .._text import one_line, slice_name
+
+if TYPE_CHECKING:
+    from .._records import CheckRecord
 
 RECORDS = "modelgate_records"
 _PROPERTY = "modelgate:"

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from .._records import GateName, Place
 from .._reports.stale import withdraw_passing_report
 from .._run import Run, shown_path
 from .._text import counted, one_line
 from .capture import RECORDS
 
 if TYPE_CHECKING:
+    from .._records import GateName, Place
     from .._reports.report import Report
 
 
