@@ -28,7 +28,8 @@ from .speed import classifier
 from .timing import best_of, machine, shown, verdict
 
 ROWS = 5_000_000
-PYTEST = [sys.executable, "-m", "pytest", "-q", "--disable-plugin-autoload", "-p", "no:cacheprovider"]
+TIMED = ("-c", "import pytest, time; t = time.perf_counter(); pytest.main(); print(time.perf_counter() - t)")
+FLAGS = ["-q", "--disable-plugin-autoload", "-p", "no:cacheprovider"]
 PLUGIN = ["-p", "pytest_modelgate._plugin.hooks"]
 CONFTEST = """
 import re, resource, sys
@@ -46,17 +47,22 @@ def row(what, figure, target, is_met):
     print(f"| {what} | {figure} | {target} | {verdict(is_met)} |", flush=True)
 
 
-def run(folder, *arguments, status=0):
+def run(folder, *arguments, program=("-m", "pytest")):
     # Python's cache of compiled modules is on, as it is for users.
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    done = subprocess.run([*PYTEST, *arguments], cwd=folder, env=environment, capture_output=True, text=True)
-    assert done.returncode == status, done.stdout + done.stderr
+    command = [sys.executable, *program, *FLAGS, *arguments]
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout + done.stderr
 
 
 def overheads(folder):
     (folder / "test_idle.py").write_text("def test(): pass")
-    (idle, without), _ = best_of(lambda: run(folder, *PLUGIN), lambda: run(folder), least=40)
+    # Timed from inside, as the start of Python itself varies by more than the plugin costs.
+    turns = [
+        [float(run(folder, *plugin, program=TIMED).split()[-1]) for plugin in (PLUGIN, [])] for _ in range(60)
+    ]
+    idle, without = np.min(turns, axis=0)
     row(
         "Idle plugin, added to pytest's start",
         f"{shown(idle - without)}, on {shown(without)}",

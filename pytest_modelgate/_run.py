@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
@@ -13,18 +13,18 @@ if TYPE_CHECKING:
     from ._spec.model import Config
 
 
-@dataclass
 class Recorder:
     """What the gates did in one attempt at one test."""
 
-    checks: list[CheckRecord] = field(default_factory=list)
-    selections: list[SelectionRecord] = field(default_factory=list)
-    errors: list[ErrorRecord] = field(default_factory=list)
-    models: list[str] = field(default_factory=list)  # those it set out to check, or whose fixture it used
-    raised: list[Exception] = field(default_factory=list)
+    def __init__(self) -> None:
+        self.checks: list[CheckRecord] = []
+        self.selections: list[SelectionRecord] = []
+        self.errors: list[ErrorRecord] = []
+        self.models: list[str] = []  # those that it set out to check
+        self.raised: list[Exception] = []
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Run:
     root: Path
     config: Config | None

@@ -7,13 +7,16 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 
 # Control characters could start a line of their own in a log, and CI runners obey "##[" anywhere in one.
-_UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]|(?<=##)\[")
+_UNSAFE = r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]|(?<=##)\["
 _MOST_DIGITS = 15
 
 
 def one_line(text: object) -> str:
     """Users' text as it may stand in a log."""
-    return _UNSAFE.sub(lambda match: r"\[" if match[0] == "[" else ascii(match[0])[1:-1], str(text))
+    line = str(text)
+    if line.isprintable() and "##[" not in line:
+        return line
+    return re.sub(_UNSAFE, lambda match: r"\[" if match[0] == "[" else ascii(match[0])[1:-1], line)
 
 
 def quoted(value: object) -> str:

@@ -33,18 +33,26 @@ def roc_auc(steps: Steps) -> float:
 
 def roc_auc_influence(steps: Steps, value: float) -> Influence:
     """DeLong's placement values."""
-    above = positives_from(steps) / steps.positives - value
-    return Influence(
-        ((steps.below + steps.through) / (2 * steps.negatives) - value) / steps.positives,
-        (above - steps.positive / (2 * steps.positives)) / steps.negatives,
-        np.append(above, -value) / steps.negatives,
-    )
+    # In place, as each new array of millions of steps costs more than its arithmetic.
+    pairs = steps.positives * steps.negatives
+    positive = steps.below + steps.through
+    positive -= 2 * value * steps.negatives
+    positive /= 2 * pairs
+    between = np.zeros(len(positive) + 1)
+    np.cumsum(steps.positive[::-1], out=between[-2::-1])
+    between -= value * steps.positives
+    between /= pairs
+    tied = between[:-1] + between[1:]
+    tied /= 2
+    return Influence(positive, tied, between)
 
 
 def _precisions(steps: Steps) -> tuple[Array, Array]:
     found = positives_from(steps)
-    flagged = np.maximum(found + (steps.negatives - steps.below), np.finfo(np.float64).tiny)
-    return found / flagged, flagged
+    flagged = steps.negatives - steps.below
+    flagged += found
+    np.maximum(flagged, np.finfo(np.float64).tiny, out=flagged)
+    return np.divide(found, flagged, out=found), flagged
 
 
 def average_precision(steps: Steps) -> float:
@@ -53,10 +61,16 @@ def average_precision(steps: Steps) -> float:
 
 def average_precision_influence(steps: Steps, value: float) -> Influence:
     precision, flagged = _precisions(steps)
-    reach = steps.positive / flagged
-    harm = np.cumsum(reach * precision) / steps.positives
-    gain = np.cumsum(reach * (1 - precision))
-    return Influence((precision + gain - value) / steps.positives, -harm, np.append(0.0, -harm))
+    reach = np.divide(steps.positive, flagged, out=flagged)
+    harm = np.zeros(len(reach) + 1)
+    np.cumsum(np.multiply(reach, precision, out=harm[1:]), out=harm[1:])
+    gain = np.cumsum(reach, out=reach)
+    gain -= harm[1:]
+    gain += precision
+    gain -= value
+    gain /= steps.positives
+    harm /= -steps.positives
+    return Influence(gain, harm[1:], harm)
 
 
 OF_ORDER: dict[str, tuple[Callable[[Steps], float], Callable[[Steps, float], Influence]]] = {

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from .._measures.intervals import Interval
 from .._measures.measure import REFERENCE, Measure, Subject
@@ -29,7 +30,11 @@ class Finding:
             return value >= self.limit - slack
         return value < self.limit - slack if self.rule == "below" else value <= self.limit + slack
 
-    @property
+    @cached_property
+    def holds(self) -> bool:
+        return self.allows(self.value)
+
+    @cached_property
     def is_unsure(self) -> bool:
         return self.interval is not None and self.allows(self.interval[0]) != self.allows(self.interval[1])
 

@@ -145,7 +145,7 @@ class Judge:
     def _decided(
         self, subject: Subject, finding: Finding, level: str, detail: Detail | None = None
     ) -> GateResult:
-        holds, needs_proof = finding.allows(finding.value), self._if_unsure == "fail"
+        holds, needs_proof = finding.holds, self._if_unsure == "fail"
         outcome: Outcome
         if holds and not (needs_proof and (finding.is_unsure or finding.interval is None)):
             outcome = "passed"

@@ -48,7 +48,7 @@ def support_text(gate: Gate, subject: Subject) -> str:
 
 def describe(gate: Gate, subject: Subject, finding: Finding, level: str, *, needs_proof: bool) -> str:
     """``level`` names the interval, as in '95%'."""
-    measure, holds = subject.measure, finding.allows(finding.value)
+    measure, holds = subject.measure, finding.holds
     show = number_format(finding.value, finding.limit, measure.metric.unit)
     title, interval = gate_title(gate, measure.average), finding.interval
     if gate.rule in _LEVELS:
@@ -110,7 +110,7 @@ def _gap(gate: Gate, finding: Finding, show: Callable[[float], str]) -> tuple[st
 
 
 def _allowance(gate: Gate, finding: Finding, show: Callable[[float], str]) -> str:
-    holds, limit = finding.allows(finding.value), show(finding.limit)
+    holds, limit = finding.holds, show(finding.limit)
     if gate.rule == "min_improvement":
         return f", {'which meets' if holds else 'short of'} the required gain of {limit}"
     if not finding.limit:

@@ -163,9 +163,12 @@ class OrderMeasure(Measure):
         steps = ranking.steps()
         influence = self._influence(steps, value)
         squares = steps if self._rows.mass is None else ranking.steps(SQUARE)
-        between = np.append(squares.below, squares.negatives) - np.append(0.0, squares.through)
-        positive = squares.positive @ influence.positive**2
-        negative = (squares.through - squares.below) @ influence.tied**2 + between @ influence.between**2
+        between = np.append(squares.below, squares.negatives)
+        between[1:] -= squares.through
+        positive = _sum_of_squares(influence.positive, squares.positive)
+        negative = _sum_of_squares(influence.between, between)
+        if squares.through is not squares.below:
+            negative += _sum_of_squares(influence.tied, squares.through - squares.below)
         return float(
             positive * _unbiased(steps.positives, squares.positives)
             + negative * _unbiased(steps.negatives, squares.negatives)
@@ -197,6 +200,10 @@ class OrderMeasure(Measure):
         squared = influence**2 if rows.mass is None else influence**2 * rows.mass[SQUARE]
         by_class = np.bincount(rows.truth, squared, len(rows.classes))
         return float(sum(by_class[at] * _unbiased(*rows.class_mass[1:, at]) for at in rows.present))
+
+
+def _sum_of_squares(values: Array, weights: Array) -> float:
+    return float(np.einsum("i,i,i", values, values, weights))
 
 
 def _unbiased(weight: float, square: float) -> float:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Generator
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,14 +20,15 @@ if TYPE_CHECKING:
     from .._reports.report import Report
 
 
-@dataclass
 class _Attempt:
-    line: int  # where the test starts
-    place: Place  # where it failed, or else where it starts
-    is_marked: bool
-    outcome: str = "passed"
-    is_over: bool = False
-    records: dict[str, list[Any]] = field(default_factory=dict)
+    def __init__(self, first: pytest.TestReport) -> None:
+        file, line, _ = first.location
+        self.line = line or 0  # where the test starts
+        self.place: Place = file, self.line + 1  # where it failed, or else where it starts
+        self.is_marked = "modelgate" in first.keywords
+        self.outcome = "passed"
+        self.is_over = False
+        self.records: dict[str, list[Any]] = {}
 
 
 class Controller:
@@ -44,8 +44,7 @@ class Controller:
         key = report.nodeid, getattr(report, "worker_id", "")
         # A rerun starts where the last attempt ended, as its subtests may report before its setup does.
         if key not in self._attempts or self._attempts[key].is_over:
-            file, line, _ = report.location
-            self._attempts[key] = _Attempt(line or 0, (file, (line or 0) + 1), "modelgate" in report.keywords)
+            self._attempts[key] = _Attempt(report)
         attempt = self._attempts[key]
         attempt.is_over = report.when == "teardown" or not (report.passed or report.failed or report.skipped)
         if report.failed and attempt.outcome != "failed":
