@@ -67,8 +67,8 @@ def describe(gate: Gate, subject: Subject, finding: Finding, level: str, *, need
         claim += ", but if_unsure: fail asks for proof"
     if interval:
         unsure = "unsure: " if finding.is_unsure else ""
-        whole = "" if gate.rule in _LEVELS else " of the difference"
-        details.append(f"{unsure}{level} interval{whole} {show(interval[0])} to {show(interval[1])}")
+        whole = "" if gate.rule in _LEVELS else " for the difference"
+        details.append(f"{unsure}{level} interval {show(interval[0])} to {show(interval[1])}{whole}")
     elif needs_proof:
         details.append("no interval can be had")
     if gate.line and gate.question.options.pos_label is not None and not measure.average:

@@ -14,8 +14,7 @@ from .._errors import InputError, MissingInputError
 from .._formulas.regression import FORMULAS
 from .._formulas.scores import OF_ORDER
 from .._inputs.batch import Memory, Output, Reading, Source, all_weights_zero
-from .._inputs.coded import Array, Coded
-from .._inputs.column import Column
+from .._inputs.coded import Coded
 from .._spec.labels import Not, label_order
 from .._spec.model import Model, Options, Question, Scope
 from .._spec.registry import Task
@@ -35,6 +34,7 @@ from .._summaries.tally import ROWS, WEIGHT
 from .._text import quoted, slice_name
 from .classes import Classes
 from .custom import CustomMeasure
+from .custom_inputs import custom_inputs
 from .labels import LabelMeasure
 from .means import RegressionMeasure
 from .measure import Measure, Subject, support_of
@@ -299,15 +299,7 @@ class Study:
         self._check_scope(question.scope, found is not None)
         assert found is not None
         batch, groups = found
-        outputs: list[Array] = []
-        for side, output in enumerate(batch.outputs):
-            try:
-                outputs.append(self._custom_input(question, side, output))
-            except MissingInputError:
-                if not outputs:
-                    raise
-        if len(outputs) > 1 and self.source.sides[1].is_stored:
-            outputs[1] = _typed_like(outputs[0], outputs[1])
+        outputs = custom_inputs(self, question, batch.outputs)
         truth, weights = batch.truth.original, batch.weights
         for key, rows in rows_by_key(groups).items():
             chosen = [output[rows] for output in outputs]
@@ -318,31 +310,6 @@ class Study:
                     question.metric, truth[rows], chosen, None if weights is None else weights[rows]
                 ),
             )
-
-    def _custom_input(self, question: Question, side: int, output: Output) -> Array:
-        if question.metric.uses == "y_score":
-            if output.y_score is None:
-                raise MissingInputError("there is no y_score. Pass it, or name its column under data.")
-            if output.y_score.shape[1] == 1:
-                return output.y_score[:, 0]
-            columns = self.setup.score_columns(side, self.classes)
-            if len(columns) == 2 and self.source.sides[side].is_fitted:
-                return output.y_score[
-                    :, columns[1 if self.classes.positive is None else self.classes.positive]
-                ]
-            return output.y_score[:, [columns[position] for position in sorted(columns)]]
-        if output.y_pred is not None and question.options.cutoff is None and self.setup.reads_y_pred(side):
-            return output.y_pred.original
-        return Column(self.decided(side, question.options, output), "y_pred").original
-
-
-def _typed_like(given: Array, stored: Array) -> Array:
-    """Baselines keep values in the smallest form, and a user's function may tell True from 1."""
-    if not {given.dtype.kind, stored.dtype.kind} <= set("biuf"):
-        return stored
-    with np.errstate(all="ignore"):
-        typed = stored.astype(given.dtype)
-    return typed if np.array_equal(typed, stored) else stored.astype(np.float64)
 
 
 def reading_for(task: Task, questions: Iterable[Question]) -> Reading:
