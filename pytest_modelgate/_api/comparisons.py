@@ -62,8 +62,6 @@ def assert_no_overfit(
         metric = (
             "r2" if resolve_task(test._source, with_labels(model, test), []) == "regression" else "accuracy"
         )
-        if (amount := settings["max_overfit"]).number > 1 and not amount.percent:
-            raise _too_lenient(amount.number)
     gates = build_gates(metric, find_metric(metric), settings, model.options, model.task)
     return Examination(model, gates, test, train=train, case=case).check().conclude()
 
@@ -85,12 +83,6 @@ def assert_no_regression(
     gates = build_gates(metric, found, settings, model.options, model.task)
     old, new = (_side(found, argument, value, options) for argument, value in sides.items())
     return Examination(model, gates, new, baseline=old, case=case).check().conclude()
-
-
-def _too_lenient(tol: float) -> InputError:
-    return InputError(
-        f'tol {tol:g} could never fail for scores between 0 and 1. Did you mean {tol / 100:g}, or "{tol:g}%"?'
-    )
 
 
 def _side(metric: Metric, argument: str, value: Any, keywords: Mapping[str, Any]) -> Predictions:
@@ -129,11 +121,10 @@ def _scores(value: Any, argument: str, metric: Metric) -> Array:
 
 def _check_not_predictions(scores: Mapping[str, Array]) -> None:
     """A model's output would be averaged as fold scores are, and could pass on nonsense."""
-    are_labels = all(
-        len(each) > 1 and each.dtype.kind != "f" and np.isin(each, (0, 1)).all() for each in scores.values()
-    )
+    both = np.concatenate(list(scores.values()))
+    are_labels = both.dtype.kind != "f" and np.unique(both).tolist() == [0, 1]
     for argument, each in scores.items():
-        if are_labels or len(each) > _MOST_FOLDS:
+        if (are_labels and len(each) > 1) or len(each) > _MOST_FOLDS:
             raise InputError(
                 f"{argument} has {len(each):,} values that look like predictions, not fold scores. "
                 "Give predictions as a tuple: (y_true, y_pred). If they are scores, pass their mean."
@@ -154,7 +145,10 @@ def _compare_scores(
             and max(reference, score) <= 1 <= gate.limit.amount
             and not gate.limit.is_share
         ):
-            raise _too_lenient(gate.limit.amount)
+            raise InputError(
+                f"tol {gate.limit.amount:g} could never fail for scores between 0 and 1. "
+                f'Did you mean {gate.limit.amount / 100:g}, or "{gate.limit.amount:g}%"?'
+            )
         metric = replace(metric, greater_is_better=reference >= score)
     given = Given(metric, score, reference, folds=max(map(len, scores.values())))
     gates = Judge(gate, model).verdicts(lambda: [Subject(None, None, given)])

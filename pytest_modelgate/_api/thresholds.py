@@ -69,9 +69,9 @@ def _configured_gates(metric: Metric, model: Model, settings: Mapping[str, Any])
         )
     own = options_from(settings)
     check_question(Question(metric, own), gates[0].question.options.over(model.options))
-    for gate in gates:
-        # pos_label may differ: the call's says whose scores these are.
-        for key, theirs in replace(gate.question.options, pos_label=None).given().items():
+    for gate in (gate for gate in gates if gate.name in (metric.name, *metric.aliases)):
+        # These two may differ, as the call's describe its own predictions.
+        for key, theirs in replace(gate.question.options, pos_label=None, cutoff=None).given().items():
             if own.given().get(key, theirs) != theirs:
                 raise InputError(
                     f"{key} is {quoted(own.given()[key])} here, but {quoted(theirs)} at "
@@ -79,7 +79,7 @@ def _configured_gates(metric: Metric, model: Model, settings: Mapping[str, Any])
                 )
     if own.cutoff is None:
         return gates
-    # The call's other options reach the gates through the model, but a cutoff must be their own.
+    # The call's other options reach the gates through the model, but a model's cutoff yields to y_pred.
     return [
         replace(gate, question=replace(gate.question, options=replace(options, cutoff=own.cutoff)))
         if (options := gate.question.options).cutoff is None

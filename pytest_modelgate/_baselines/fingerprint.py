@@ -21,11 +21,11 @@ _LEVELS = 2**24
 def fingerprint(batch: Batch, task: Task, order: Array) -> dict[str, str | None]:
     """Of the rows in this order."""
     if task == "regression":
-        # float32 forgives another machine's last digit, and the ranks tell apart what it rounds together.
+        # float32 alone would blur values with a large offset, and levels alone those beside an outlier.
         truth = batch.truth.numbers.astype(np.float64)[order]
-        ranks = np.unique(truth, return_inverse=True)[1].astype("<u8")
+        levels = _levels(truth / 2 - truth.min() / 2)  # halved, so that the range cannot overflow
         with np.errstate(over="ignore", under="ignore"):
-            of_truth = _digest(_digest("", ranks), (truth.astype(np.float32) + np.float32(0)).astype("<f4"))
+            of_truth = _digest(_digest("", levels), (truth.astype(np.float32) + np.float32(0)).astype("<f4"))
     else:
         labels, codes = in_label_order(batch.truth.labels)
         of_truth = _digest(json.dumps(labels), codes[order].astype("<u4"))

@@ -71,6 +71,8 @@ def describe(gate: Gate, subject: Subject, finding: Finding, level: str, *, need
         details.append(f"{unsure}{level} interval {show(interval[0])} to {show(interval[1])}{whole}")
     elif needs_proof:
         details.append("no interval can be had")
+    if measure.unused_cutoff is not None:
+        details.append(f"by y_pred, not by the cutoff {measure.unused_cutoff:g}")
     if gate.line and gate.question.options.pos_label is not None and not measure.average:
         details.append(f"the positive class is {quoted(gate.question.options.pos_label)}")
     for each in finding.extremes or [subject]:

@@ -28,7 +28,7 @@ class Side:
     score_names: tuple[Label, ...] | None = None
     names_are_classes: bool = False
     cutoff: float | None = None
-    is_stored: bool = False  # its y_pred are the decisions as they were made, under the cutoff of that day
+    is_stored: bool = False  # read from a baseline's file, which does not keep the values' types
     is_fitted: bool = False  # the scores were taken from an estimator, so no user chose their shape
 
 

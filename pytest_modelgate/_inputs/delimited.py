@@ -79,7 +79,7 @@ def read_delimited(part: Part) -> Iterator[Table]:
             raise InputError(f"{part.shown} cannot be read as a table: {error}.") from None
     if rows != marked.lines:
         _check_rows(part, header)
-    if _is_total(marked.last_line, lines[header.last_line :], header):
+    if _is_total(marked.last_line, part, header):
         raise InputError(f"{_place(part, header, 0, rows - 1)}: this looks like a row of totals. Remove it.")
 
 
@@ -181,7 +181,7 @@ def _check_title(lines: list[str], header: _Header, positions: list[int], part: 
         cells: list[str] = next(_reader([line[:100_000]], header.sep), [])
         if len(cells) != len(header.cells):
             return set()
-        return {(at, re.sub(r"^[-+]?\d[\d.,e+-]*$", "0", cells[at].strip())) for at in positions}
+        return {(at, re.sub(r"^[-+]?\d[\d.,]*(e[-+]?\d+)?$", "0", cells[at].strip())) for at in positions}
 
     below = set().union(*map(shapes, lines[header.last_line :])) if header.line > 1 else set()
     above = {number: shapes(line) for number, line in enumerate(lines[: header.line - 1], 1)}
@@ -189,18 +189,19 @@ def _check_title(lines: list[str], header: _Header, positions: list[int], part: 
     # Rows repeat their labels, and their numbers all look alike. A title's words stand once.
     seen = Counter(text for found in (below, *above.values()) for _, text in found)
     for number, found in above.items():
-        if not below or any(seen[text] > 1 for _, text in found):
+        fits = {(at, text == "0") for at, text in found} <= {(at, text == "0") for at, text in below}
+        if not below or (fits and any(seen[text] > 1 for _, text in found)):
             raise InputError(
                 f"{part.shown}:{number}: this looks like a row, but the header is on line {header.line}. "
                 "Move the header above the rows."
             )
 
 
-def _is_total(line: str, first_rows: list[str], header: _Header) -> bool:
+def _is_total(line: str, part: Part, header: _Header) -> bool:
     """A spreadsheet's last row of sums would pass for a row, and one large enough to make any R² good."""
     sep = re.escape(header.sep)
     found = re.fullmatch(rf'[\s"{sep}]*((?:grand )?total|sum)s?:?[ "]*{sep}[-+\d\s.,%"{sep}]*', line, re.I)
-    return found is not None and not any(found[1] in row for row in first_rows if row.strip() != line.strip())
+    return found is not None and sum(found[1] in "".join(cells) for _, cells in _records(part, header)) == 1
 
 
 def _records(part: Part, header: _Header) -> Iterator[tuple[int, list[str]]]:

@@ -61,9 +61,14 @@ class Location:
                 f"{shown_path(target)} does not exist. Check the path, and that its job has run."
             )
         found = {path: path.relative_to(root).parts for match in matches for path in _walk(match)}
-        # A link such as "latest" must not count its rows again.
-        real = {path.resolve(): path for path in sorted(found) if not any(map(_is_hidden, found[path]))}
-        files = {path: found[path][:-1] for path in real.values()}
+        files = {path: found[path][:-1] for path in sorted(found) if not any(map(_is_hidden, found[path]))}
+        folders: dict[Path, Path] = {}
+        for folder in dict.fromkeys(path.parent for path in files):
+            if (twin := folders.setdefault(folder.resolve(), folder)) != folder:
+                raise InputError(
+                    f"{shown_path(twin)} and {shown_path(folder)} are one folder, whose rows "
+                    "would count twice. Use a glob that leaves the link out."
+                )
         if not files:
             raise InputError(
                 f"{shown_path(target)} matches no file. Check the path, and that its job has run."
@@ -204,7 +209,8 @@ def _check_partitions(table: Table, partitions: dict[str, object]) -> None:
         spelled = column.coded.relabel(
             lambda value: None if (key := as_key(value)) is None else label_from_text(str(key))
         )
-        if (differs := ~spelled.lookup({None, folder}.__contains__, bool)).any():
+        agreeing = {None, folder, int(folder) if isinstance(folder, str) and folder.isdecimal() else None}
+        if (differs := ~spelled.lookup(agreeing.__contains__, bool)).any():
             column.refuse(
                 differs,
                 "doubtful value",

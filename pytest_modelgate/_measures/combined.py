@@ -35,6 +35,7 @@ class Unpaired(Measure):
     def __init__(self, candidate: Measure, reference: Measure | Exception) -> None:
         super().__init__(candidate.metric, candidate.support, 2)
         self._candidate, self._reference, self.average = candidate, reference, candidate.average
+        self.unused_cutoff = candidate.unused_cutoff
 
     def _of(self, side: int) -> Measure:
         if side == CANDIDATE:
@@ -59,6 +60,7 @@ class FoldMean(Measure):
     def __init__(self, folds: Sequence[Measure], splits: int | None, support: int) -> None:
         super().__init__(folds[0].metric, support, folds[0].sides)
         self._folds, self._splits, self.average = folds, splits, folds[0].average
+        self.unused_cutoff = folds[0].unused_cutoff
 
     def _each(self, side: int) -> list[float]:
         values = []

@@ -42,7 +42,7 @@ def _scores(study: Study, question: Question, side: int, output: Output) -> Arra
 
 
 def _predicted(study: Study, question: Question, side: int, output: Output) -> Array:
-    if output.y_pred is not None and question.options.cutoff is None and study.setup.reads_y_pred(side):
+    if output.y_pred is not None and question.options.cutoff is None:
         return output.y_pred.original
     return Column(study.decided(side, question.options, output), "y_pred").original
 

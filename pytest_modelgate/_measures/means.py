@@ -19,7 +19,7 @@ from .measure import CANDIDATE, REFERENCE, Measure
 
 _FEWEST_ROWS = 3
 _FEWEST_ROWS_WITHOUT_SPREAD = 30
-_LOPSIDED = 0.25
+_LOPSIDED = 0.4
 
 
 class MeanMeasure(Measure):

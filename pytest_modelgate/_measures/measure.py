@@ -32,6 +32,7 @@ class Measure(ABC):
     """The reference is the baseline, or the training rows."""
 
     average: str | None = None
+    unused_cutoff: float | None = None  # one that was set, where y_pred decided all the same
 
     def __init__(self, metric: Metric, support: int, sides: int) -> None:
         self.metric = metric

@@ -111,18 +111,19 @@ class Setup:
             )
         return tuple(classes.labels)
 
-    def reads_y_pred(self, side: int) -> bool:
-        """A cutoff that comes with the predictions yields to y_pred. One set on the model does not."""
-        given = self.source.sides[side]
-        is_cut = self.options.cutoff is not None and given.score_width > 0 and given.cutoff is None
-        return given.has_pred and (given.is_stored or not is_cut)
+    def unused_cutoff(self, options: Options) -> float | None:
+        """The call's or the model's, where it yields to y_pred."""
+        given = self.source.sides[0]
+        return (
+            _first(given.cutoff, self.options.cutoff) if given.has_pred and options.cutoff is None else None
+        )
 
     def decision(self, side: int, options: Options) -> Decision:
         """``options`` may hold a gate's own cutoff, and the class whose column it applies to."""
         given, labels = self.source.sides[side], self.score_labels[side]
         cutoff, pos_label = options.cutoff, options.pos_label
         if cutoff is None:
-            if self.reads_y_pred(side):
+            if given.has_pred:
                 return Decision()
             cutoff, pos_label = _first(given.cutoff, self.options.cutoff), self.options.pos_label
         if not labels:

@@ -143,10 +143,8 @@ class Study:
         """Faults in these are the input's and not one gate's, so they raise here."""
         _, truth, *decided = self.whole.keys
         named = [
-            [label for label in key.values if not isinstance(label, Not)]
-            if self.setup.reads_y_pred(side)
-            else []
-            for side, key in enumerate(decided)
+            [label for label in key.values if not isinstance(label, Not)] if side.has_pred else []
+            for key, side in zip(decided, self.source.sides, strict=False)
         ]
         for predicted in named[1:]:
             Classes(truth.values, predicted, self.setup.labels)
@@ -220,17 +218,15 @@ class Study:
             if tables.focus is not None and target != tables.focus:
                 raise MissingInputError(
                     f"a cutoff only tells class {quoted(self.classes.labels[tables.focus])} from the rest. "
-                    "Pass y_pred or a score for each class, and set the cutoff only on that class's gates."
+                    "Pass y_pred for the other classes, or set the cutoff only on that class's gates."
                 )
             for key, table in tables.by_slice.items():
                 support = support_of(question, target, table.class_rows)
-                yield (
-                    key,
-                    position,
-                    LabelMeasure(
-                        question.metric, options, table, self.classes, tables.strays, target, support
-                    ),
+                measure = LabelMeasure(
+                    question.metric, options, table, self.classes, tables.strays, target, support
                 )
+                measure.unused_cutoff = self.setup.unused_cutoff(options)
+                yield key, position, measure
 
     def _tables(self, scope: Scope, decisions: tuple[Decision, ...]) -> Tables:
         for side, decision in enumerate(decisions):

@@ -28,6 +28,7 @@ class Capture:
         # A fixture of a wider scope runs once. These hold what it recorded for this test, and its models.
         self._of_fixtures: dict[object, Recorder] = {}
         self._fixture_models: dict[str, list[str]] = {}
+        self._lost: Exception | None = None  # what a thread raised in this phase, and no one caught
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None]:
@@ -39,7 +40,11 @@ class Capture:
         item.user_properties[:] = [
             pair for pair in item.user_properties if not str(pair[0]).startswith(_PROPERTY)
         ]
-        yield from self._recording()
+        try:
+            yield from self._recording()
+        finally:
+            for name in getattr(item, "fixturenames", ()):
+                self._recorder.models += self._fixture_models.get(name, ())
         for error in self._all("raised"):
             raise error
 
@@ -56,6 +61,9 @@ class Capture:
             self._run.recorder = outer
             outer.raised += own.raised
             own.raised = list(filter(_died_in_a_thread, own.raised))
+
+    def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:
+        self._fixture_models.pop(fixturedef.argname, None)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self) -> Generator[None]:
@@ -79,31 +87,24 @@ class Capture:
         self._run.recorder = self._recorder
         try:
             yield
-        except pytest.skip.Exception:
-            self._raise_what_threads_lost()
-            raise
-        else:
-            self._raise_what_threads_lost()
         finally:
+            self._lost = next(filter(_died_in_a_thread, self._recorder.raised), None)
             self._run.recorder, self._recorder.raised = None, []
-
-    def _raise_what_threads_lost(self) -> None:
-        __tracebackhide__ = True
-        for error in filter(_died_in_a_thread, self._recorder.raised):
-            assert error.__traceback__ is not None
-            raise error.with_traceback(error.__traceback__.tb_next)
+        if self._lost and self._lost.__traceback__:
+            raise self._lost.with_traceback(self._lost.__traceback__.tb_next)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
-        self, item: pytest.Item, call: pytest.CallInfo[None]
+        self, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
+        lost, self._lost = self._lost, None
+        if lost and report.skipped and not hasattr(report, "wasxfail"):
+            report.outcome, report.longrepr = "failed", f"in a thread, before the test skipped: {lost}"
         if report.failed and call.excinfo and isinstance(call.excinfo.value, InputError):
             self._recorder.errors.append({"message": one_line(call.excinfo.value)})
         if call.when == "teardown":
             records = {kind: self._all(kind) for kind in ("checks", "selections", "errors", "models")}
-            for name in getattr(item, "fixturenames", ()):
-                records["models"] += self._fixture_models.get(name, ())
             if any(records.values()):
                 # One string, since xdist loses a worker over any value that it cannot send.
                 setattr(report, RECORDS, json.dumps(records))

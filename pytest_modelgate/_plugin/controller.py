@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import sys
 from collections.abc import Generator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -38,7 +39,6 @@ class Controller:
         self._last_detail: object = None
         self._report: Report | None = None
         self._is_written = False
-        self._warning = ""
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         key = report.nodeid, getattr(report, "worker_id", "")
@@ -78,7 +78,10 @@ class Controller:
             for (test, _), attempt in sorted(self._attempts.items(), key=_file_order)
             for model in attempt.records.get("models", ())
             if attempt.outcome == "failed"
-            and all(check["model"] != model for check in attempt.records["checks"])
+            and (
+                attempt.records["errors"]
+                or all(check["model"] != model for check in attempt.records["checks"])
+            )
         }
 
     @pytest.hookimpl(wrapper=True, tryfirst=True, specname="pytest_sessionfinish")
@@ -88,15 +91,21 @@ class Controller:
         if self._report and self._is_written and self._report.passed and session.exitstatus:
             self._report.pytest_status = int(session.exitstatus)
             self._write(self._report)
-        elif session.exitstatus and self._run.is_reported and not self._is_written:
+        if self._is_written:
+            from .._reports.github import append_step_summary
+
+            try:
+                append_step_summary((self._folder / "summary.md").read_bytes())
+            except OSError as error:
+                print(
+                    f"modelgate: GITHUB_STEP_SUMMARY could not be written: {one_line(error)}", file=sys.stderr
+                )
+        elif session.exitstatus and self._run.is_reported and _runs_tests(session.config):
             withdraw_passing_report(self._folder)
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        option = session.config.option
-        if option.collectonly or any(
-            getattr(option, name, 0) for name in ("setuponly", "showfixtures", "show_fixtures_per_test")
-        ):
+        if not _runs_tests(session.config):
             return
         was_used = any(attempt.records or attempt.is_marked for attempt in self._attempts.values())
         if not (was_used or self._is_strict or self._run.config):
@@ -146,7 +155,7 @@ class Controller:
         from .._reports.writing import write_reports
 
         try:
-            self._warning = write_reports(report, self._folder)
+            write_reports(report, self._folder)
             self._is_written = True
         except OSError as error:
             report.problems.append(
@@ -164,10 +173,13 @@ class Controller:
         terminalreporter.section("modelgate")
         for line, colour in summary_lines(self._report, page if self._is_written else None):
             terminalreporter.write_line(line, **({colour: True} if colour else {}))
-        if self._warning:
-            terminalreporter.write_line(self._warning, yellow=True)
         for line in annotation_lines(self._report) if self._run.is_reported else ():
             terminalreporter.write_line(line)
+
+
+def _runs_tests(config: pytest.Config) -> bool:
+    modes = ("collectonly", "setuponly", "showfixtures", "show_fixtures_per_test")
+    return not any(config.getoption(mode, False) for mode in modes)
 
 
 def _file_order(entry: tuple[tuple[str, str], _Attempt]) -> tuple[str, int, str, str]:

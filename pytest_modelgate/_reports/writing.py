@@ -8,8 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from .._files import write_whole
-from .._text import one_line
-from .github import append_step_summary
 from .html import render_html
 from .markdown import render_markdown
 from .origin import Origin
@@ -20,8 +18,7 @@ FORMAT = 1
 _PRIVATE = ("detail", "recording", "place", "anchor")
 
 
-def write_reports(report: Report, folder: Path) -> str:
-    """Returns a warning, if there is one."""
+def write_reports(report: Report, folder: Path) -> None:
     origin, sections = Origin.of(report.root), sections_of(report)
     texts = {
         "report.json": json.dumps(_as_json(report, origin), indent=1, allow_nan=False) + "\n",
@@ -38,11 +35,6 @@ def write_reports(report: Report, folder: Path) -> str:
         for name in files:
             (folder / name).unlink(missing_ok=True)
         raise
-    try:
-        append_step_summary(files["summary.md"])
-    except OSError as error:
-        return f"GITHUB_STEP_SUMMARY could not be written: {one_line(error)}"
-    return ""
 
 
 def _public(record: Mapping[str, Any]) -> dict[str, Any]:

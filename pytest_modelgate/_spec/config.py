@@ -7,7 +7,6 @@ import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -128,11 +127,16 @@ class _Reader:
 
     def _files(self, path: str) -> set[str]:
         """What a path, a glob or a folder stands for, however it is spelled."""
-        found = [path, *glob.glob(path, root_dir=self._folder, recursive=True)]
+        matches = [
+            self._folder / name for name in (path, *glob.glob(path, root_dir=self._folder, recursive=True))
+        ]
         inside = (
-            glob.glob(f"{glob.escape(name)}/**", root_dir=self._folder, recursive=True) for name in found
+            file
+            for match in matches
+            for file in match.rglob("*")
+            if not any(part.startswith(("_", ".")) for part in file.relative_to(match).parts)
         )
-        return {os.path.realpath(self._folder / name) for name in chain(found, *inside)}
+        return set(map(os.path.realpath, (*matches, *inside)))
 
     def _mapping(self, node: Node, what: str, valid: Collection[str] | None, remedy: str) -> dict[str, Node]:
         if not node.value:

@@ -34,7 +34,7 @@ class Options:
     def over(self, model: Options) -> Options:
         """These options, with the model's filling the gaps.
 
-        A model's cutoff is not inherited: unlike a gate's, it needs no scores and spares a stored baseline.
+        A model's cutoff is not inherited: it only stands in for a missing ``y_pred``.
         """
         average = None if self.pos_label is not None else model.average
         return Options(**{**vars(model), "cutoff": None, "average": average, **self.given()})

@@ -85,10 +85,10 @@ class Dataset:
         return fresh
 
     def predict(
-        self, fitted: Any, rows: Array, trained_on: Array, classes: list[Label] | None
+        self, fitted: Any, rows: Array, trained_on: Array, classes: list[Label] | None, *, has_cutoff: bool
     ) -> Predictions:
-        y_pred = fitted.predict(take_rows(self._X, rows))
         y_score = None if classes is None else self._scores(fitted, rows, trained_on, classes)
+        y_pred = None if has_cutoff and y_score else fitted.predict(take_rows(self._X, rows))
         predictions = Predictions(self.truth[rows].data, y_pred, y_score=y_score)
         predictions._source.sides = (replace(predictions._source.sides[0], is_fitted=True),)
         return predictions

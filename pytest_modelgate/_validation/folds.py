@@ -66,13 +66,16 @@ class Folds:
         self.test: list[Study] = []
         self.train: list[Study] = []
         data, total = protocol.data, len(protocol.pairs)
+        has_cutoff = protocol.model.options.cutoff is not None
         for number, (train, test) in enumerate(protocol.pairs, 1):
             show(f"modelgate: {name}, fold {number} of {total}")
             for studies, rows in [(self.test, test), (self.train, train)][: 1 + with_train]:
                 with blamed(f"{name}, fold {number} of {total}"):
                     if rows is test:
                         fitted = data.fit(estimator, train)
-                    source = data.predict(fitted, rows, train, protocol.classes)._source
+                    source = data.predict(
+                        fitted, rows, train, protocol.classes, has_cutoff=has_cutoff
+                    )._source
                     studies.append(Study(Setup(source, protocol.model), protocol.task, questions))
 
     def subjects(self, question: Question, *, versus_train: bool = False) -> list[Subject]:

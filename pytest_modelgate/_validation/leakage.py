@@ -71,7 +71,9 @@ def _columns(table: Any, name: str) -> dict[Any, Column]:
     if isinstance(table, (set, frozenset)):
         table = list(table)
     if isinstance(table, tuple) and any(getattr(item, "ndim", isinstance(item, list)) for item in table):
-        raise InputError(f"{name} is a tuple of columns or tables. Pass only the ids, or only the features.")
+        raise InputError(
+            f"{name} is a tuple of columns or tables. Pass the ids, or an array or list of rows."
+        )
     if library(table) != "dask" and not count_rows(table, name):
         raise InputError(f"{name} has no rows. Check the split that made it.")
     if _is_sparse(table):
@@ -145,7 +147,9 @@ def _as_floats(column: Array | Coded) -> Array | Coded:
     wide = column.lookup(lambda value: np.nan if is_missing(value) else value, np.float64)
     with np.errstate(over="ignore"):
         narrow = wide.astype(np.float32)
-    return narrow if np.array_equal(narrow, wide, equal_nan=True) else wide
+    # Whole numbers may be ids, which fit float32 by chance.
+    was_narrow = np.array_equal(narrow, wide, equal_nan=True) and (np.floor(wide) < wide).any()
+    return narrow if was_narrow else wide
 
 
 def _key(value: Any) -> Any:

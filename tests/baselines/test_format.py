@@ -116,10 +116,9 @@ def test_reordered_values_are_noticed_at_any_scale(truth, record, judge):
     assert "other rows" in judge("mae: {max_regression: 0}", swapped, swapped).gates[0].message
 
 
-def test_a_float32_truth_still_fits_after_it_was_written_as_text(record, judge):
-    truth = np.random.default_rng(0).random(1000, np.float32)
-    record("mae: {max_regression: 0}", truth, truth + 1)
-    assert judge("mae: {max_regression: 0}", [float(str(value)) for value in truth], truth).passed
+def test_the_last_digit_of_the_truth_makes_no_difference(record, judge):
+    record("mae: {max_regression: 0}", [0.3, 0.3, 1.5], [1, 1, 1])
+    assert judge("mae: {max_regression: 0}", [0.1 + 0.2, 0.3, 1.5], [0.5, 1, 1]).passed
 
 
 def test_a_new_gate_on_scores_that_were_not_stored_says_what_to_run(record, judge):

@@ -224,6 +224,14 @@ def test_a_model_is_not_recorded_unless_all_of_its_tests_pass(tests, status, tea
     assert not team.folder.exists()
 
 
+def test_another_modules_fixture_of_the_same_name_holds_nothing_back(team):
+    team.write("test_models.py", f"{FIXTURE}def test(checked): pass")
+    team.write(
+        "test_other.py", "import pytest\n@pytest.fixture\ndef checked(): pass\ndef test(checked): 1 / 0"
+    )
+    assert "one was recorded" in team.run(UPDATE, status=1).text
+
+
 def test_a_rerun_keeps_the_check_of_a_fixture_that_does_not_run_again(team):
     flaky = "tries = [1, 0]\ndef test_a(checked): assert tries.pop()\ndef test_b(checked): pass"
     team.write("test_models.py", FIXTURE + flaky)

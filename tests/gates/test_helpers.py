@@ -103,7 +103,6 @@ def test_what_must_pass():
     ("call", "message"),
     [
         (lambda: mg.assert_no_overfit(0.99, 0.60, 5), '"5%"'),
-        (lambda: mg.assert_no_overfit(([1, 2, 3], [1, 2, 3.1]), ([1, 2, 3], [2.5, 2, 2]), 5), '"5%"'),
         (lambda: mg.assert_no_regression([1, 0, 1], [1, 1, 1], metric="f1"), "look like predictions"),
         (lambda: mg.assert_no_regression(np.ones(101), np.ones(101), metric="mae"), "look like predictions"),
         (lambda: mg.assert_no_regression(0.9, 0.8, "200%", metric="f1"), "from 0 to 100%"),

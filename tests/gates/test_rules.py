@@ -210,11 +210,12 @@ def test_the_most_classes_need_no_dense_table(judge):
     assert result.gates[0].high < 0
 
 
-def test_a_models_cutoff_applies_to_the_scores_but_a_calls_yields_to_y_pred(judge):
+def test_a_cutoff_that_yields_to_y_pred_says_so(judge):
     columns = {"y_true": [0, 1, 1], "y_pred": [0, 1, 1], "y_score": [0.1, 0.6, 0.95]}
-    assert judge("recall: 0.9", **columns, model="cutoff: 0.9").gates[0].value == 0.5
-    assert judge("recall: 0.9", **columns, cutoff=0.9).gates[0].value == 1
-    assert judge("recall: 0.9", [0, 1, 1], [0, 1, 1], model="cutoff: 0.9").gates[0].value == 1
+    for where in ({"model": "cutoff: 0.9"}, {"cutoff": 0.9}):
+        given, own = judge("recall: [0.9, {min: 0.9, cutoff: 0.9}]", **columns, **where).gates
+        assert (given.value, own.value) == (1, 0.5)
+        assert ["not by the cutoff 0.9" in gate.message for gate in (given, own)] == [True, False]
 
 
 def test_a_cutoff_on_one_of_many_classes_gives_no_accuracy(judge):

@@ -18,6 +18,7 @@ SAVED = {
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
     "quoted line break": CLEAN.replace(",c", ',"one, two\n""three"""'),
+    "a title of full width": "Run,2024-05-01,model,7\n" + CLEAN,
     "a long quoted cell": CLEAN.replace(",c", ',"' + "word\n" * 50_000 + '"'),
     "title": "Predictions of March,,,\n\n" + CLEAN,
     "Excel's separator line": "sep=;\n" + CLEAN.replace(",", ";"),
@@ -145,7 +146,7 @@ def test_accents_match_however_they_are_encoded(save):
 
 
 def test_a_class_may_be_named_total(save):
-    assert metrics.accuracy("y", "p", data=save("kind,y,p\ntotal,1,0\ntax,0,0\ntotal,1,1\n")) == 2 / 3
+    assert metrics.accuracy("y", "p", data=save("kind,y,p\n" + "tax,0,0\n" * 198 + "total,1,0\n" * 2)) == 0.99
 
 
 def test_a_part_with_only_a_header_adds_no_rows(save, tmp_path):
@@ -200,10 +201,20 @@ def test_a_sorted_file_loses_no_rows_above_its_header(save):
 
 def test_a_file_may_repeat_its_folder_but_not_contradict_it(save, tmp_path):
     save("y,p\n1.0,1\n1,0\n", "out/y=1/a.csv")
-    (tmp_path / "out/latest").symlink_to("y=1")
     assert evaluate("y", "p", data=tmp_path / "out").rows == 2
     save("y,p\n0,1\n", "out/y=1/b.csv")
     with pytest.raises(InputError, match=r"b\.csv:2. Its folder says 1"):
+        evaluate("y", "p", data=tmp_path / "out")
+
+
+def test_a_linked_folder_is_refused_but_linked_files_are_read(save, tmp_path):
+    cached = save("y,p\n1,1\n")
+    for day in "12":
+        (tmp_path / f"out/day={day}").mkdir(parents=True)
+        (tmp_path / f"out/day={day}/a.csv").symlink_to(cached)
+    assert evaluate("y", "p", data=tmp_path / "out").rows == 2
+    (tmp_path / "out/latest").symlink_to("day=2")
+    with pytest.raises(InputError, match="would count twice"):
         evaluate("y", "p", data=tmp_path / "out")
 
 

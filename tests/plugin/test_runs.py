@@ -287,6 +287,7 @@ def test_progress_shows_on_a_terminal_but_not_in_ci(ci, is_shown, project):
     "body",
     [
         "def test():\n    lose(gate, 0.5)\n    pytest.skip()",
+        "class T(unittest.TestCase):\n    def test(self):\n        lose(gate, 0)\n        self.skipTest('')",
         "def test(modelgate): lose(modelgate.check, 'm', [1], y_scores=[1])",
         "@pytest.fixture(scope='module')\ndef f(): lose(gate, 0.5)\ndef test_a(f): pass\ndef test_b(f): pass",
     ],
