@@ -8,10 +8,9 @@ from functools import cached_property
 
 from .._measures.intervals import Interval
 from .._measures.measure import REFERENCE, Measure, Subject
-from .._spec.model import Gate
+from .._spec.model import FLOOR_RULES, Gate
 
 _EQUAL = 1e-12
-FLOORS = ("min", "min_improvement")
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class Finding:
     def allows(self, value: float) -> bool:
         """Written positively, so that NaN cannot pass."""
         slack = _EQUAL * max(map(abs, (value, self.limit, *self.compared)))
-        if self.rule in FLOORS:
+        if self.rule in FLOOR_RULES:
             return value >= self.limit - slack
         return value < self.limit - slack if self.rule == "below" else value <= self.limit + slack
 

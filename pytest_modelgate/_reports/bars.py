@@ -8,11 +8,11 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from .._records import GateRecord, SelectionRecord
+from .._spec.model import BASELINE_RULES, FLOOR_RULES
 from .._text import class_name, number_format, one_line, slice_name
 from .report import STATUSES, Entry
 from .svg import Axis, tag
 
-_FLOORS = ("min", "min_improvement")
 _MOST_STACKED = 30
 _STACK_PIXELS = 260
 _WORDS = {  # for the value, and for the limit
@@ -65,10 +65,9 @@ class Stack(NamedTuple):
 def _reading(gate: GateRecord) -> Reading | None:
     if gate["value"] is None:
         return None
-    baseline = (
-        0.0 if gate["rule"] in ("max_regression", "min_improvement") else gate["detail"].get("baseline")
-    )
-    return Reading(gate["value"], gate["low"], gate["high"], gate["limit"], baseline, gate["rule"] in _FLOORS)
+    baseline = 0.0 if gate["rule"] in BASELINE_RULES else gate["detail"].get("baseline")
+    is_floor = gate["rule"] in FLOOR_RULES
+    return Reading(gate["value"], gate["low"], gate["high"], gate["limit"], baseline, is_floor)
 
 
 def _percent(share: float) -> str:
@@ -167,7 +166,7 @@ def worst_first(entries: Sequence[Entry]) -> list[Entry]:
 
     def rank(entry: Entry) -> tuple[bool, int, bool, float]:
         value = entry.gate["value"]
-        signed = 0.0 if value is None else value if entry.gate["rule"] in _FLOORS else -value
+        signed = 0.0 if value is None else value if entry.gate["rule"] in FLOOR_RULES else -value
         return entry.status == "skipped", STATUSES.index(entry.status), value is not None, signed
 
     return sorted(entries, key=rank)
@@ -189,7 +188,7 @@ def stack_title(entries: Sequence[Entry]) -> str:
 
 def gate_stack(entries: Sequence[Entry]) -> Stack:
     rows = []
-    for entry in worst_first(entries):
+    for entry in entries:
         gate, detail = entry.gate, entry.gate["detail"]
         names = [] if gate["label"] is None else [class_name(gate["label"])]
         names.append(

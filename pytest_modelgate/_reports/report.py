@@ -36,6 +36,11 @@ def source_of(gate: GateRecord | GateName) -> str:
     return f"{gate['file']}:{gate['line']}"
 
 
+def status_counts(entries: list[Entry]) -> dict[str, int]:
+    found = Counter(entry.status for entry in entries)
+    return {status: found[status] for status in STATUSES if found[status]}
+
+
 def title_of(check: CheckRecord) -> str:
     """The model's name, or else the test's."""
     name = check["model"] or one_line(check["test"].partition("::")[2] or check["test"])
@@ -67,8 +72,7 @@ class Report:
 
     @cached_property
     def counts(self) -> dict[str, int]:
-        found = Counter(entry.status for entry in self.entries)
-        return {status: found[status] for status in STATUSES if found[status]}
+        return status_counts(self.entries)
 
     @cached_property
     def close_calls(self) -> list[Entry]:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from .._records import CheckRecord, Detail
 from .._text import brief_format
-from .report import STATUSES, Entry, Report, title_of
+from .report import Entry, Report, status_counts, title_of
 
 _LOOK_BACK = 50
 
@@ -73,8 +72,7 @@ class Section:
 
     @cached_property
     def counts(self) -> dict[str, int]:
-        found = Counter(entry.status for entry in self.entries)
-        return {status: found[status] for status in STATUSES if found[status]}
+        return status_counts(self.entries)
 
     @property
     def status(self) -> str:

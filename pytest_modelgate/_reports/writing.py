@@ -13,6 +13,7 @@ from .markdown import render_markdown
 from .origin import Origin
 from .report import Report
 from .sections import sections_of
+from .stale import remove_reports
 
 FORMAT = 1
 _PRIVATE = ("detail", "recording", "place", "anchor")
@@ -32,8 +33,7 @@ def write_reports(report: Report, folder: Path) -> None:
             write_whole(folder / name, content)
     except OSError:
         # The run now fails, so neither these files nor an earlier run's may say that it passed.
-        for name in files:
-            (folder / name).unlink(missing_ok=True)
+        remove_reports(folder)
         raise
 
 

@@ -15,6 +15,7 @@ from .registry import Metric, Task
 DEFAULT_CONFIDENCE = 0.95
 BASELINE_RULES = ("max_regression", "min_improvement")
 LEVEL_RULES = ("min", "max", "below")
+FLOOR_RULES = ("min", "min_improvement")
 
 
 @dataclass(frozen=True)
