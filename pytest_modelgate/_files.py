@@ -1,9 +1,13 @@
-"""Writing a file so that no reader ever sees half of it."""
+"""Files that readers pass over, and writing one so that no reader ever sees half of it."""
 
 from __future__ import annotations
 
 import os
 from pathlib import Path
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith(("_", "."))
 
 
 def write_whole(path: Path, content: bytes) -> None:

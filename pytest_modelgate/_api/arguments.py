@@ -76,10 +76,7 @@ def other_predictions(
     """
     if value is None:
         return None
-    reads_scores = (
-        g.question.metric.uses == "y_score" or g.question.options.cutoff is not None for g in gates
-    )
-    as_scores = not test._source.sides[0].has_pred and all(reads_scores)
+    as_scores = not test._source.sides[0].has_pred and all(gate.question.reads_scores for gate in gates)
     other = as_predictions(value, argument, as_scores=as_scores, like=test)
     if as_scores and isinstance(value, tuple) and isinstance(other._source, Memory):
         scores = other._source.batch.outputs[0].y_score

@@ -136,7 +136,7 @@ class StoredBaseline:
         if not result.passed or new is None:
             return recording | {"note": "a gate failed"}
         for question in (gate.question for gate in gates):
-            needed = "y_score" if question.options.cutoff is not None else question.metric.uses
+            needed = "y_score" if question.reads_scores else "y_pred"
             if getattr(new, needed) is None:
                 note = f"its {question.metric.name} gate needs {needed} too. Pass both to one call"
                 return recording | {"action": "abstain", "note": note}

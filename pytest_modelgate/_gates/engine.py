@@ -144,11 +144,11 @@ class Examination:
     def _verdicts(self, gates: Iterable[Gate]) -> list[GateResult]:
         results = []
         for gate in gates:
-            judge = Judge(gate, self._model)
-            if self._stored and gate.rule in BASELINE_RULES:
-                stored = self._stored
+            if (stored := self._stored) and gate.rule in BASELINE_RULES:
                 remedy = f" To record it anew, run {stored.accept_command}."
                 judge = Judge(gate, self._model, stored.is_unchanged, stored.is_accepted, remedy)
+            else:
+                judge = Judge(gate, self._model)
             results += judge.verdicts(partial(self._subjects, gate))
         return results
 

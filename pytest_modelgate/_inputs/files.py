@@ -13,6 +13,7 @@ from urllib.parse import unquote
 import numpy as np
 
 from .._errors import InputError
+from .._files import is_hidden
 from .._progress import progress
 from .._run import shown_path
 from .._spec.labels import label_from_text
@@ -61,7 +62,7 @@ class Location:
                 f"{shown_path(target)} does not exist. Check the path, and that its job has run."
             )
         found = {path: path.relative_to(root).parts for match in matches for path in _walk(match)}
-        files = {path: found[path][:-1] for path in sorted(found) if not any(map(_is_hidden, found[path]))}
+        files = {path: found[path][:-1] for path in sorted(found) if not any(map(is_hidden, found[path]))}
         folders: dict[Path, Path] = {}
         for folder in dict.fromkeys(path.parent for path in files):
             if (twin := folders.setdefault(folder.resolve(), folder)) != folder:
@@ -76,16 +77,12 @@ class Location:
         return files
 
 
-def _is_hidden(name: str) -> bool:
-    return name.startswith(("_", "."))
-
-
 def _walk(path: Path) -> Iterator[Path]:
     if not path.is_dir():
         yield path
         return
     for child in path.iterdir():
-        if not _is_hidden(child.name):
+        if not is_hidden(child.name):
             yield from _walk(child)
 
 

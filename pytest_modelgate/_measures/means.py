@@ -101,9 +101,9 @@ class MeanMeasure(Measure):
         if not any(lopsided) or (apart := super()._change(confidence)) is None:
             return paired
         at_low, at_high = lopsided[::-1] if self.metric.greater_is_better else lopsided
-        return max(paired[0], apart[0]) if at_low else paired[0], min(
-            paired[1], apart[1]
-        ) if at_high else paired[1]
+        low = max(paired[0], apart[0]) if at_low else paired[0]
+        high = min(paired[1], apart[1]) if at_high else paired[1]
+        return low, high
 
     def _change(self, confidence: float) -> Interval:
         new, old = self.value(), self.value(REFERENCE)

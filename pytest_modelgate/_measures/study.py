@@ -220,12 +220,13 @@ class Study:
                     f"a cutoff only tells class {quoted(self.classes.labels[tables.focus])} from the rest. "
                     "Pass y_pred for the other classes, or set the cutoff only on that class's gates."
                 )
+            unused_cutoff = self.setup.unused_cutoff(options)
             for key, table in tables.by_slice.items():
                 support = support_of(question, target, table.class_rows)
                 measure = LabelMeasure(
                     question.metric, options, table, self.classes, tables.strays, target, support
                 )
-                measure.unused_cutoff = self.setup.unused_cutoff(options)
+                measure.unused_cutoff = unused_cutoff
                 yield key, position, measure
 
     def _tables(self, scope: Scope, decisions: tuple[Decision, ...]) -> Tables:

@@ -70,8 +70,10 @@ def _template() -> jinja2.Template:
         is_stacked,
         brief,
         one_line,
+        percent,
+        source_of,
+        title_of,
     ]
-    functions += [percent, source_of, title_of]
     environment.globals |= {function.__name__: function for function in functions} | {"bars": bars}
     return environment.get_template("report.html")
 

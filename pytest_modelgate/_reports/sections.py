@@ -124,15 +124,14 @@ def _metric_row(name: str, fact: Detail, is_gated: bool) -> MetricRow:
     row = row._replace(baseline=show(fact["baseline"]), paired_value=show(fact["paired_value"]))
     if math.isclose(fact["paired_value"], fact["baseline"], rel_tol=1e-12):
         return row._replace(trend="the same")
-    is_noise = ends is not None and ends[0] <= 0 <= ends[1]
+    if ends is not None and ends[0] <= 0 <= ends[1]:
+        trend = "within noise"
+    else:
+        trend = "better" if (change > 0) == fact["greater_is_better"] else "worse"
     return row._replace(
         change=signed(change),
         change_interval=" to ".join(map(signed, ends or ())),
-        trend="within noise"
-        if is_noise
-        else "better"
-        if (change > 0) == fact["greater_is_better"]
-        else "worse",
+        trend=trend,
     )
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from .._errors import ConfigError, InputError
+from .._files import is_hidden
 from .._text import quoted, suggestion
 from .gates import SettingError, build_gates, natural_rule, options_from
 from .model import Config, Gate, Model
@@ -134,7 +135,7 @@ class _Reader:
             file
             for match in matches
             for file in match.rglob("*")
-            if not any(part.startswith(("_", ".")) for part in file.relative_to(match).parts)
+            if not any(map(is_hidden, file.relative_to(match).parts))
         )
         return set(map(os.path.realpath, (*matches, *inside)))
 

@@ -66,6 +66,10 @@ class Question:
     scope: Scope = Scope()
     per_class: bool = False
 
+    @property
+    def reads_scores(self) -> bool:
+        return self.metric.uses == "y_score" or self.options.cutoff is not None
+
     def under(self, model: Options) -> Question:
         return replace(self, options=self.options.over(model))
 

@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 import numpy as np
 
 from .._inputs.batch import Batch
-from .._inputs.coded import Coded, cross, rows_by_code
+from .._inputs.coded import Array, Coded, cross, rows_by_code
 from .._inputs.column import MAX_CLASSES, MAX_SLICES, PEEK_ROWS, too_many_classes, too_many_slices
 from .._spec.labels import Label, LabelIndex
 from .._spec.model import Scope
@@ -138,15 +138,18 @@ def in_scope(batch: Batch, scope: Scope) -> tuple[Batch, Coded] | None:
         return batch, Coded(np.broadcast_to(np.uint8(0), len(batch)), [()])
     if len(columns) == 1:
         return batch, Coded(columns[0].codes, [(value,) for value in columns[0].values])
-    for rows in (
-        slice(PEEK_ROWS),
-        slice(None),
-    ):  # the first rows often show an excess, at a fraction of the cost
-        codes, example = cross([column[rows] for column in columns])
-        if len(example) > MAX_SLICES:
-            raise too_many_slices(scope.by)
+    if len(batch) > PEEK_ROWS:  # the first rows often show an excess, at a fraction of the cost
+        _crossed([column[:PEEK_ROWS] for column in columns], scope)
+    codes, example = _crossed(columns, scope)
     keys = zip(*(column[example].lookup(lambda value: value, object) for column in columns), strict=True)
     return batch, Coded(codes, list(keys))
+
+
+def _crossed(columns: Sequence[Coded], scope: Scope) -> tuple[Array, Array]:
+    codes, example = cross(columns)
+    if len(example) > MAX_SLICES:
+        raise too_many_slices(scope.by)
+    return codes, example
 
 
 Summaries: TypeAlias = dict[Request[Any], Any]
