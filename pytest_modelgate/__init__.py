@@ -27,11 +27,11 @@ if TYPE_CHECKING:
     from ._api.thresholds import assert_rmsle_below as assert_rmsle_below
     from ._api.thresholds import assert_sensitivity_at_least as assert_sensitivity_at_least
     from ._api.thresholds import assert_specificity_at_least as assert_specificity_at_least
+    from ._data.predictions import Predictions as Predictions
     from ._errors import ConfigError as ConfigError
     from ._errors import GateFailure as GateFailure
     from ._errors import InputError as InputError
     from ._errors import UndefinedMetricError as UndefinedMetricError
-    from ._inputs.predictions import Predictions as Predictions
     from ._spec.registry import register_metric as register_metric
     from ._validation.leakage import assert_no_leakage as assert_no_leakage
     from ._validation.splits import holdout as holdout
@@ -47,7 +47,7 @@ else:
         "assert_no_leakage": "._validation.leakage",
         **dict.fromkeys(["ConfigError", "GateFailure", "InputError", "UndefinedMetricError"], "._errors"),
         **dict.fromkeys(["holdout", "kfold"], "._validation.splits"),
-        "Predictions": "._inputs.predictions",
+        "Predictions": "._data.predictions",
         "evaluate": "._api.evaluation",
         "metrics": ".metrics",
         "register_metric": "._spec.registry",

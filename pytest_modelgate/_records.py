@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Literal, TypeAlias, TypedDict
 
-Outcome: TypeAlias = Literal["passed", "failed", "warned", "skipped", "accepted"]
+Outcome: TypeAlias = Literal["passed", "failed", "warned", "skipped", "accepted", "waived"]
 Detail: TypeAlias = dict[str, Any]
 Place: TypeAlias = tuple[str, int]  # a file and a line
 
@@ -46,6 +46,15 @@ class Recording(TypedDict):
     note: str
 
 
+class ChangeRecord(TypedDict):
+    """How a gate, a setting or a baseline differs from that of the commit which the run is held against."""
+
+    model: str
+    name: str
+    easier: bool
+    message: str
+
+
 class CheckRecord(OfTest):
     model: str | None
     case: str | None
@@ -57,6 +66,8 @@ class CheckRecord(OfTest):
     fixed: dict[str, Any] | None
     detail: Detail
     recording: Recording | None
+    warnings: list[str]  # of input that is suspect, but may be meant
+    replacement: ChangeRecord | None  # where the checkout's baseline is not the one that was compared with
 
 
 class SelectionRecord(OfTest):

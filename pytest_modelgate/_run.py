@@ -34,6 +34,7 @@ class Run:
     terminal: TextIO | None
     is_reported: bool
     recorder: Recorder | None = None
+    reference: Path | None = None  # another commit's baselines, which come before the checkout's own
 
 
 # A stack, as pytest can run inside pytest. Not a ContextVar, which would be empty in a test's threads.

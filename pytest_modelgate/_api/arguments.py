@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Literal, TypedDict
 
+from .._data.batch import Memory
+from .._data.predictions import Predictions, as_predictions, one_predictions
 from .._errors import InputError
-from .._inputs.batch import Memory
-from .._inputs.predictions import Predictions, as_predictions, one_predictions
 from .._run import current_recorder, current_run
 from .._spec.gates import options_from
 from .._spec.model import Gate, Model, Options

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._data.coded import Array
+from .._data.column import Column
+from .._data.predictions import Predictions, as_predictions
 from .._errors import InputError
 from .._gates.check import Check
 from .._gates.engine import Examination, with_labels
 from .._gates.judge import Judge
 from .._gates.results import Result
-from .._inputs.coded import Array
-from .._inputs.column import Column
-from .._inputs.predictions import Predictions, as_predictions
 from .._measures.combined import Given
 from .._measures.measure import Subject
 from .._measures.setup import resolve_task

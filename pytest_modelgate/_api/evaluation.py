@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
+from .._data.predictions import Predictions, one_predictions
+from .._data.readers.location import Location
 from .._gates.check import Check
 from .._gates.engine import Examination
 from .._gates.results import Result
-from .._inputs.files import Location
-from .._inputs.predictions import Predictions, one_predictions
 from .._spec.model import Model
 from .._spec.registry import CUSTOM, Task
 from .._spec.settings import MODEL, parse_arguments

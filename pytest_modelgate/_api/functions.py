@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
+from .._data.coded import Array
 from .._errors import InputError
 from .._gates.engine import with_labels
-from .._inputs.coded import Array
 from .._measures.study import Study
 from .._spec.gates import check_question, options_from
 from .._spec.model import Model, Options, Question, Scope

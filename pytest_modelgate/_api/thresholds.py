@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Protocol
 
+from .._data.predictions import Predictions
 from .._errors import InputError
 from .._gates.engine import Examination
 from .._gates.results import Result
-from .._inputs.predictions import Predictions
 from .._spec.gates import build_gates, check_question, options_from
 from .._spec.model import Gate, Model, Question
 from .._spec.registry import Metric, find_metric

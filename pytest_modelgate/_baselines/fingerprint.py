@@ -10,8 +10,8 @@ import json
 
 import numpy as np
 
-from .._inputs.batch import Batch
-from .._inputs.coded import Array, Coded
+from .._data.batch import Batch
+from .._data.coded import Array, Coded
 from .._spec.labels import Label, label_order
 from .._spec.registry import Task
 

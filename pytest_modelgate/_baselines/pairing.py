@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from .._data.batch import Batch, Memory, Output, Reading, Side, Source
+from .._data.coded import Array
+from .._data.containers import check_indexes
+from .._data.layout import Stream
+from .._data.predictions import Predictions
 from .._errors import InputError
-from .._inputs.batch import Batch, Memory, Output, Reading, Side, Source
-from .._inputs.coded import Array
-from .._inputs.containers import check_indexes
-from .._inputs.layout import Stream
-from .._inputs.predictions import Predictions
 from .._summaries.decisions import is_right
 from .._text import counted, quoted
 

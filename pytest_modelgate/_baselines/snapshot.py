@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.batch import Output, Side
-from .._inputs.coded import Array, Coded
-from .._inputs.column import Column
+from .._data.batch import Output, Side
+from .._data.coded import Array, Coded
+from .._data.column import Column
 from .._spec.labels import Label, Not
 
 _ARRAYS = ("y_pred", "y_score", "ids")

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._data.batch import Batch, Memory
+from .._data.coded import Array
 from .._errors import InputError
-from .._inputs.batch import Batch, Memory
-from .._inputs.coded import Array
 from .._measures.study import Study
 from .._records import Recording
 from .._run import Run, shown_path

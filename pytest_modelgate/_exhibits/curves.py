@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from .._data.coded import Array
 from .._errors import InputError
 from .._formulas.scores import roc_auc
-from .._inputs.coded import Array
 from .._measures.scores import ScoredRows
 from .._measures.study import Study
 from .._records import Detail

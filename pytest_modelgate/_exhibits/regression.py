@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.coded import Array
+from .._data.coded import Array
 from .._measures.study import Study
 from .._records import Detail
 from .._spec.model import Scope

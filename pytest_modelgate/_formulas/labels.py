@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._inputs.coded import Array
+from .._data.coded import Array
 from .._spec.model import Options
 from .._spec.registry import Metric
 from .._summaries.confusion import Margins

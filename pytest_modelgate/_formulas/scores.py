@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._inputs.coded import Array
+from .._data.coded import Array
 from .._summaries.ranking import Steps
 
 _EPSILON = float(np.finfo(np.float64).eps)

@@ -42,6 +42,8 @@ class Check:
             "fixed": dict(vars(result.fixed)) if result.fixed else None,
             "detail": self.detail,
             "recording": self.recording,
+            "warnings": [],
+            "replacement": None,
         }
 
 

@@ -10,11 +10,11 @@ from typing import Any
 
 from .._baselines.pairing import pair_sources
 from .._baselines.stored import StoredBaseline
+from .._data.batch import Memory, Source
+from .._data.predictions import Predictions
 from .._errors import InputError, MissingInputError, NoReferenceError
 from .._exhibits.classification import classification_exhibits
 from .._exhibits.regression import regression_exhibits
-from .._inputs.batch import Memory, Source
-from .._inputs.predictions import Predictions
 from .._measures.combined import Unpaired
 from .._measures.measure import Subject
 from .._measures.setup import Setup, resolve_task

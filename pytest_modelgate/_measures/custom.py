@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from .._data.coded import Array
 from .._errors import InputError
-from .._inputs.coded import Array
 from .._spec.registry import Metric
 from .._text import quoted
 from .intervals import Interval, from_draws

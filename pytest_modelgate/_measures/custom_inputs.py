@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .._data.batch import Output
+from .._data.coded import Array
+from .._data.column import Column
 from .._errors import MissingInputError
-from .._inputs.batch import Output
-from .._inputs.coded import Array
-from .._inputs.column import Column
 from .._spec.model import Question
 
 if TYPE_CHECKING:

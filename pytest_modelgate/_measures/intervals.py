@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from .._inputs.coded import Array
+from .._data.coded import Array
 
 Interval: TypeAlias = tuple[float, float] | None
 _NORMAL = NormalDist()

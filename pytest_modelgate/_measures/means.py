@@ -8,8 +8,8 @@ from itertools import product
 
 import numpy as np
 
+from .._data.coded import Array
 from .._formulas import regression
-from .._inputs.coded import Array
 from .._spec.model import Options
 from .._spec.registry import Metric
 from .._summaries.moments import Moments, term

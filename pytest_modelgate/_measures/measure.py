@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._data.coded import Array
 from .._errors import MissingInputError, UndefinedMetricError
-from .._inputs.coded import Array
 from .._spec.labels import Label
 from .._spec.model import Question
 from .._spec.registry import Metric

@@ -8,7 +8,7 @@ from itertools import product
 
 import numpy as np
 
-from .._inputs.coded import Array
+from .._data.coded import Array
 from .._summaries.confusion import Confusion, Margins
 from .._summaries.tally import ROWS, SQUARE, WEIGHT
 from .intervals import Interval, around, from_draws, z_score

@@ -8,10 +8,10 @@ from functools import cached_property
 
 import numpy as np
 
+from .._data.coded import CHUNK, Array
 from .._errors import MissingInputError, UndefinedMetricError
 from .._formulas import regression
 from .._formulas import scores as formulas
-from .._inputs.coded import CHUNK, Array
 from .._spec.registry import Metric
 from .._summaries.moments import ONE, Moments
 from .._summaries.ranking import Ranking

@@ -7,8 +7,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
+from .._data.batch import Reading, Side, Source
 from .._errors import InputError, MissingInputError, PosLabelError
-from .._inputs.batch import Reading, Side, Source
 from .._spec.labels import Label, LabelIndex, Typed
 from .._spec.model import Model, Options, Question, Scope
 from .._spec.registry import Task

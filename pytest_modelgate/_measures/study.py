@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from .._data.batch import Memory, Output, Reading, Source, all_weights_zero
+from .._data.coded import Coded
 from .._errors import InputError, MissingInputError
 from .._formulas.regression import FORMULAS
 from .._formulas.scores import OF_ORDER
-from .._inputs.batch import Memory, Output, Reading, Source, all_weights_zero
-from .._inputs.coded import Coded
 from .._spec.labels import Not, label_order
 from .._spec.model import Model, Options, Question, Scope
 from .._spec.registry import Task

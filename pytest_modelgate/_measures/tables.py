@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._inputs.coded import Coded
+from .._data.coded import Coded
 from .._spec.labels import Label, Not, label_order
 from .._summaries.confusion import Confusion
 from .._summaries.decisions import Decision

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from .._records import CheckRecord, ErrorRecord, GateName, GateRecord, SelectionRecord
+from .._records import ChangeRecord, CheckRecord, ErrorRecord, GateName, GateRecord, SelectionRecord
 from .._text import counted, one_line
 
 # From the most pressing. "expected" is a broken gate whose test did not fail, as under pytest.raises or
@@ -58,6 +58,8 @@ class Report:
     failed_tests: list[str]
     baselines: list[str] = field(default_factory=list)  # what became of each that was to be recorded
     problems: list[str] = field(default_factory=list)  # what fails the run though no test did
+    warnings: list[str] = field(default_factory=list)  # of input that is suspect, but may be meant
+    changes: list[ChangeRecord] = field(default_factory=list)
 
     @property
     def passed(self) -> bool:

@@ -16,7 +16,7 @@ from .sections import sections_of
 from .stale import remove_reports
 
 FORMAT = 1
-_PRIVATE = ("detail", "recording", "place", "anchor")
+_PRIVATE = ("detail", "recording", "place", "anchor", "warnings", "replacement")
 
 
 def write_reports(report: Report, folder: Path) -> None:
@@ -46,6 +46,8 @@ def _as_json(report: Report, origin: Origin) -> dict[str, Any]:
         "format": FORMAT,
         "passed": report.passed,
         "reasons": report.reasons,
+        "warnings": report.warnings,
+        "changes": report.changes,
         **vars(origin),
         "not_checked": report.not_checked,
         "errors": list(map(_public, report.errors)),

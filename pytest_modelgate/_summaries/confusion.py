@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from .._inputs.coded import Array, distinct
+from .._data.coded import Array, distinct
 from .tally import ROWS, WEIGHT, add_mass
 
 # Adds up the cells' weights, each times a factor, by class. Resamples come back along a leading axis.

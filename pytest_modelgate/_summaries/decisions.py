@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._inputs.batch import Output
-from .._inputs.coded import Array, Coded
+from .._data.batch import Output
+from .._data.coded import Array, Coded
 from .._spec.labels import Label, LabelIndex, Not
 
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._inputs.batch import Batch
-from .._inputs.coded import Array, Coded
-from .._inputs.column import Column, as_key
+from .._data.batch import Batch
+from .._data.coded import Array, Coded
+from .._data.column import Column, as_key
 from .._spec.labels import Label, plain_label
 from .decisions import Decision, is_right
 from .plan import Request

@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from .._inputs.coded import CHUNK, Array
+from .._data.coded import CHUNK, Array
 
 Term: TypeAlias = tuple[str, int]  # a name, and which model it is of
 ONE: Term = ("one", 0)

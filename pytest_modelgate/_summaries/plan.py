@@ -9,9 +9,9 @@ from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 
-from .._inputs.batch import Batch
-from .._inputs.coded import Array, Coded, cross, rows_by_code
-from .._inputs.column import MAX_CLASSES, MAX_SLICES, PEEK_ROWS, too_many_classes, too_many_slices
+from .._data.batch import Batch
+from .._data.coded import Array, Coded, cross, rows_by_code
+from .._data.column import MAX_CLASSES, MAX_SLICES, PEEK_ROWS, too_many_classes, too_many_slices
 from .._spec.labels import Label, LabelIndex
 from .._spec.model import Scope
 from .decisions import Decision

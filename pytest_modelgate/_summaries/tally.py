@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._inputs.coded import Array, Coded, concatenate, cross
+from .._data.coded import Array, Coded, concatenate, cross
 
 # The rows of a mass: how many rows a cell stands for, their weight, and the sum of their squared weights.
 ROWS, WEIGHT, SQUARE = range(3)

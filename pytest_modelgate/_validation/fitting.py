@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from .._data.coded import Array
+from .._data.column import Column
+from .._data.containers import check_indexes, count_rows, pandas_index, take_rows, to_array
+from .._data.predictions import Predictions
 from .._errors import InputError
-from .._inputs.coded import Array
-from .._inputs.column import Column
-from .._inputs.containers import check_indexes, count_rows, pandas_index, take_rows, to_array
-from .._inputs.predictions import Predictions
 from .._spec.labels import Label, label_order, plain_label
 from .._text import counted, one_line
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from .._data.coded import Array
 from .._errors import InputError, MissingInputError
 from .._gates.engine import against_train
-from .._inputs.coded import Array
 from .._measures.combined import FoldMean
 from .._measures.measure import Measure, Subject
 from .._measures.setup import Setup, stated_task

@@ -11,12 +11,12 @@ import numpy as np
 
 from .._api.arguments import checked_name
 from .._api.entry import entry
+from .._data.coded import Array, Coded, concatenate, encode
+from .._data.column import Column, as_key, is_missing
+from .._data.containers import count_rows, frame_columns, library, to_array
 from .._errors import InputError
 from .._gates.check import Check
 from .._gates.results import GateResult, Result
-from .._inputs.coded import Array, Coded, concatenate, encode
-from .._inputs.column import Column, as_key, is_missing
-from .._inputs.containers import count_rows, frame_columns, library, to_array
 from .._spec.settings import whole_numbers
 from .._text import counted, listed, quoted
 

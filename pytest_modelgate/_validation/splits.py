@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._api.entry import entry
+from .._data.coded import Array, Coded, constant, rows_by_code
+from .._data.column import Column
+from .._data.containers import count_rows
 from .._errors import InputError
-from .._inputs.coded import Array, Coded, constant, rows_by_code
-from .._inputs.column import Column
-from .._inputs.containers import count_rows
 from .._spec.labels import label_order
 from .._spec.settings import FLAG, NUMBER, whole_numbers
 from .._text import counted, quoted

@@ -125,7 +125,8 @@ class Predictions:
     def _from_table(
         self, data: Any, names: Mapping[str, Any], y_score: Any, slices: Any, cutoff: float | None
     ) -> Source:
-        from .files import Files, Location
+        from .files import Files
+        from .readers.location import Location
 
         scores, slices = _column_names(y_score, "y_score"), _column_names(slices, "slices")
         for argument, name in names.items():

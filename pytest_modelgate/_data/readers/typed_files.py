@@ -8,10 +8,10 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from .._errors import InputError
-from .._text import one_line, quoted
-from .column import Place
-from .layout import Table
+from ..._errors import InputError
+from ..._text import one_line, quoted
+from ..column import Place
+from ..table import Table
 from .part import BATCH_ROWS, Part
 
 

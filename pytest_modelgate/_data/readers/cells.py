@@ -8,11 +8,11 @@ from functools import partial
 
 import numpy as np
 
-from .._errors import InputError
-from .._spec.labels import Label, composed, label_from_text
-from .._text import quoted
-from .coded import Array, Coded, encode
-from .column import Column, Place
+from ..._errors import InputError
+from ..._spec.labels import Label, composed, label_from_text
+from ..._text import quoted
+from ..coded import Array, Coded, encode
+from ..column import Column, Place
 
 _FRACTION = re.compile(r"-?(0|[1-9]\d*)?\.\d+([eE][+-]?\d+)?|-?\d[eE]-\d+", re.ASCII)
 _GROUPED = {

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
-from .._errors import InputError
-from .._spec.labels import composed
-from .._text import quoted, suggestion
+from ..._errors import InputError
+from ..._spec.labels import composed
+from ..._text import quoted, suggestion
 from .cells import Cells
 
 BATCH_ROWS = 131_072

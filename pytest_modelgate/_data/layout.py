@@ -6,7 +6,6 @@ import copy
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal
 
 from .batch import (
     SAFE_TO_SQUARE,
@@ -20,21 +19,8 @@ from .batch import (
     no_slice,
 )
 from .coded import constant
-from .column import Column, Place
-
-Role = Literal["number", "label", "key"]
-
-
-@dataclass
-class Table:
-    """A piece of a table, with only the columns that were asked for."""
-
-    columns: dict[str, Any]
-    rows: int
-    place: Place
-
-    def column(self, name: str, role: Role, shown: str) -> Column:
-        return Column.of(self.columns[name], shown, self.place)
+from .column import Column
+from .table import Role, Table
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from .._errors import InputError
 from .._text import counted, one_line, quoted, suggestion
 from .batch import Job, Memory, Reading, Side, T
 from .column import Place
-from .layout import Layout, Stream, Table
+from .layout import Layout, Stream
+from .table import Table
 
 _FAN_IN = 8
 

@@ -14,11 +14,11 @@ from typing import IO, Any
 
 import numpy as np
 
-from .._errors import InputError
-from .._text import counted, quoted
-from .coded import Coded, encode
-from .column import Column, Place
-from .layout import Role, Table
+from ..._errors import InputError
+from ..._text import counted, quoted
+from ..coded import Coded, encode
+from ..column import Column, Place
+from ..table import Role, Table
 from .part import BATCH_ROWS, Part, folded
 
 _SEPARATORS = ",;\t|"

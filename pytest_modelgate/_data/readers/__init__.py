@@ -1,0 +1,1 @@
+"""Files as tables. Only these modules know a file format."""
