@@ -44,6 +44,10 @@ class Recording(TypedDict):
     summary: str  # the JSON file
     predictions: str  # the other file, in Base64
     note: str
+    compared_with: str  # the SHA-256 of the predictions that it was compared with, or ""
+    # For each metric that a baseline gate holds: 1 where higher is better, -1 lower, 0 nearer to zero.
+    # None where the summary's metrics cannot tell which of two baselines is better, as with slices.
+    directions: dict[str, int] | None
 
 
 class ChangeRecord(TypedDict):

@@ -36,6 +36,12 @@ class Run:
     recorder: Recorder | None = None
     reference: Path | None = None  # another commit's baselines, which come before the checkout's own
 
+    def folder_of(self, baseline: str) -> Path:
+        """Where the baseline to compare with is read from."""
+        if self.reference and (self.reference / f"{baseline}.json").exists():
+            return self.reference
+        return self.baselines
+
 
 # A stack, as pytest can run inside pytest. Not a ContextVar, which would be empty in a test's threads.
 RUNS: list[Run] = []

@@ -44,6 +44,7 @@ class StoredBaseline:
         self._old: Snapshot | None = None
         self._new: Snapshot | None = None
         self._old_metrics: Any = None
+        self._old_digest = ""
         self.problem = ""
         self.accept_command = f"pytest --modelgate-accept {model}"
         self.is_unchanged = False
@@ -66,8 +67,8 @@ class StoredBaseline:
         return side_by_side(memory, shared, old.output(places), old.side)
 
     def _read(self) -> Snapshot:
-        summary, content = folder.read_baseline(self._run.baselines, self._name)
-        self._old_metrics = summary.get("metrics")
+        summary, content = folder.read_baseline(self._run.folder_of(self._name), self._name)
+        self._old_metrics, self._old_digest = summary.get("metrics"), summary["predictions"]["sha256"]
         try:
             old = Snapshot.from_bytes(content, {part: summary["fingerprint"][part] for part in _MISMATCHES})
             if len(old) != summary["rows"]:
@@ -131,6 +132,8 @@ class StoredBaseline:
             "summary": "",
             "predictions": "",
             "note": "",
+            "compared_with": self._old_digest,
+            "directions": _directions(gates),
         }
         new, old = self._new, self._old
         if not result.passed or new is None:
@@ -178,6 +181,16 @@ class StoredBaseline:
                     f"{one_line(name)} {'' if before is None else show(before) + ' -> '}{show(metrics[name])}"
                 )
         return changes
+
+
+def _directions(gates: Sequence[Gate]) -> dict[str, int] | None:
+    directions = {}
+    for question in (gate.question for gate in gates):
+        own, metric = question.options.given().keys() - {"confidence", "if_unsure"}, question.metric
+        if own or question.per_class or question.scope.columns:
+            return None
+        directions[metric.name] = 0 if metric.signed else 1 if metric.greater_is_better else -1
+    return directions
 
 
 def _is_no_worse(gate: GateResult) -> bool:

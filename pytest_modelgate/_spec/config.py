@@ -63,6 +63,7 @@ class _Reader:
             description=settings.get("description"),
             data=self._data(keys["data"]) if "data" in keys else {},
             file=self._shown,
+            settings=settings,
         )
         gates = []
         for key, entry in self._mapping(keys["gates"], "gates", None, "Add one, as 'accuracy: 0.9'.").items():
@@ -80,9 +81,10 @@ class _Reader:
         settings = self._settings(keys, GATE)
         lines = {key: child.line for key, child in keys.items()}
         try:
-            return build_gates(name, metric, settings, model.options, model.task, lines)
+            gates = build_gates(name, metric, settings, model.options, model.task, lines)
         except SettingError as error:
             raise self._error(keys.get(error.key, node), error) from None
+        return [replace(gate, settings=settings) for gate in gates]
 
     def _metric(self, name: str, keys: Mapping[str, Node]) -> Metric:
         if "metric" not in keys:

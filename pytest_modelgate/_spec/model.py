@@ -91,6 +91,7 @@ class Gate:
     min_rows: int | None = None
     warns: bool = False
     line: int | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict, compare=False)  # parsed, by YAML key
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,7 @@ class Model:
     description: str | None = None
     data: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # "test", "baseline" and "train"
     file: str | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict, compare=False)  # parsed, by YAML key
 
 
 @dataclass(frozen=True)
