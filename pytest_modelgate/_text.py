@@ -7,7 +7,17 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 
 # Control characters could start a line of their own in a log, and CI runners obey "##[" anywhere in one.
-_UNSAFE = r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]|(?<=##)\["
+_CONTROLS = r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]|(?<=##)\["
+# These reorder the text around them, or make two different labels look the same.
+_INVISIBLE = (
+    r"[\xad\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufeff\ufff9-\ufffb"
+    r"\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e007f]"
+)
+# But some are spelling: a joiner after an emoji or a letter of a joining script, and the tags of a flag.
+_SPELLING = (
+    r"(?<=[\u0620-\u1cff\u2190-\u2bff\ua800-\uabff\ufb50-\ufefc\U00010000-\U0001faff])[\u200c\u200d\u180e]"
+    r"|\U0001f3f4[\U000e0030-\U000e007a]{3,6}\U000e007f"
+)
 _MOST_DIGITS = 15
 
 
@@ -16,7 +26,11 @@ def one_line(text: object) -> str:
     line = str(text)
     if line.isprintable() and "##[" not in line:
         return line
-    return re.sub(_UNSAFE, lambda match: r"\[" if match[0] == "[" else ascii(match[0])[1:-1], line)
+    return re.sub(f"({_SPELLING})|{_CONTROLS}|{_INVISIBLE}", _escaped, line)
+
+
+def _escaped(match: re.Match[str]) -> str:
+    return match[1] or (r"\[" if match[0] == "[" else ascii(match[0])[1:-1])
 
 
 def quoted(value: object) -> str:

@@ -75,6 +75,7 @@ def _template() -> jinja2.Template:
         title_of,
     ]
     environment.globals |= {function.__name__: function for function in functions} | {"bars": bars}
+    environment.filters["one_line"] = one_line
     return environment.get_template("report.html")
 
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from .._records import ChangeRecord
 from .._text import counted, one_line
 from .origin import Origin
 from .report import Entry, Report, source_of, title_of
@@ -71,16 +72,20 @@ def _blocks(report: Report, sections: Sequence[Section]) -> list[_Block]:
     unchecked = [
         f"- **{text(g['model'])}**: {text(g['name'])} {code(source_of(g))}" for g in report.not_checked
     ]
+    warnings = [f"- {text(warning)}" for warning in report.warnings]
     skipped, passed = report.having("skipped"), report.having("passed")
     return [
+        _Block("⚠️ Changes that make the gates easier", _change_lines(report.easier_changes)),
         _Block("Broken gates", _gate_lines(report.having("failed"))),
         _Block(
             "Tests that died on bad input",
             [f"- {code(e['test'])}: {text(e['message'])}" for e in report.errors],
         ),
         _Block("Other failed tests", [f"- {code(test)}" for test in report.other_failures]),
-        _Block("Warnings", _gate_lines(report.having("warned", "expected"))),
+        _Block("Warnings", warnings + _gate_lines(report.having("warned", "expected"))),
+        _Block("Waived", _gate_lines(report.having("waived"))),
         _Block("Accepted", _gate_lines(report.having("accepted"))),
+        _Block("Other changes to the gates", _change_lines(report.other_changes)),
         _Block("Not checked", unchecked),
         _Block("Baselines", [f"- {text(note)}" for note in report.baseline_notes]),
         _Block("Changes against the baseline", changes, table),
@@ -94,6 +99,10 @@ def _gate_lines(entries: Iterable[Entry]) -> list[str]:
         f"- **{text(title_of(e.check).strip())}**: {text(e.gate['message'])} {code(e.source)}"
         for e in entries
     ]
+
+
+def _change_lines(changes: Iterable[ChangeRecord]) -> list[str]:
+    return [f"- **{text(change['model'])}**: {text(change['message'])}" for change in changes]
 
 
 def _size(line: str) -> int:

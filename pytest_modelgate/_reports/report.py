@@ -13,7 +13,7 @@ from .._text import counted, one_line
 
 # From the most pressing. "expected" is a broken gate whose test did not fail, as under pytest.raises or
 # xfail.
-STATUSES = ("failed", "warned", "expected", "accepted", "skipped", "passed")
+STATUSES = ("failed", "warned", "expected", "waived", "accepted", "skipped", "passed")
 _INTERRUPTED = 2
 
 
@@ -81,6 +81,14 @@ class Report:
         return [entry for entry in self.having("passed") if entry.gate["unsure"]]
 
     @cached_property
+    def easier_changes(self) -> list[ChangeRecord]:
+        return [change for change in self.changes if change["easier"]]
+
+    @cached_property
+    def other_changes(self) -> list[ChangeRecord]:
+        return [change for change in self.changes if not change["easier"]]
+
+    @cached_property
     def other_failures(self) -> list[str]:
         """The failed tests that no broken gate and no bad input accounts for."""
         explained = {entry.check["test"] for entry in self.having("failed")} | {
@@ -89,12 +97,23 @@ class Report:
         return [test for test in self.failed_tests if test not in explained]
 
     @property
+    def ruling(self) -> str:
+        if not self.passed:
+            return "Do not merge"
+        has_notes = (
+            list(self.counts) != ["passed"] or self.not_checked or self.warnings or self.easier_changes
+        )
+        return "Passed, with notes" if has_notes else "Passed"
+
+    @property
     def headline(self) -> str:
         total, failed, passed = len(self.entries), self.counts.get("failed", 0), self.counts.get("passed", 0)
         if failed:
             return f"{failed:,} of {counted(total, 'gate')} failed"
         if self.errors:
             return f"{counted(len({error['test'] for error in self.errors}), 'test')} died on bad input"
+        if self.easier_changes and not (self.passed or self.pytest_status):
+            return f"{counted(len(self.easier_changes), 'change makes', 'changes make')} the gates easier"
         if not total:
             return "No gate ran"
         if not self.passed:

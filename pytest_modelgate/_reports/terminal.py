@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from .._records import ChangeRecord
 from .._text import counted, one_line
 from .report import Report, title_of
 
 _MOST_LINES = 10
-_COLOURS = {"failed": "red", "warned": "yellow", "accepted": "yellow", "skipped": "yellow"}
+_COLOURS = {"failed": "red", **dict.fromkeys(["warned", "waived", "accepted", "skipped"], "yellow")}
 
 
 def summary_lines(report: Report, page: str | None) -> Iterator[tuple[str, str | None]]:
@@ -24,6 +25,9 @@ def summary_lines(report: Report, page: str | None) -> Iterator[tuple[str, str |
         lines = [f"{title_of(check)}: {gate['message']}" for gate, check in report.having(status)]
         yield from _some(status, lines, colour)
     yield from _some("bad input", [error["message"] for error in report.errors], "red")
+    yield from _some("easier", _changes(report.easier_changes), "yellow" if report.passed else "red")
+    yield from _some("changed", _changes(report.other_changes), None)
+    yield from _some("warning", list(map(one_line, report.warnings)), "yellow")
     unchecked: dict[str, list[str]] = {}
     for gate in report.not_checked:
         unchecked.setdefault(gate["model"], []).append(one_line(gate["name"]))
@@ -40,7 +44,11 @@ def summary_lines(report: Report, page: str | None) -> Iterator[tuple[str, str |
         yield f"report: {page}", None
 
 
-def _some(word: str, lines: list[str], colour: str) -> Iterator[tuple[str, str]]:
+def _changes(changes: list[ChangeRecord]) -> list[str]:
+    return [one_line(f"{change['model']}: {change['message']}") for change in changes]
+
+
+def _some(word: str, lines: list[str], colour: str | None) -> Iterator[tuple[str, str | None]]:
     lines = list(dict.fromkeys(lines))
     for line in lines[:_MOST_LINES]:
         yield f"  {word}: {line}", colour

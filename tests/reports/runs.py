@@ -13,7 +13,7 @@ HOSTILE = (
     """
     models:
       odd:
-        description: <i>R²</i> & more
+        description: "<i>R²</i> & more\\u202e"
         gates:
           recall: {min: 0.99, per_class: true}
           "<u>mine</u>": {metric: accuracy, min: 0.99, by: "<s>|", max_disparity: 0}
@@ -21,7 +21,7 @@ HOSTILE = (
     f"""
     import numpy as np
     from pytest_modelgate import assert_accuracy_at_least
-    TEXTS = np.array({MARKUP!a} + ["W" * 150], object)
+    TEXTS = np.array({MARKUP!a} + ["\\u202e" + "W" * 150], object)
 
     def test_odd(modelgate):
         rows = np.arange(420)

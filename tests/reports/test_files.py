@@ -50,6 +50,13 @@ def test_text_stays_text_in_json_and_junit(reported):
     assert all(text in names for text in AS_SHOWN)
 
 
+def test_nothing_can_turn_the_text_round(reported):
+    folder = reported(HOSTILE)
+    for path in [*(folder / "modelgate-report").iterdir(), folder / "junit.xml"]:
+        assert "\u202e" not in path.read_text(encoding="utf-8")
+        assert "\\u202e" in path.read_text(encoding="utf-8")
+
+
 def test_each_broken_gate_is_one_annotation_and_text_starts_none(reported):
     folder = reported(HOSTILE)
     commands = [
@@ -102,7 +109,7 @@ def test_the_page_has_every_part(reported):
     parts = (
         "Confusion matrix, false positives, By class, Always guessing, ROC curve, Baseline, "
         "Precision and recall, cutoff in use, Across cutoffs, Calibration, Worst confusions, "
-        "Predicted against actual, Residuals against, runs high, SSE, broken, Train, Warnings, Skipped, "
+        "Predicted against actual, Residuals against, runs high, SSE, broken, Train, warning only, Skipped, "
         "forgotten, 0123456, <q>feature, 서울, (missing)"
     )
     assert [part for part in parts.split(", ") if part not in shown] == []

@@ -1,0 +1,30 @@
+"""Reports made straight from records, for what is slow or roundabout to bring about in a run."""
+
+from pathlib import Path
+
+from pytest_modelgate._reports.report import Report
+
+
+def gate(outcome="passed", message="recall 0.9 meets the minimum 0.8", detail=(), **fields):
+    facts = {"title": "recall", "unit": "", "greater_is_better": True, "by": [], **dict(detail)}
+    return {
+        **{"name": "recall", "metric": "recall", "rule": "min", "limit": 0.8, "slice": None, "label": None},
+        **{"value": 0.9, "low": 0.85, "high": 0.95, "unsure": False, "rows": 400, "positives": 35},
+        **{"outcome": outcome, "message": message, "file": "modelgate.yaml", "line": 4, "detail": facts},
+        **fields,
+    }
+
+
+def check(model, *gates, **fields):
+    passed = all(each["outcome"] != "failed" for each in gates)
+    return {
+        **{"model": model, "case": None, "rows": 400, "passed": passed, "metrics": {}, "gates": list(gates)},
+        **{"broken": None, "fixed": None, "detail": {}, "recording": None, "warnings": []},
+        **{"test": f"test_it.py::test_{model}", "test_outcome": "passed" if passed else "failed"},
+        **fields,
+    }
+
+
+def report(*checks, not_checked=(), **fields):
+    failed = [each["test"] for each in checks if not each["passed"]]
+    return Report(Path("shop"), int(bool(failed)), list(checks), [], [], list(not_checked), failed, **fields)

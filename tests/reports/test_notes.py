@@ -1,0 +1,62 @@
+"""Warnings, changes to the gates and waivers, in each kind of report."""
+
+import html
+import re
+
+import pytest
+
+from pytest_modelgate._reports.terminal import summary_lines
+from pytest_modelgate._reports.writing import write_reports
+from tests.reports.records import check, gate, report
+
+WAIVED = "recall 0.5 in language=is is below the minimum 0.8, waived until 2027-03-01: Too little data."
+CHANGES = [
+    {"model": "spam", "name": "f1", "easier": False, "message": "f1 min rose from 0.7 to 0.8"},
+    {"model": "spam", "name": "recall", "easier": True, "message": "recall min fell from 0.8 to 0.7"},
+]
+
+
+@pytest.fixture(params=["terminal", "summary.md", "report.html"])
+def shown(request, tmp_path):
+    def text_of(run):
+        if request.param == "terminal":
+            return "\n".join(line for line, _ in summary_lines(run, None))
+        write_reports(run, tmp_path)
+        page = (tmp_path / request.param).read_text(encoding="utf-8")
+        return html.unescape(re.sub(r"(?s)<(style|script|title)>.*?</\1>|<[^>]*>", "", page))
+
+    return text_of
+
+
+def test_a_warning_is_shown_on_one_line(shown):
+    text = shown(report(check("spam", gate()), warnings=["the weights\nare all equal"]))
+    assert re.search(r"(?is)warning.*the weights\\+nare all equal", text)
+
+
+def test_easier_changes_come_first_and_are_marked(shown):
+    text = shown(report(check("spam", gate()), changes=CHANGES))
+    assert re.search(r"(?is)easier.*recall min fell.*change.*f1 min rose", text)
+    assert "easier" not in shown(report(check("spam", gate()), changes=CHANGES[:1]))
+
+
+def test_a_run_that_only_easier_gates_fail_says_so(shown):
+    run = report(check("spam", gate()), changes=CHANGES, problems=["Approve them."])
+    assert "1 change makes the gates easier" in shown(run)
+
+
+@pytest.mark.parametrize("sliced", [{}, {"slice": {"language": "is"}, "detail": {"by": ["language"]}}])
+def test_a_waived_gate_fails_nothing_and_gives_its_reason(sliced, shown):
+    text = shown(report(check("spam", gate(), gate("waived", WAIVED, value=0.5, **sliced))))
+    assert all(part in text for part in ["1 of 2 gates passed", "1 waived", WAIVED])
+
+
+@pytest.mark.parametrize(
+    ("notes", "ruling"),
+    [
+        ({"changes": CHANGES[:1]}, "Passed"),
+        ({"changes": CHANGES}, "Passed, with notes"),
+        ({"warnings": ["odd"]}, "Passed, with notes"),
+    ],
+)
+def test_the_ruling_points_to_notes(notes, ruling):
+    assert report(check("spam", gate()), **notes).ruling == ruling
