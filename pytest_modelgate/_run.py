@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TextIO
 from ._text import one_line
 
 if TYPE_CHECKING:
+    from ._raised import Raised
     from ._records import CheckRecord, ErrorRecord, SelectionRecord
     from ._spec.model import Config
 
@@ -21,7 +22,7 @@ class Recorder:
         self.selections: list[SelectionRecord] = []
         self.errors: list[ErrorRecord] = []
         self.models: list[str] = []  # those that it set out to check
-        self.raised: list[Exception] = []
+        self.raised: list[Raised] = []
 
 
 @dataclass(eq=False, repr=False)

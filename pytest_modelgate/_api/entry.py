@@ -7,7 +7,7 @@ from functools import wraps
 from typing import ParamSpec, TypeVar
 
 from .._errors import GateFailure, InputError
-from .._run import current_recorder
+from .._raised import note_raised
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -26,14 +26,9 @@ def entry(function: Callable[P, R]) -> Callable[P, R]:
             if isinstance(caught, InputError) and type(caught).__module__ != InputError.__module__:
                 error = InputError(*caught.args)
         except Exception as caught:
-            _note(caught)
+            note_raised(caught)
             raise
-        _note(error)
+        note_raised(error)
         raise error
 
     return public
-
-
-def _note(error: Exception) -> None:
-    if recorder := current_recorder():
-        recorder.raised.append(error)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import glob
 import hashlib
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,9 @@ from .._files import write_whole
 from .._text import one_line
 
 FORMAT = 1
+_READABLE_FORMATS = (1, 2)
+LFS_POINTER = b"version https://git-lfs"
+_LFS_REMEDY = "Install Git LFS and run git lfs pull."
 _NAME_DIGITS = 16
 
 
@@ -28,6 +32,10 @@ class DamagedBaselineError(InputError):
     pass
 
 
+class UnfinishedBaselineError(DamagedBaselineError):
+    """git has left something else in its place. The message follows the file's name, and has the remedy."""
+
+
 def baseline_name(model: str, case: str | None) -> str:
     return model if case is None else f"{model}@{case}"
 
@@ -39,30 +47,45 @@ def file_entry(name: str, content: bytes) -> dict[str, str]:
 
 
 def read_baseline(folder: Path, name: str) -> tuple[dict[str, Any], bytes]:
-    try:
-        summary = json.loads((folder / f"{name}.json").read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
-        raise MissingBaselineError from None
-    except (OSError, ValueError, RecursionError) as error:
-        raise DamagedBaselineError(f"it is not readable JSON: {one_line(error)}") from None
-    version = summary.get("format") if isinstance(summary, dict) else None
-    if type(version) is int and version > FORMAT:
-        raise NewerBaselineError(f"format {version}")
-    entry = summary.get("predictions") if version == FORMAT else None
-    file = entry.get("file") if isinstance(entry, dict) else None
-    if not isinstance(entry, dict) or not isinstance(file, str) or Path(file).name != file:
-        raise DamagedBaselineError("it lacks the fields of a baseline")
+    summary = read_summary(folder, name)
+    file = summary["predictions"]["file"]
     try:
         content = (folder / file).read_bytes()
     except (OSError, ValueError):
+        if read_summary(folder, name) != summary:  # another run has just replaced it
+            return read_baseline(folder, name)
         raise DamagedBaselineError(f"its predictions, {one_line(file)}, are missing") from None
-    if file_entry(name, content)["sha256"] != entry.get("sha256"):
-        is_pointer = content.startswith(b"version https://git-lfs")
-        reason = (
-            "are a Git LFS pointer, which needs git lfs pull" if is_pointer else "do not match their digest"
-        )
-        raise DamagedBaselineError(f"its predictions, {one_line(file)}, {reason}")
+    if content.startswith(LFS_POINTER):
+        raise UnfinishedBaselineError(f"has only a Git LFS pointer for its predictions. {_LFS_REMEDY}")
+    if file_entry(name, content)["sha256"] != summary["predictions"].get("sha256"):
+        raise DamagedBaselineError(f"its predictions, {one_line(file)}, do not match their digest")
     return summary, content
+
+
+def read_summary(folder: Path, name: str) -> dict[str, Any]:
+    text = b""
+    try:
+        text = (folder / f"{name}.json").read_bytes()
+        summary: dict[str, Any] = json.loads(text)
+    except (FileNotFoundError, NotADirectoryError):
+        raise MissingBaselineError from None
+    except (OSError, ValueError, RecursionError) as error:
+        if text.startswith(LFS_POINTER):
+            raise UnfinishedBaselineError(f"is only a Git LFS pointer. {_LFS_REMEDY}") from None
+        if re.search(rb"(?m)^(<{7}|={7}|>{7})", text):
+            raise UnfinishedBaselineError(
+                "has merge conflict markers. Take the target branch's two files, "
+                "and run pytest --modelgate-update again."
+            ) from None
+        raise DamagedBaselineError(f"it is not readable JSON: {one_line(error)}") from None
+    version = summary.get("format") if isinstance(summary, dict) else None
+    if type(version) is int and version > max(_READABLE_FORMATS):
+        raise NewerBaselineError(f"format {version}")
+    entry = summary.get("predictions") if version in _READABLE_FORMATS else None
+    file = entry.get("file") if isinstance(entry, dict) else None
+    if not isinstance(entry, dict) or not isinstance(file, str) or Path(file).name != file:
+        raise DamagedBaselineError("it lacks the fields of a baseline")
+    return summary
 
 
 def write_baseline(folder: Path, name: str, summary: str, content: bytes) -> None:
@@ -70,12 +93,13 @@ def write_baseline(folder: Path, name: str, summary: str, content: bytes) -> Non
     folder.mkdir(parents=True, exist_ok=True)
     predictions = folder / file_entry(name, content)["file"]
     was_there = predictions.exists()
-    write_whole(predictions, content)
+    switch = folder / f"{name}.json"
     try:
-        write_whole(folder / f"{name}.json", summary.encode())
-    except OSError:
-        if not was_there:
-            predictions.unlink()
+        write_whole(predictions, content)
+        write_whole(switch, summary.encode())
+    except BaseException:  # Ctrl-C too, which may come just after the switch
+        if not was_there and not (switch.is_file() and switch.read_bytes() == summary.encode()):
+            predictions.unlink(missing_ok=True)
         raise
     own = f"{glob.escape(name)}.{'[0-9a-f]' * _NAME_DIGITS}.npz"
     for pattern in (own, f".{own}.*.tmp", f".{glob.escape(name)}.json.*.tmp"):

@@ -89,6 +89,8 @@ class StoredBaseline:
             )
         elif isinstance(error, folder.NewerBaselineError):
             self.problem = f"{file} has {error}, from a newer release. Upgrade pytest-modelgate to read it."
+        elif isinstance(error, folder.UnfinishedBaselineError):
+            self.problem = f"{file} {error}"
         elif isinstance(error, folder.DamagedBaselineError):
             self.problem = f"{file} is damaged ({error}). Restore it from git, or run {accept}."
         elif isinstance(error, OtherRowsError):

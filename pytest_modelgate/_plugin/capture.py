@@ -3,32 +3,45 @@
 from __future__ import annotations
 
 import json
+import os
+import tempfile
 from collections.abc import Generator, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
 from .._errors import InputError
+from .._raised import CHILD_LOG, RUNNERS, lost_in_children
 from .._run import Recorder, Run
 from .._text import one_line, slice_name
 
 if TYPE_CHECKING:
-    from .._records import CheckRecord
+    from types import TracebackType
+
+    from .._raised import Raised
+    from .._records import CheckRecord, ErrorRecord
 
 RECORDS = "modelgate_records"
 _PROPERTY = "modelgate:"
-_THREAD_RUNNERS = ("threading", "concurrent.futures.thread", "multiprocessing.pool")
 
 
 class Capture:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, config: pytest.Config) -> None:
         self._run = run
+        self._has_properties = config.getini("modelgate_junit_properties")
+        self._child_log = Path(tempfile.gettempdir(), f"modelgate-{os.urandom(8).hex()}.jsonl")
+        environment = pytest.MonkeyPatch()
+        environment.setenv(CHILD_LOG, str(self._child_log))
+        config.add_cleanup(environment.undo)
+        self.unfinished: pytest.Item | None = None  # the test whose records have not been sent yet
         self._recorder = Recorder()
         self._item: pytest.Item | None = None
         # A fixture of a wider scope runs once. These hold what it recorded for this test, and its models.
         self._of_fixtures: dict[object, Recorder] = {}
         self._fixture_models: dict[str, list[str]] = {}
-        self._lost: Exception | None = None  # what a thread raised in this phase, and no one caught
+        self._raised: list[Raised] = []  # in this phase
+        self._lost: Exception | None = None  # what a gate raised in this phase, and no one caught
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None]:
@@ -36,7 +49,7 @@ class Capture:
         # A rerun starts afresh, but for the fixtures that will not run again.
         if item is not self._item:
             self._item, self._of_fixtures = item, {}
-        self._recorder = Recorder()
+        self._recorder, self.unfinished = Recorder(), item
         item.user_properties[:] = [
             pair for pair in item.user_properties if not str(pair[0]).startswith(_PROPERTY)
         ]
@@ -45,8 +58,8 @@ class Capture:
         finally:
             for name in getattr(item, "fixturenames", ()):
                 self._recorder.models += self._fixture_models.get(name, ())
-        for error in self._all("raised"):
-            raise error
+        for raised in self._all("raised"):
+            raise raised.error
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, object, object]:
@@ -60,7 +73,7 @@ class Capture:
         finally:
             self._run.recorder = outer
             outer.raised += own.raised
-            own.raised = list(filter(_died_in_a_thread, own.raised))
+            own.raised = [raised for raised in own.raised if raised.is_lost]
 
     def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:
         self._fixture_models.pop(fixturedef.argname, None)
@@ -76,7 +89,13 @@ class Capture:
         try:
             yield from self._recording()
         finally:
-            item.user_properties += [pair for check in self._all("checks") for pair in _properties(check)]
+            for check in self._all("checks") if self._has_properties else ():
+                item.user_properties += _properties(check)
+
+    def records(self) -> str | None:
+        """One string, since xdist loses a worker over any value that it cannot send."""
+        records = {kind: self._all(kind) for kind in ("checks", "selections", "errors", "models")}
+        return json.dumps(records) if any(records.values()) else None
 
     def _all(self, kind: str) -> list[Any]:
         recorders = [*self._of_fixtures.values(), self._recorder]
@@ -88,10 +107,14 @@ class Capture:
         try:
             yield
         finally:
-            self._lost = next(filter(_died_in_a_thread, self._recorder.raised), None)
-            self._run.recorder, self._recorder.raised = None, []
-        if self._lost and self._lost.__traceback__:
-            raise self._lost.with_traceback(self._lost.__traceback__.tb_next)
+            self._raised, self._recorder.raised, self._run.recorder = self._recorder.raised, [], None
+            lost = [raised.error for raised in self._raised if raised.is_lost]
+            for message, checks in lost_in_children(self._child_log):
+                lost.append(AssertionError(f"in a child process: {message}"))
+                self._recorder.checks += checks
+            self._lost = next(iter(lost), None)
+        if self._lost:
+            raise self._lost.with_traceback(_without_runner(self._lost.__traceback__))
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
@@ -100,26 +123,24 @@ class Capture:
         report = yield
         lost, self._lost = self._lost, None
         if lost and report.skipped and not hasattr(report, "wasxfail"):
-            report.outcome, report.longrepr = "failed", f"in a thread, before the test skipped: {lost}"
+            report.outcome, report.longrepr = "failed", f"before the test skipped: {lost}"
         if report.failed and call.excinfo and isinstance(call.excinfo.value, InputError):
-            self._recorder.errors.append({"message": one_line(call.excinfo.value)})
+            error: ErrorRecord = {"message": one_line(call.excinfo.value)}
+            for raised in (*self._raised, *self._recorder.raised):  # a subtest reports in mid-phase
+                if raised.error is call.excinfo.value and raised.place:
+                    error["place"] = raised.place
+            self._recorder.errors.append(error)
         if call.when == "teardown":
-            records = {kind: self._all(kind) for kind in ("checks", "selections", "errors", "models")}
-            if any(records.values()):
-                # One string, since xdist loses a worker over any value that it cannot send.
-                setattr(report, RECORDS, json.dumps(records))
+            self.unfinished = None
+            if records := self.records():
+                setattr(report, RECORDS, records)
         return report
 
 
-def _died_in_a_thread(error: Exception) -> bool:
-    """A traceback starts where its exception was last caught.
-
-    pytest only warns if that was a thread's runner.
-    """
-    return (
-        error.__traceback__ is not None
-        and error.__traceback__.tb_frame.f_globals.get("__name__") in _THREAD_RUNNERS
-    )
+def _without_runner(traceback: TracebackType | None) -> TracebackType | None:
+    while traceback and traceback.tb_frame.f_globals.get("__name__") in RUNNERS:
+        traceback = traceback.tb_next
+    return traceback
 
 
 def _properties(check: CheckRecord) -> Iterator[tuple[str, object]]:

@@ -5,27 +5,27 @@ from __future__ import annotations
 import json
 import re
 import sys
-from collections.abc import Generator
-from pathlib import Path
+from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from .._reports.stale import withdraw_passing_report
 from .._run import Run, shown_path
 from .._text import counted, one_line
-from .capture import RECORDS
+from .capture import RECORDS, Capture
+from .options import report_folder
 
 if TYPE_CHECKING:
     from .._records import GateName, Place
     from .._reports.report import Report
+    from .._reports.stale import EarlierReport
 
 
 class _Attempt:
-    def __init__(self, first: pytest.TestReport) -> None:
+    def __init__(self, first: pytest.TestReport | pytest.Item) -> None:
         file, line, _ = first.location
         self.line = line or 0  # where the test starts
-        self.place: Place = file, self.line + 1  # where it failed, or else where it starts
+        self.place: Place = file, self.line + 1
         self.is_marked = "modelgate" in first.keywords
         self.outcome = "passed"
         self.is_over = False
@@ -33,8 +33,17 @@ class _Attempt:
 
 
 class Controller:
-    def __init__(self, run: Run, folder: Path, *, is_strict: bool) -> None:
-        self._run, self._folder, self._is_strict = run, folder, is_strict
+    def __init__(
+        self,
+        run: Run,
+        config: pytest.Config,
+        capture: Capture,
+        earlier: EarlierReport | None,
+        strays: list[str],
+    ) -> None:
+        self._run, self._capture, self._earlier, self._strays = run, capture, earlier, strays
+        self._folder, self._is_strict = report_folder(config), config.getoption("modelgate_strict")
+        self._is_cut_short = False
         self._attempts: dict[tuple[str, str], _Attempt] = {}
         self._last_detail: object = None
         self._report: Report | None = None
@@ -47,27 +56,41 @@ class Controller:
             self._attempts[key] = _Attempt(report)
         attempt = self._attempts[key]
         attempt.is_over = report.when == "teardown" or not (report.passed or report.failed or report.skipped)
-        if report.failed and attempt.outcome != "failed":
-            crash = getattr(report.longrepr, "reprcrash", None)
-            attempt.outcome, attempt.place = "failed", (crash.path, crash.lineno) if crash else attempt.place
+        if report.failed:
+            attempt.outcome = "failed"
         elif (
             report.skipped and attempt.outcome == "passed" and not hasattr(report, "context")
         ):  # not a subtest
             attempt.outcome = "xfailed" if hasattr(report, "wasxfail") else "skipped"
         if text := vars(report).pop(RECORDS, None):
-            attempt.records = json.loads(text, parse_constant=lambda _: None)
-            for check in attempt.records["checks"]:
-                # The tests of one YAML model bring the same charts, which need only be kept once.
-                if check["detail"] == self._last_detail:
-                    check["detail"] = self._last_detail
-                self._last_detail = check["detail"]
+            self._take(attempt, text)
         if report.when == "teardown" and not attempt.records and attempt.outcome != "failed":
             del self._attempts[key]
+
+    def pytest_keyboard_interrupt(self) -> None:
+        """Ctrl-C or ``pytest.exit``. The test that was running never reports, so its records are fetched."""
+        self._is_cut_short = True
+        if (item := self._capture.unfinished) and (text := self._capture.records()):
+            attempt = self._attempts.setdefault((item.nodeid, ""), _Attempt(item))
+            self._take(attempt, text)
+            if not all(check["passed"] for check in attempt.records["checks"]):
+                attempt.outcome = "failed"
+
+    def pytest_internalerror(self) -> None:
+        self._is_cut_short = True
+
+    def _take(self, attempt: _Attempt, records: str) -> None:
+        attempt.records = json.loads(records, parse_constant=lambda _: None)
+        for check in attempt.records["checks"]:
+            # The tests of one YAML model bring the same charts, which need only be kept once.
+            if check["detail"] == self._last_detail:
+                check["detail"] = self._last_detail
+            self._last_detail = check["detail"]
 
     def _records(self, kind: str) -> list[Any]:
         """In an order that does not depend on which worker ran what."""
         return [
-            record | {"test": test, "test_outcome": attempt.outcome, "place": attempt.place}
+            {"place": attempt.place} | record | {"test": test, "test_outcome": attempt.outcome}
             for (test, _), attempt in sorted(self._attempts.items(), key=_file_order)
             for record in attempt.records.get(kind, ())
         ]
@@ -100,43 +123,64 @@ class Controller:
                 print(
                     f"modelgate: GITHUB_STEP_SUMMARY could not be written: {one_line(error)}", file=sys.stderr
                 )
-        elif session.exitstatus and self._run.is_reported and _runs_tests(session.config):
-            withdraw_passing_report(self._folder)
+        elif self._earlier and not (self._earlier.passed and (session.exitstatus or self._is_cut_short)):
+            self._earlier.put_back()
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if not _runs_tests(session.config):
-            return
         was_used = any(attempt.records or attempt.is_marked for attempt in self._attempts.values())
-        if not (was_used or self._is_strict or self._run.config):
+        if not (was_used or self._is_strict or self._run.config or self._strays):
             return
         from .._reports.report import Report
         from .ratchet import grant_recordings
 
         checks = self._records("checks")
+        # A check that broke and failed no test, as under pytest.raises or xfail, held the model to nothing.
+        binding = [check for check in checks if check["passed"] or check["test_outcome"] == "failed"]
         report = self._report = Report(
             self._run.root,
             int(session.exitstatus),
             checks,
             self._records("selections"),
             self._records("errors"),
-            self._not_checked(checks),
+            self._not_checked(binding),
             sorted({test for (test, _), attempt in self._attempts.items() if attempt.outcome == "failed"}),
         )
-        report.baselines, report.problems = grant_recordings(self._run, checks, self._spoiled_models())
-        if self._is_strict and not checks:
-            report.problems.append(
-                "--modelgate-strict: no gate ran. Check which tests were selected or skipped."
-            )
-        elif self._is_strict and report.not_checked:
-            unchecked = counted(len(report.not_checked), "gate was", "gates were")
-            report.problems.append(
-                f"--modelgate-strict: {unchecked} not checked. Apply each in a test, or remove it."
-            )
+        report.warnings += self._warnings(checks)
+        if not self._is_cut_short:
+            grant_recordings(self._run, report, self._spoiled_models())
+        elif self._run.update or self._run.accept:
+            report.baselines.append("nothing was recorded: the run was cut short")
+        if not session.exitstatus and (report.errors or report.having("failed")):
+            report.problems.append("A gate failed its test, though pytest was told to end with status 0.")
+        if self._is_strict:
+            report.problems += (f"--modelgate-strict: {gap}" for gap in self._gaps(report, binding))
         if was_used and self._run.is_reported:
             self._write(report)
         if not report.passed and not session.exitstatus:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def _warnings(self, checks: list[Any]) -> list[str]:
+        of_checks = (
+            ": ".join(filter(None, [check["model"], warning]))
+            for check in checks
+            for warning in check["warnings"]
+        )
+        of_config = self._run.config.warnings if self._run.config else ()
+        return list(dict.fromkeys([*self._strays, *of_config, *of_checks]))
+
+    def _gaps(self, report: Report, binding: list[Any]) -> Iterator[str]:
+        """Why a strict run fails."""
+        expected = " One that breaks under pytest.raises or xfail does not count." * (
+            binding != report.checks
+        )
+        if self._strays:
+            yield "a YAML file of gates was not read. The warning says which."
+        if not binding:
+            yield f"no gate ran. Check which tests were selected or skipped.{expected}"
+        elif report.not_checked:
+            unchecked = counted(len(report.not_checked), "gate was", "gates were")
+            yield f"{unchecked} not checked. Apply each in a test, or remove it.{expected}"
 
     def _not_checked(self, checks: list[Any]) -> list[GateName]:
         config = self._run.config
@@ -160,7 +204,7 @@ class Controller:
         except OSError as error:
             report.problems.append(
                 f"the report could not be written: {one_line(error)}. "
-                "Name another folder with --modelgate-report=DIR."
+                "Whatever stands there is not of this run. Name another folder with --modelgate-report=DIR."
             )
 
     def pytest_terminal_summary(self, terminalreporter: Any, config: pytest.Config) -> None:
@@ -175,11 +219,6 @@ class Controller:
             terminalreporter.write_line(line, **({colour: True} if colour else {}))
         for line in annotation_lines(self._report) if self._run.is_reported else ():
             terminalreporter.write_line(line)
-
-
-def _runs_tests(config: pytest.Config) -> bool:
-    modes = ("collectonly", "setuponly", "showfixtures", "show_fixtures_per_test")
-    return not any(config.getoption(mode, False) for mode in modes)
 
 
 def _file_order(entry: tuple[tuple[str, str], _Attempt]) -> tuple[str, int, str, str]:

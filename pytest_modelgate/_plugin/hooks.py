@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import warnings
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytest
 
-from .._reports.stale import withdraw_passing_report
-from .._run import RUNS, shown_path
+from .._reports.stale import withdraw_report
+from .._run import RUNS
 from .capture import Capture
 from .controller import Controller
-from .options import FILE_NAMES, add_options, named_config, open_run, report_folder
+from .options import add_options, named_config, open_run, report_folder, runs_tests
+from .strays import Strays
 
 if TYPE_CHECKING:
     from .fixture import ModelGate
@@ -29,30 +28,24 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_sessionstart(session: pytest.Session) -> None:
     """The YAML file is read this late so that conftest files and plugins have registered their metrics."""
     config = session.config
-    try:
-        run = open_run(config)
-    except pytest.UsageError:
-        if not config.getoption("modelgate_no_report"):
-            withdraw_passing_report(report_folder(config))
-        raise
+    is_controller, is_strict = not hasattr(config, "workerinput"), config.getoption("modelgate_strict")
+    is_reporting = is_controller and runs_tests(config) and not config.getoption("modelgate_no_report")
+    earlier = withdraw_report(report_folder(config)) if is_reporting else None
+    run = open_run(config)
     RUNS.append(run)
     config.add_cleanup(lambda: RUNS.remove(run))
-    config.pluginmanager.register(Capture(run), "modelgate-capture")
-    if not hasattr(config, "workerinput"):
-        controller = Controller(run, report_folder(config), is_strict=config.getoption("modelgate_strict"))
+    capture = Capture(run, config)
+    config.pluginmanager.register(capture, "modelgate-capture")
+    strays = None if named_config(config) else Strays(run, is_strict=is_strict)
+    if strays:
+        config.pluginmanager.register(strays, "modelgate-strays")
+    if is_controller and runs_tests(config):
+        controller = Controller(run, config, capture, earlier, strays.messages if strays else [])
         config.pluginmanager.register(controller, "modelgate-controller")
     if run.config and any(model.data for model in run.config.models.values()):
         from .yaml_tests import YamlTests
 
         config.pluginmanager.register(YamlTests(run.config), "modelgate-yaml")
-
-
-def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> None:
-    if file_path.name not in FILE_NAMES or not RUNS or named_config(parent.config):
-        return
-    if RUNS[-1].config is None or not file_path.samefile(RUNS[-1].config.path):
-        remedy = "Move its models to pytest's rootdir, or name it with --modelgate-config=FILE."
-        warnings.warn(f"{shown_path(file_path)} is not read. {remedy}", pytest.PytestWarning, stacklevel=1)
 
 
 def pytest_itemcollected(item: pytest.Item) -> None:

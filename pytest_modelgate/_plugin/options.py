@@ -47,6 +47,7 @@ def add_options(parser: pytest.Parser) -> None:
     )
     parser.addini("modelgate_config", _PATHS["--modelgate-config"][1])
     parser.addini("modelgate_report", _PATHS["--modelgate-report"][1])
+    parser.addini("modelgate_junit_properties", "put the gates' values in JUnit XML", "bool", default=True)
 
 
 def open_run(config: pytest.Config) -> Run:
@@ -66,6 +67,11 @@ def open_run(config: pytest.Config) -> Run:
         terminal=_terminal(config),
         is_reported=not config.getoption("modelgate_no_report"),
     )
+
+
+def runs_tests(config: pytest.Config) -> bool:
+    modes = ("collectonly", "setuponly", "showfixtures", "show_fixtures_per_test")
+    return not any(config.getoption(mode, False) for mode in modes)
 
 
 def named_config(config: pytest.Config) -> Path | None:

@@ -3,27 +3,37 @@
 from __future__ import annotations
 
 import base64
+import hashlib
+import json
+import os
+import re
+import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
 
-from .._baselines.folder import baseline_name, write_baseline
+from .._baselines.folder import MissingBaselineError, baseline_name, read_summary, write_baseline
+from .._errors import InputError
 from .._records import CheckRecord, Recording
+from .._reports.report import Report
 from .._run import Run, shown_path
 from .._text import listed, one_line
 
+_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|(com|lpt)[1-9¹²³])(\.|$)", re.IGNORECASE)
 
-def grant_recordings(
-    run: Run, checks: Sequence[CheckRecord], spoiled: Mapping[str, str]
-) -> tuple[list[str], list[str]]:
-    """Write what may be written. ``spoiled`` gives a model's failed test that left no check of it.
 
-    Returns what happened to each baseline, and the problems that fail the run.
+def grant_recordings(run: Run, report: Report, spoiled: Mapping[str, str]) -> None:
+    """Write what may be written, and tell the report what became of each baseline.
+
+    ``spoiled`` gives a model's failed test that left no check of it.
     """
+    checks, notes, problems = report.checks, report.baselines, report.problems
     by_name: dict[str, list[CheckRecord]] = {}
     for check in checks:
         if check["model"]:
             by_name.setdefault(baseline_name(check["model"], check["case"]), []).append(check)
-    notes: list[str] = []
-    problems = _letter_case_problems(list(by_name))
+    problems += _letter_case_problems(list(by_name))
     granted: list[Recording] = []
     for name, group in by_name.items():
         if not any(check["recording"] for check in group):
@@ -70,15 +80,59 @@ def grant_recordings(
     for wish in () if problems else granted:
         file = shown_path(run.baselines / f"{wish['name']}.json")
         try:
-            write_baseline(
-                run.baselines, wish["name"], wish["summary"], base64.b64decode(wish["predictions"])
-            )
-            notes.append(f"{wish['name']} was recorded in {file} ({wish['note']})")
+            with _lock(run.baselines):
+                _record(run, wish, file, report)
         except OSError as error:
             problems.append(
                 f"{file} could not be written: {one_line(error.strerror)}. Mend that, and run this again."
             )
-    return notes, problems
+
+
+def _lock(folder: Path) -> AbstractContextManager[object]:
+    """Its file is kept out of the folder, where it would be committed."""
+    from filelock import FileLock
+
+    key = hashlib.sha256(os.fsencode(f"{os.path.expanduser('~')}:{folder.resolve()}")).hexdigest()[:16]
+    return FileLock(Path(tempfile.gettempdir(), f"modelgate-{key}.lock"))
+
+
+def _record(run: Run, wish: Recording, file: str, report: Report) -> None:
+    """Another run may have recorded since this one compared, so it compares again."""
+    name, new = wish["name"], json.loads(wish["summary"])
+    try:
+        old = new if new["model"] in run.accept else read_summary(run.baselines, name)
+        is_known = old == new or old["predictions"].get("sha256") == wish["compared_with"]
+        is_no_worse = is_known or _is_no_worse(new, old, wish["directions"])
+    except MissingBaselineError:
+        is_no_worse = True
+    except InputError:
+        is_no_worse = None
+    if is_no_worse is None:
+        again = "Run this again without --modelgate-against." if run.reference else "Run this again."
+        report.problems.append(f"{name} was not recorded: {file} is not what it was compared with. {again}")
+    elif not is_no_worse:
+        report.baselines.append(f"{name} was not recorded: {file} now holds one that is as good or better")
+    else:
+        write_baseline(run.baselines, name, wish["summary"], base64.b64decode(wish["predictions"]))
+        report.baselines.append(f"{name} was recorded in {file} ({wish['note']})")
+        if _WINDOWS_DEVICE.match(name):
+            report.warnings.append(
+                f"Windows cannot check out {file}, as that names a device. Rename the model."
+            )
+
+
+def _is_no_worse(new: dict[str, Any], old: dict[str, Any], directions: dict[str, int] | None) -> bool | None:
+    """None where the summaries cannot tell. A tie at their six digits could hide a loss, so it is no gain."""
+    varying = dict.fromkeys(["metrics", "predictions"])
+    if not directions or new | varying != old | varying or not isinstance(old.get("metrics"), dict):
+        return None
+    gains = []
+    for metric, direction in directions.items():
+        after, before = new["metrics"].get(metric), old["metrics"].get(metric)
+        if not (isinstance(after, float) and isinstance(before, float)):
+            return None
+        gains.append(direction * (after - before) if direction else abs(before) - abs(after))
+    return all(gain >= 0 for gain in gains) and any(gains)
 
 
 def _letter_case_problems(names: Sequence[str]) -> list[str]:

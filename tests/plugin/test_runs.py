@@ -8,26 +8,7 @@ import xml.etree.ElementTree as ET
 
 import pytest
 
-HEAD = """
-import threading, unittest
-from concurrent.futures import ThreadPoolExecutor
-import numpy as np
-import pytest
-from pytest_modelgate import GateFailure, assert_mae_below
-
-def gate(limit):
-    assert_mae_below(np.zeros(4), np.ones(4, np.float32), np.float64(limit))
-"""
 YAML = "models:\n  spam:\n    gates:\n      accuracy: 0.5\n      recall: 0.5\n"
-
-
-@pytest.fixture
-def write(project):
-    def test_file(body):
-        path = project.write("test_it.py", body)
-        path.write_text(HEAD + path.read_text())
-
-    return test_file
 
 
 def verdicts(project):

@@ -1,0 +1,96 @@
+"""What a gate raised, and whether it was lost in a thread, an asyncio task or a child process."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from types import FrameType
+from typing import TYPE_CHECKING, Any
+
+from ._errors import GateFailure
+from ._run import current_recorder, current_run
+
+if TYPE_CHECKING:
+    from ._records import CheckRecord, Place
+
+# Names the file in which a child process leaves what it died of. A spawned child inherits nothing else.
+CHILD_LOG = "_MODELGATE_CHILD_LOG"
+RUNNERS = (
+    "threading",
+    "concurrent.futures.thread",
+    "multiprocessing.pool",
+    "multiprocessing.process",
+    "asyncio.events",
+)
+
+
+@dataclass
+class Raised:
+    error: Exception
+    place: Place | None  # the user's line that called
+    task: Any  # the asyncio task that it was raised in, if any
+
+    @property
+    def is_lost(self) -> bool:
+        """Whether it ended where pytest would at most warn."""
+        # asyncio has no public way to ask whether a task's exception was ever fetched.
+        if getattr(self.task, "_log_traceback", False) and self.task._exception is self.error:
+            return True
+        return self.catcher in RUNNERS
+
+    @property
+    def catcher(self) -> str | None:
+        """The module that caught it last, which is where its traceback starts."""
+        traceback = self.error.__traceback__
+        return traceback.tb_frame.f_globals.get("__name__") if traceback else None
+
+
+def note_raised(error: Exception) -> None:
+    raised, recorder = Raised(error, _calling_place(), _current_task()), current_recorder()
+    checks = recorder.checks if recorder and isinstance(error, GateFailure) else []
+    broken = [check for check in checks if not check["passed"] and "place" not in check]
+    if raised.place:
+        for check in broken:
+            check["place"] = raised.place
+    if recorder:
+        recorder.raised.append(raised)
+    processes = sys.modules.get("multiprocessing")
+    if processes and processes.parent_process() and (log := os.environ.get(CHILD_LOG)):
+        from multiprocessing.util import Finalize
+
+        Finalize(None, _log_if_lost, (raised, broken, log), exitpriority=0)
+
+
+def _log_if_lost(raised: Raised, checks: list[CheckRecord], log: str) -> None:
+    if raised.is_lost and raised.catcher != "multiprocessing.pool":  # a pool hands it to the parent
+        with open(log, "ab", buffering=0) as file:
+            file.write(json.dumps([str(raised.error), checks]).encode() + b"\n")
+
+
+def lost_in_children(log: Path) -> list[tuple[str, list[CheckRecord]]]:
+    """What each child died of since the last call, with its broken checks if it was forked."""
+    if not log.exists():
+        return []
+    lines = log.read_bytes().splitlines()
+    log.unlink()
+    return [tuple(json.loads(line)) for line in lines]
+
+
+def _current_task() -> object:
+    asyncio = sys.modules.get("asyncio")
+    return asyncio.current_task() if asyncio and asyncio._get_running_loop() else None
+
+
+def _calling_place() -> Place | None:
+    run = current_run()
+    frame: FrameType | None = sys._getframe()
+    while run and frame:
+        file, package = Path(frame.f_code.co_filename), str(frame.f_globals.get("__name__")).partition(".")[0]
+        is_library = package in (__package__, *sys.stdlib_module_names) or "site-packages" in file.parts
+        if file.is_relative_to(run.root) and not is_library and not frame.f_locals.get("__tracebackhide__"):
+            return str(file), frame.f_lineno
+        frame = frame.f_back
+    return None

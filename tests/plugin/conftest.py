@@ -1,0 +1,21 @@
+import pytest
+
+HEAD = """
+import threading, unittest
+from concurrent.futures import ThreadPoolExecutor
+import numpy as np
+import pytest
+from pytest_modelgate import GateFailure, assert_mae_below
+
+def gate(limit):
+    assert_mae_below(np.zeros(4), np.ones(4, np.float32), np.float64(limit))
+"""
+
+
+@pytest.fixture
+def write(project):
+    def test_file(body, name="test_it.py"):
+        path = project.write(name, body)
+        path.write_text(HEAD + path.read_text())
+
+    return test_file
