@@ -25,6 +25,8 @@ class GateRecord(TypedDict):
     limit: float | None
     slice: dict[str, Any] | None
     label: Any
+    rows: int | None  # of its slice
+    positives: int | None  # where `min_rows` counts them
     value: float | None
     low: float | None
     high: float | None

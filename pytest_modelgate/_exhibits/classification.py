@@ -38,7 +38,7 @@ def classification_exhibits(study: Study, paired: Study | None) -> Detail:
         },
     }
     with suppress(InputError), np.errstate(all="ignore"):
-        exhibits |= _decision_exhibits(study)
+        exhibits |= _decision_exhibits(study, paired)
     with suppress(InputError), np.errstate(all="ignore"):
         exhibits |= score_exhibits(study, paired)
     return exhibits
@@ -48,7 +48,21 @@ def _name(label: Label) -> str:
     return f"not {label.label}" if isinstance(label, Not) else str(label)
 
 
-def _decision_exhibits(study: Study) -> Detail:
+def _old_table(paired: Study | None, names: list[str]) -> Confusion | None:
+    """The baseline's, where its classes are those of the table that it is set beside."""
+    with suppress(InputError):
+        if paired and len(decisions := paired.setup.decisions(Options())) == 2:
+            tables = paired.tables(Scope(), decisions)
+            if tables.focus is None and names == list(map(_name, (*paired.classes.labels, *tables.strays))):
+                return tables.by_slice[()].of_side(1)
+    return None
+
+
+def _count(table: Confusion, truth: int, decided: int) -> int:
+    return int(table.mass[ROWS, (table.truth == truth) & (table.decided[0] == decided)].sum())
+
+
+def _decision_exhibits(study: Study, paired: Study | None) -> Detail:
     decisions, classes = study.setup.decisions(Options()), study.classes
     tables = study.tables(Scope(), decisions)
     table, positive = tables.by_slice[()].of_side(0), classes.positive
@@ -56,7 +70,8 @@ def _decision_exhibits(study: Study) -> Detail:
     if tables.focus is not None:
         table, positive, class_count = table.against_rest(tables.focus), 1, 2
         names = [_name(Not(names[tables.focus])), names[tables.focus]]
-    exhibits: Detail = {"cutoff": decisions[0].cutoff, "classes": _class_table(table, names)}
+    old = _old_table(paired, names)
+    exhibits: Detail = {"cutoff": decisions[0].cutoff, "classes": _class_table(table, old, names)}
     if positive is not None:
         margins = table.margins()
         point = {
@@ -66,7 +81,7 @@ def _decision_exhibits(study: Study) -> Detail:
         exhibits["operating_point"] = {name: value for name, value in point.items() if np.isfinite(value)}
     columns = sorted({*range(class_count), *table.decided[0].tolist()})
     if len(columns) > _LARGEST_MATRIX:
-        return exhibits | {"confusions": _worst_confusions(table, names)}
+        return exhibits | {"confusions": _worst_confusions(table, old, names)}
     cells = add_mass(
         table.truth * len(columns) + np.searchsorted(columns, table.decided[0]),
         table.mass,
@@ -78,27 +93,40 @@ def _decision_exhibits(study: Study) -> Detail:
         "counts": counts.astype(int).tolist(),
         "shares": np.nan_to_num(weights / weights.sum(axis=1, keepdims=True)).tolist(),
         "positive": positive if len(columns) == 2 else None,
+        "old_counts": old
+        and [[_count(old, row, column) for column in columns] for row in range(class_count)],
     }
     return exhibits
 
 
-def _class_table(table: Confusion, names: list[str]) -> list[dict[str, Any]]:
+def _class_scores(table: Confusion) -> dict[str, Any]:
+    margins = table.margins()
+    return {name: of_each_class(name, margins, Options()) for name in ("precision", "recall", "f1")}
+
+
+def _scores_at(values: dict[str, Any], at: int) -> dict[str, float | None]:
+    return {name: float(each[at]) if np.isfinite(each[at]) else None for name, each in values.items()}
+
+
+def _class_table(table: Confusion, old: Confusion | None, names: list[str]) -> list[dict[str, Any]]:
     """In their own order, or the worst first where there are too many to list."""
-    margins, present = table.margins(), np.flatnonzero(table.class_rows)
-    values = {name: of_each_class(name, margins, Options()) for name in ("precision", "recall", "f1")}
-    if len(present) > _LARGEST_MATRIX:
-        present = present[np.argsort(values["f1"][present], kind="stable")[:_MOST_CLASSES]]
+    present = np.flatnonzero(table.class_rows)
+    values, before = _class_scores(table), _class_scores(old) if old else {}
+    if old or len(present) > _LARGEST_MATRIX:
+        rank = values["f1"] - before.get("f1", 0)
+        present = present[np.argsort(rank[present], kind="stable")[:_MOST_CLASSES]]
     return [
         {
             "label": names[at],
             "rows": int(table.class_rows[at]),
-            **{name: float(each[at]) if np.isfinite(each[at]) else None for name, each in values.items()},
+            **_scores_at(values, at),
+            **({"old": _scores_at(before, at)} if old else {}),
         }
         for at in present.tolist()
     ]
 
 
-def _worst_confusions(table: Confusion, names: list[str]) -> list[dict[str, Any]]:
+def _worst_confusions(table: Confusion, old: Confusion | None, names: list[str]) -> list[dict[str, Any]]:
     wrong = np.flatnonzero((table.truth != table.decided[0]) & (table.mass[WEIGHT] > 0))
     worst = wrong[np.argsort(-table.mass[WEIGHT, wrong], kind="stable")[:_MOST_CONFUSIONS]]
     totals = table.class_totals(WEIGHT)
@@ -107,6 +135,7 @@ def _worst_confusions(table: Confusion, names: list[str]) -> list[dict[str, Any]
             "truth": names[table.truth[cell]],
             "predicted": names[table.decided[0][cell]],
             "count": int(table.mass[ROWS, cell]),
+            "old_count": old and _count(old, table.truth[cell], table.decided[0][cell]),
             "share": float(table.mass[WEIGHT, cell] / totals[table.truth[cell]]),
         }
         for cell in worst.tolist()

@@ -31,23 +31,33 @@ def score_exhibits(study: Study, paired: Study | None) -> Detail:
     if position is None and (len(classes) == 2 or len(rows.columns[0]) == 1):
         position = max(rows.columns[0])
     exhibits: Detail = {}
+    both = None
+    with suppress(InputError):
+        if paired and paired.classes.labels == classes.labels:
+            both = paired.scored_rows(Scope())[()]
+            both = both if len(both.scores) > 1 and both.present == rows.present else None
     with suppress(InputError):
         exhibits["calibration"] = _calibration(rows, position)
+        exhibits["calibration"]["old"] = both and _calibration(both, position, side=1)
     if position is None:
         worst = sorted(rows.present, key=lambda at: roc_auc(rows.ranking(0, at).steps()))[:_MOST_CURVES]
-        return exhibits | {
-            "curves": [_curve(class_name(classes.labels[at]), rows.ranking(0, at)) for at in worst]
-        }
+        curves = [_curve(class_name(classes.labels[at]), rows.ranking(0, at)) for at in worst]
+        for at, curve in zip(worst, curves, strict=True):
+            curve["old"] = both and at in both.columns[1] and _curve("Baseline", both.ranking(1, at))
+        return exhibits | {"curves": curves}
     if position not in rows.present:
         return exhibits
     ranking = rows.ranking(0, position)
     curves = [_curve("This model", ranking)]
     with suppress(InputError):
-        if paired and len((both := paired.scored_rows(Scope())[()]).scores) > 1:
-            old = both.ranking(1, paired.classes.position(classes.labels[position]))
+        if paired and len((pair := paired.scored_rows(Scope())[()]).scores) > 1:
+            old = pair.ranking(1, paired.classes.position(classes.labels[position]))
             curves += [_curve("Baseline", old)] if old.positive.total() and old.negative.total() else []
     exhibits |= {"curves": curves, "curve_class": str(classes.labels[position])}
-    return exhibits | ({"sweep": _sweep(ranking)} if position in rows.columns[0] else {})
+    if position in rows.columns[0] and (sweep := _sweep(ranking)):
+        was = both and position in both.columns[1] and _sweep(both.ranking(1, position))
+        exhibits["sweep"] = {**sweep, "old": was or None}
+    return exhibits
 
 
 def _rounded(values: Array) -> list[float]:
@@ -90,9 +100,9 @@ def _sweep(ranking: Ranking) -> dict[str, list[float]] | None:
     }
 
 
-def _calibration(rows: ScoredRows, position: int | None) -> dict[str, Any]:
+def _calibration(rows: ScoredRows, position: int | None, side: int = 0) -> dict[str, Any]:
     """Of one class's probability, or else of the probability of whichever class is predicted."""
-    table, columns = rows.probabilities(0, "calibration"), rows.columns[0]
+    table, columns = rows.probabilities(side, "calibration"), rows.columns[side]
     if position is None:
         column_of = np.array([columns[at] for at in range(len(rows.classes))])
         claimed, is_right = table.max(axis=1), table.argmax(axis=1) == column_of[rows.truth]

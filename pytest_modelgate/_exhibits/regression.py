@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._data.batch import Memory
 from .._data.coded import Array
 from .._measures.study import Study
 from .._records import Detail
@@ -32,22 +33,40 @@ def regression_exhibits(study: Study, paired: Study | None) -> Detail:
     drawn = np.union1d(np.arange(min(len(truth), _DRAWN_POINTS)), extremes)
     return exhibits | {
         "points": np.stack([truth[drawn], predicted[drawn]], axis=1).tolist(),
-        "residuals": _histogram(residuals),
+        "residuals": _histogram(residuals, _old_residuals(paired)),
         "squares": _squares(moments),
     }
 
 
-def _histogram(residuals: Array) -> dict[str, Any]:
+def _old_residuals(paired: Study | None) -> Array | None:
+    if not (paired and isinstance(paired.source, Memory)):
+        return None
+    batch = paired.source.batch
+    if (old := batch.outputs[-1].y_pred) is None or len(batch.outputs) < 2:
+        return None
+    with np.errstate(over="ignore"):
+        residuals: Array = old.numbers.astype(np.float64) - batch.truth.numbers
+    return residuals
+
+
+def _histogram(residuals: Array, old: Array | None) -> dict[str, Any]:
     """The outer bins take in the tails, so that one wild error does not flatten the rest."""
     low, high = np.quantile(residuals, [0.002, 0.998], method="nearest").tolist()
     low, high = min(low, 0.0), max(high, 0.0)
     width = (high - low) / min(_BINS, max(5, round(1.5 * len(residuals) ** 0.5))) or 1.0
     first = np.floor(low / width)
-    counts = np.bincount((np.floor(np.clip(residuals, low, high) / width) - first).astype(int))
+
+    def shares(errors: Array) -> list[float]:
+        bins = (np.floor(np.clip(errors, low, high) / width) - first).astype(int)
+        return list(
+            (np.bincount(bins, minlength=int(np.floor(high / width) - first) + 1) / len(errors)).tolist()
+        )
+
     return {
         "start": first * width,
         "width": width,
-        "shares": (counts / len(residuals)).tolist(),
+        "shares": shares(residuals),
+        "old_shares": None if old is None else shares(old),
         "rows": len(residuals),
         "high": float(np.mean(residuals > 0)),
         "low": float(np.mean(residuals < 0)),

@@ -12,10 +12,19 @@ from .._measures.measure import REFERENCE, Subject
 from .._records import Detail, Outcome
 from .._spec.labels import Label
 from .._spec.model import LEVEL_RULES, Gate, Model, Options
-from .._text import counted, percent
+from .._text import counted, percent, slice_name
 from . import findings
 from .findings import Finding
-from .messages import describe, gate_title, reference_name, support_text, whose
+from .messages import (
+    describe,
+    full_support_text,
+    gate_title,
+    positives_of,
+    reference_name,
+    rows_of,
+    support_text,
+    whose,
+)
 from .results import GateResult
 
 _UNANSWERABLE = (UndefinedMetricError, MissingInputError)
@@ -133,7 +142,7 @@ class Judge:
         each = [
             {
                 "slice": subject.slice,
-                "support": support_text(gate, subject),
+                "support": full_support_text(gate, subject),
                 "value": value,
                 "interval": interval,
             }
@@ -153,7 +162,9 @@ class Judge:
             outcome = "accepted"
         else:
             outcome = "warned" if finding.is_unsure and self._if_unsure == "pass" else self._broken
-        message = describe(self.gate, subject, finding, level, needs_proof=needs_proof)
+        claim, evidence = describe(self.gate, subject, finding, level, needs_proof=needs_proof)
+        message = f"{claim} ({evidence})" if evidence else claim
+        detail = {**(detail or {}), "claim": claim, "evidence": evidence}
         return self._result(outcome, message, subject, finding, detail)
 
     def _result(
@@ -170,15 +181,19 @@ class Judge:
             "unit": metric.unit,
             "greater_is_better": metric.greater_is_better,
             "by": gate.question.scope.by,
+            "where": slice_name(dict(gate.question.scope.where)),
+            "cutoff": gate.question.options.cutoff,
             **(extra or {}),
         }
         if subject:
-            detail["support"] = support_text(gate, subject)
+            detail["support"] = full_support_text(gate, subject)
         if finding and subject and gate.rule in LEVEL_RULES and subject.measure.sides > 1:
             with suppress(InputError):
                 detail["baseline"] = subject.measure.gated_value(REFERENCE)
         elif finding and finding.compared:
             detail["compared"] = finding.compared
+        is_of_one_slice = gate.rule != "max_disparity" or outcome == "skipped"
+        measure = subject.measure if subject and is_of_one_slice else None
         low, high = finding.interval if finding and finding.interval else (None, None)
         return GateResult(
             gate.name,
@@ -195,5 +210,7 @@ class Judge:
             message,
             self.model.file if gate.line else None,
             gate.line,
+            rows_of(measure) if measure else None,
+            positives_of(gate, measure) if measure else None,
             detail,
         )

@@ -5,9 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from .._measures.measure import REFERENCE, Subject
+from .._measures.combined import FoldMean, Unpaired
+from .._measures.labels import LabelMeasure
+from .._measures.measure import REFERENCE, Measure, Subject
+from .._measures.scores import OrderMeasure
 from .._spec.model import Gate
 from .._spec.registry import BARE_SCORE, known_metric
+from .._summaries.tally import ROWS
 from .._text import counted, number_format, one_line, percent, quoted, slice_name
 from .findings import Finding
 
@@ -46,8 +50,32 @@ def support_text(gate: Gate, subject: Subject) -> str:
     return counted(measure.support, "row" if measure.average else counts.removesuffix("s"))
 
 
-def describe(gate: Gate, subject: Subject, finding: Finding, level: str, *, needs_proof: bool) -> str:
-    """``level`` names the interval, as in '95%'."""
+def rows_of(measure: Measure) -> int | None:
+    if isinstance(measure, Unpaired):
+        return rows_of(measure._candidate)
+    if isinstance(measure, LabelMeasure):
+        return int(measure._whole.class_rows.sum())
+    if isinstance(measure, OrderMeasure):
+        return int(measure._rows.class_mass[ROWS].sum())
+    return None if isinstance(measure, FoldMean) or not measure.support else measure.support
+
+
+def positives_of(gate: Gate, measure: Measure) -> int | None:
+    counts = gate.question.metric.support
+    are_counted = counts == "positives" or (counts == "rows" and gate.question.per_class)
+    return measure.support if are_counted and not measure.average else None
+
+
+def full_support_text(gate: Gate, subject: Subject) -> str:
+    rows, positives = rows_of(subject.measure), positives_of(gate, subject.measure)
+    part = support_text(gate, subject) if positives is None else counted(positives, "positive")
+    return part if rows is None else ", ".join(dict.fromkeys([counted(rows, "row"), part]))
+
+
+def describe(
+    gate: Gate, subject: Subject, finding: Finding, level: str, *, needs_proof: bool
+) -> tuple[str, str]:
+    """The claim and its evidence. ``level`` names the interval, as in '95%'."""
     measure, holds = subject.measure, finding.holds
     show = number_format(finding.value, finding.limit, measure.metric.unit)
     title, interval = gate_title(gate, measure.average), finding.interval
@@ -79,8 +107,7 @@ def describe(gate: Gate, subject: Subject, finding: Finding, level: str, *, need
         details.append(each.measure.note())
     if finding.compared and not finding.extremes and (note := measure.note(REFERENCE)) != details[-1]:
         details.append(note and f"on {reference_name(gate)}, {note}")
-    said = "; ".join(dict.fromkeys(filter(None, details)))
-    return f"{claim} ({said})" if said else claim
+    return claim, "; ".join(dict.fromkeys(filter(None, details)))
 
 
 def reference_name(gate: Gate) -> str:

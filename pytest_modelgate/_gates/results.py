@@ -31,6 +31,8 @@ class GateResult:
     message: str
     file: str | None = None
     line: int | None = None
+    rows: int | None = None
+    positives: int | None = None
     _detail: Detail = field(default_factory=dict, repr=False, compare=False)
 
 

@@ -12,6 +12,7 @@ from .._measures.measure import REFERENCE, Estimate, Measure
 from .._records import Detail
 from .._spec.model import Gate, Model, Options, Question
 from .._spec.registry import BUILT_IN, Metric, Task, find_metric
+from .._text import slice_name
 from .results import Metrics, Result
 
 
@@ -83,6 +84,9 @@ class Shown:
                 "unit": metric.unit,
                 "greater_is_better": metric.greater_is_better,
                 "average": self.averages.get(name),
+                "where": slice_name(dict(question.scope.where)),
+                "cutoff": question.options.cutoff,
+                "is_absolute": metric.signed,
             }
             if estimate.value is not None and paired:
                 with suppress(InputError):

@@ -13,6 +13,8 @@ from .svg import Axis, Plot
 
 _UNIT = Axis(0.0, 1.0, 0.2)
 _DIAGONAL = [(0, 0), (1, 1)]
+_FAINT = ("s0 faint", "faint: the baseline")
+_OLD = ("old", "baseline")
 
 
 class Chart(NamedTuple):
@@ -37,8 +39,18 @@ def charts_of(detail: Detail) -> Iterator[Chart]:
             yield _folds(name, values)
 
 
-def _kinds(detail: Detail) -> list[str]:
-    return ["s0", "old"] if "curve_class" in detail else ["s0", "s1", "s2", "s3"]
+def _curves(detail: Detail) -> list[tuple[str, Detail]]:
+    kinds = ["s0", "old"] if "curve_class" in detail else ["s0", "s1", "s2", "s3"]
+    return list(zip(kinds, detail["curves"], strict=False))
+
+
+def _faint(curves: Sequence[tuple[str, Detail]]) -> list[tuple[str, Detail]]:
+    return [(f"{kind} faint", curve["old"]) for kind, curve in curves if curve.get("old")]
+
+
+def _auc(curve: Detail) -> str:
+    was = f", was {curve['old']['auc']:.3f}" if curve.get("old") else ""
+    return f"{one_line(curve['name'])}, AUC {curve['auc']:.3f}{was}"
 
 
 def _mark_cutoff(plot: Plot, detail: Detail, x: str, y: str) -> list[tuple[str, str]]:
@@ -59,32 +71,36 @@ def _whose(detail: Detail) -> str:
 def _roc(detail: Detail) -> Chart:
     plot = Plot("False positive rate", _UNIT, "Recall", _UNIT)
     plot.line(_DIAGONAL, "guide")
-    curves = list(zip(_kinds(detail), detail["curves"], strict=False))
-    for kind, curve in reversed(curves):
+    curves = _curves(detail)
+    for kind, curve in reversed(curves + _faint(curves)):
         plot.line([(0, 0), *zip(curve["fpr"], curve["recall"], strict=True)], kind)
-    legend = [(kind, f"{one_line(curve['name'])}, AUC {curve['auc']:.3f}") for kind, curve in curves]
+    legend = [(kind, _auc(curve)) for kind, curve in curves] + [_FAINT] * bool(_faint(curves))
     legend += _mark_cutoff(plot, detail, "fpr", "recall")
     return Chart("ROC curve", f"{_whose(detail)} Diagonal: chance.", plot.svg(), legend)
 
 
 def _precision_recall(detail: Detail) -> Chart:
     plot, caption = Plot("Recall", _UNIT, "Precision", _UNIT), _whose(detail)
-    curves = list(zip(_kinds(detail), detail["curves"], strict=False))
+    curves = _curves(detail)
     if "curve_class" in detail:
         plot.line([(x, detail["curves"][0]["prevalence"]) for x in (0, 1)], "guide")
         caption += " Flat line: chance."
-    for kind, curve in reversed(curves):
+    for kind, curve in reversed(curves + _faint(curves)):
         plot.line([(0, curve["precision"][0]), *zip(curve["recall"], curve["precision"], strict=True)], kind)
-    legend = [(kind, one_line(curve["name"])) for kind, curve in curves]
+    legend = [(kind, one_line(curve["name"])) for kind, curve in curves] + [_FAINT] * bool(_faint(curves))
     legend += _mark_cutoff(plot, detail, "recall", "precision")
     return Chart("Precision and recall", caption, plot.svg(), legend)
 
 
 def _sweep(sweep: Detail, cutoff: float | None) -> Chart:
-    plot = Plot("Cutoff", Axis.over(sweep["cutoffs"]), "Value", _UNIT)
+    old = sweep.get("old")
+    plot = Plot("Cutoff", Axis.over(sweep["cutoffs"] + (old["cutoffs"] if old else [])), "Value", _UNIT)
     legend = [("s0", "precision"), ("s1", "recall"), ("s2", "f1")]
     for kind, name in legend:
+        if old:
+            plot.line(zip(old["cutoffs"], old[name], strict=True), f"{kind} faint")
         plot.line(zip(sweep["cutoffs"], sweep[name], strict=True), kind)
+    legend += [_FAINT] * bool(old)
     if cutoff is not None and plot.x.low <= cutoff <= plot.x.high:
         plot.line([(cutoff, 0), (cutoff, 1)], "guide")
         legend.append(("guide", f"cutoff in use, {cutoff:g}"))
@@ -95,13 +111,15 @@ def _calibration(bins: Detail, label: str | None) -> Chart:
     plot = Plot("Predicted probability", _UNIT, "Observed share", _UNIT)
     points = list(zip(bins["claimed"], bins["observed"], strict=True))
     plot.line(_DIAGONAL, "guide")
+    legend = [("dot", "larger dots hold more rows")]
+    if old := bins.get("old"):
+        plot.line(zip(old["claimed"], old["observed"], strict=True), "old")
+        legend.append(_OLD)
     plot.line(points, "s0 thin")
     for point, rows in zip(points, bins["rows"], strict=True):
         plot.marks([point], "dot", 2.5 + 4.5 * (rows / max(bins["rows"])) ** 0.5)
     whose = "For the predicted class." if label is None else f"For class {one_line(label)}."
-    return Chart(
-        "Calibration", f"{whose} The diagonal is ideal.", plot.svg(), [("dot", "larger dots hold more rows")]
-    )
+    return Chart("Calibration", f"{whose} The diagonal is ideal.", plot.svg(), legend)
 
 
 def _regression(points: Sequence[Sequence[float]], residuals: Detail) -> Iterator[Chart]:
@@ -112,17 +130,16 @@ def _regression(points: Sequence[Sequence[float]], residuals: Detail) -> Iterato
     plot.cloud(points)
     yield Chart("Predicted against actual", f"The diagonal is perfect.{sample}", plot.svg())
 
-    start, width, shares = (
-        residuals["start"],
-        residuals["width"],
-        [100 * share for share in residuals["shares"]],
-    )
+    start, width = residuals["start"], residuals["width"]
+    shares, old = ([100 * share for share in residuals.get(key) or ()] for key in ("shares", "old_shares"))
     errors = Axis.over([start, start + width * len(shares)])
-    plot = Plot("Predicted minus actual", errors, "% of rows", Axis.over([0, *shares]))
+    plot = Plot("Predicted minus actual", errors, "% of rows", Axis.over([0, *shares, *old]))
     plot.columns(start, width, shares)
+    if old:
+        plot.steps(start, width, old, "old")
     plot.line([(0, 0), (0, plot.y.high)], "guide")
     caption = f"Too high in {residuals['high']:.0%} of rows, and too low in {residuals['low']:.0%}."
-    yield Chart("Residuals", caption, plot.svg())
+    yield Chart("Residuals", caption, plot.svg(), [_OLD] * bool(old))
 
     against = [(predicted, predicted - actual) for actual, predicted in points]
     x, y = Axis.over(at for at, _ in against), Axis.over([0, *(error for _, error in against)])

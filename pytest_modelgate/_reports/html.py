@@ -2,58 +2,39 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 import jinja2
+from markupsafe import Markup
 
-from .._text import brief, counted, one_line, percent
-from . import bars
+from .._text import brief, counted, one_line, percent, slice_name
+from . import stacks
+from .bars import gate_bar
+from .changes import change_words
 from .charts import charts_of
+from .groups import gate_groups, headliners
+from .metric_rows import cutoff_words
 from .origin import Origin
-from .report import Entry, Report, source_of, title_of
-from .sections import Section
+from .report import Report, source_of, title_of
+from .sections import Section, failed_models, model_count
 
-_FIRST = {"failed": 0, "warned": 1}
-
-
-def gate_groups(entries: Sequence[Entry]) -> list[list[Entry]]:
-    """The slices and classes of one gate go together, and groups with a failure come first."""
-    groups: dict[object, list[Entry]] = {}
-    for index, entry in enumerate(entries):
-        gate = entry.gate
-        key = (id(entry.check), gate["name"], gate["rule"], gate["line"], str(gate["detail"].get("by")))
-        groups.setdefault(key if is_stacked(entry) else index, []).append(entry)
-    return sorted(map(bars.worst_first, groups.values()), key=lambda group: _FIRST.get(group[0].status, 2))
+_CHART_BYTES = 1_200_000  # once the cards have come to this, the others hold their gates alone
+_JOINT = re.compile(r"(?<=[^\W_][_/=])(?=[^\W_])")
 
 
-def is_stacked(entry: Entry) -> bool:
-    gate = entry.gate
-    is_slice = bool(gate["slice"] and gate["detail"]["by"])
-    return (is_slice or gate["label"] is not None) and gate["rule"] != "max_disparity"
-
-
-def headliners(entries: Sequence[Entry], most: int) -> tuple[list[Entry], list[Entry]]:
-    """The first few, with no gate's slices crowding out another gate, and the rest."""
-    groups = gate_groups(entries)
-    each = max(1, most // max(len(groups), 1))
-    shown = [entry for group in groups for entry in group[:each]][:most]
-    taken = set(map(id, shown))
-    return shown, [entry for entry in entries if id(entry) not in taken]
-
-
-def claim_and_evidence(message: str) -> tuple[str, str]:
-    """A message, and apart from it what stands in the brackets that it ends in."""
-    depth = 0
-    for at in range(len(message) - 1, 0, -1) if message.endswith(")") else ():
-        depth += {")": 1, "(": -1}.get(message[at], 0)
-        if not depth:
-            return (message[: at - 1], message[at + 1 : -1]) if message[at - 1] == " " else (message, "")
-    return message, ""
+def breakable(text: str, fits: int = 24) -> Markup:
+    """Lets a long name wrap where its words meet, though they have no space between them."""
+    return Markup(" ").join(
+        Markup("<wbr>").join(_JOINT.split(name)) if len(name) > fits else name
+        for name in one_line(text).split(" ")
+    )
 
 
 @cache
-def _template() -> jinja2.Template:
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -62,22 +43,38 @@ def _template() -> jinja2.Template:
         undefined=jinja2.StrictUndefined,
     )
     functions = [
+        breakable,
+        brief,
+        change_words,
         charts_of,
-        claim_and_evidence,
         counted,
+        cutoff_words,
+        failed_models,
+        gate_bar,
         gate_groups,
         headliners,
-        is_stacked,
-        brief,
+        model_count,
         one_line,
         percent,
+        slice_name,
         source_of,
         title_of,
     ]
-    environment.globals |= {function.__name__: function for function in functions} | {"bars": bars}
-    environment.filters["one_line"] = one_line
-    return environment.get_template("report.html")
+    environment.globals |= {function.__name__: function for function in functions} | {"stacks": stacks}
+    environment.filters |= {"one_line": one_line, "title_of": title_of, "thousands": "{:,}".format}
+    return environment
 
 
 def render_html(report: Report, sections: Sequence[Section], origin: Origin) -> str:
-    return _template().render(report=report, sections=sections, origin=origin)
+    model: Any = _environment().get_template("model.html").module
+    room, cards, size, in_full = stacks.Room(), [], 0, 0
+    for index, section in enumerate(sections):
+        is_open = len(sections) <= 3 or (len(sections) <= 10 and (not index or section.status == "failed"))
+        is_full = size < _CHART_BYTES
+        cards.append(model.card(section, room, is_open, is_full))
+        size += len(cards[-1].encode(errors="backslashreplace"))
+        in_full += is_full
+    page = _environment().get_template("report.html")
+    return page.render(
+        report=report, sections=sections, origin=origin, cards=cards, in_full=in_full, room=room
+    )

@@ -8,20 +8,22 @@ from typing import NamedTuple
 
 from .._records import ChangeRecord
 from .._text import counted, one_line
+from .metric_rows import MetricRow
 from .origin import Origin
-from .report import Entry, Report, source_of, title_of
-from .sections import Section
+from .report import Entry, Report, source_of, title_of, worst_first
+from .sections import Section, failed_models, model_count
 
 _MOST_BYTES = 60_000  # a comment holds 65,536 characters, and whoever posts this may add some
 _RESERVED_BYTES = 2_500  # for each later block, so that a long one cannot crowd the others out
 _LONGEST_TEXT = 500
+_MOST_NAMES = 30
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
 # Mentions, issue numbers, links and emoji obey no backslash. An empty comment breaks them, and shows as
 # nothing.
 _MAGIC = re.compile(
     r"(?<=@)(?=\w)|(?<=[#!])(?=\d)|(?<=:)(?=//|[a-z_+-][\w+-]*:)|(?<=www)(?=\.)", re.IGNORECASE
 )
-_TRENDS = {"better": "🟢 better", "worse": "🔴 worse"}
+_TRENDS = {"better": "🟢 better", "worse": "🔴 worse", "within noise": "within noise"}
 
 
 class _Block(NamedTuple):
@@ -52,7 +54,7 @@ def render_markdown(report: Report, sections: Sequence[Section], origin: Origin)
     facts = [f"{count:,} {word}" for word, count in report.tally]
     facts += [code(value) for value in (origin.commit and origin.commit[:7], origin.branch) if value]
     opening = [f"## {'✅' if report.passed else '❌'} Model gates: {report.headline}", " · ".join(facts)]
-    parts = [*opening, *(f"> {text(reason)}" for reason in report.reasons[:5])]
+    parts = [*opening, _failed_models(sections), *(f"> {text(reason)}" for reason in report.reasons[:5])]
     blocks = [block for block in _blocks(report, sections) if block.lines]
     for index, block in enumerate(blocks, 1):
         room = _MOST_BYTES - sum(map(_size, parts)) - _RESERVED_BYTES * (len(blocks) - index)
@@ -60,10 +62,25 @@ def render_markdown(report: Report, sections: Sequence[Section], origin: Origin)
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
+def _failed_models(sections: Sequence[Section]) -> str:
+    failed, total = failed_models(sections), model_count(sections)
+    if not failed or total == 1:
+        return ""
+    names = [text(section.title[:100]) for section in failed[:_MOST_NAMES]]
+    more = f" and {len(failed) - len(names):,} more" if len(failed) > len(names) else ""
+    return f"**{len(failed):,} of {total:,} models failed:** {', '.join(names)}{more}"
+
+
+def _change_cells(row: MetricRow) -> list[str]:
+    name = row.name + (f" ({row.scope})" if row.scope else "")
+    change = row.change + (" in absolute value" if row.is_absolute else "")
+    change += f" ({row.change_interval})" if row.change_interval else ""
+    return [text(name), row.baseline, row.paired_value, change, _TRENDS.get(row.trend, "")]
+
+
 def _blocks(report: Report, sections: Sequence[Section]) -> list[_Block]:
     changes = [
-        f"| {text(section.title)} | {text(row.name)} | {row.baseline} | {row.paired_value} | {row.change} "
-        f"{f'({row.change_interval}) ' if row.change_interval else ''}| {_TRENDS.get(row.trend, row.trend)} |"
+        f"| {text(section.title)} | {' | '.join(_change_cells(row))} |"
         for section in sections
         for row in section.metric_rows
         if row.trend and row.is_gated
@@ -76,13 +93,13 @@ def _blocks(report: Report, sections: Sequence[Section]) -> list[_Block]:
     skipped, passed = report.having("skipped"), report.having("passed")
     return [
         _Block("⚠️ Changes that make the gates easier", _change_lines(report.easier_changes)),
-        _Block("Broken gates", _gate_lines(report.having("failed"))),
+        _Block("Broken gates", _gate_lines(worst_first(report.having("failed")))),
         _Block(
             "Tests that died on bad input",
             [f"- {code(e['test'])}: {text(e['message'])}" for e in report.errors],
         ),
         _Block("Other failed tests", [f"- {code(test)}" for test in report.other_failures]),
-        _Block("Warnings", warnings + _gate_lines(report.having("warned", "expected"))),
+        _Block("Warnings", warnings + _gate_lines(worst_first(report.having("warned", "expected")))),
         _Block("Waived", _gate_lines(report.having("waived"))),
         _Block("Accepted", _gate_lines(report.having("accepted"))),
         _Block("Other changes to the gates", _change_lines(report.other_changes)),

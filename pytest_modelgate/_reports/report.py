@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from .._records import ChangeRecord, CheckRecord, ErrorRecord, GateName, GateRecord, SelectionRecord
+from .._spec.rules import RULES, Rule
 from .._text import counted, one_line
 
 # From the most pressing. "expected" is a broken gate whose test did not fail, as under pytest.raises or
 # xfail.
 STATUSES = ("failed", "warned", "expected", "waived", "accepted", "skipped", "passed")
 _INTERRUPTED = 2
+_EQUAL = 1e-12
 
 
 class Entry(NamedTuple):
@@ -27,9 +31,34 @@ class Entry(NamedTuple):
         return "expected" if outcome == "failed" and self.check["test_outcome"] != "failed" else outcome
 
     @property
+    def rule(self) -> Rule:
+        return RULES[self.gate["rule"]]
+
+    @property
+    def shortfall(self) -> float:
+        """How far the value is beyond its limit, as a share, so that unlike metrics can be ranked."""
+        gate = self.gate
+        value, limit = gate["value"], gate["limit"]
+        if value is None or limit is None:
+            return math.inf
+        # The limit of a difference is often 0, and says nothing of the metric's size.
+        metrics = self.check["metrics"] if self.rule.against else {}
+        size = (metrics.get(gate["name"]) or metrics.get(gate["metric"], {})).get("value")
+        return (limit - value if self.rule.is_floor else value - limit) / abs(size or limit or 1.0)
+
+    @property
+    def meets_limit(self) -> bool:
+        """A gate can meet its limit and still be broken, where it asks for proof."""
+        return self.status == "passed" or self.shortfall < (-_EQUAL if self.rule.is_strict else _EQUAL)
+
+    @property
     def source(self) -> str:
         """Where the limit was set."""
         return source_of(self.gate) if self.gate["line"] else one_line(self.check["test"])
+
+
+def worst_first(entries: Iterable[Entry]) -> list[Entry]:
+    return sorted(entries, key=lambda entry: -entry.shortfall)
 
 
 def source_of(gate: GateRecord | GateName) -> str:

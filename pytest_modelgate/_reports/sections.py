@@ -3,36 +3,19 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
+from urllib.parse import quote
 
-from .._records import CheckRecord, Detail
-from .._text import brief_format
+from .._records import CheckRecord, Detail, GateName
+from .._text import counted, one_line
+from .metric_rows import MetricRow, metric_row
 from .report import Entry, Report, status_counts, title_of
 
 _LOOK_BACK = 50
-
-
-class MetricRow(NamedTuple):
-    """One metric in words.
-
-    ``trend`` is better, worse, within noise or the same, where there is a baseline.
-    """
-
-    name: str
-    average: str | None
-    meaning: str
-    is_gated: bool
-    value: str
-    interval: str
-    note: str
-    train: str
-    baseline: str = ""
-    paired_value: str = ""  # on the baseline's rows, where the test set has gained some
-    change: str = ""
-    change_interval: str = ""
-    trend: str = ""
 
 
 @dataclass
@@ -44,6 +27,7 @@ class Section:
     metrics: dict[str, Detail] = field(default_factory=dict)  # each one's estimate and facts
     detail: Detail = field(default_factory=dict)
     changed: CheckRecord | None = None  # the check that knows the rows broken and fixed
+    unchecked: list[GateName] = field(default_factory=list)
 
     def add(self, check: CheckRecord) -> None:
         self.entries += [Entry(gate, check) for gate in check["gates"]]
@@ -51,8 +35,10 @@ class Section:
         for name, new in _metrics(check).items():
             old = self.metrics.get(name)
             self.metrics[name] = new if old is None or old["value"] is None else new | old
+        brings_baseline = check["detail"].get("baseline_rows") and not self.detail.get("baseline_rows")
         for key, value in check["detail"].items():
-            if not self.detail.get(key) or _says_more(key, value, self.detail[key]):
+            old = self.detail.get(key)
+            if not old or (value and (brings_baseline or _says_more(key, value, old))):
                 self.detail[key] = value
         self.changed = self.changed or (check if check["broken"] else None)
 
@@ -72,11 +58,26 @@ class Section:
 
     @cached_property
     def counts(self) -> dict[str, int]:
-        return status_counts(self.entries)
+        return status_counts(self.entries) | ({"unchecked": len(self.unchecked)} if self.unchecked else {})
 
     @property
     def status(self) -> str:
-        return next((status for status in self.counts if status != "skipped"), "skipped")
+        """Only a model whose every gate was checked is green. Skipped slices are as the gate asked."""
+        pressing = (status for status in self.counts if status not in ("skipped", "passed"))
+        return next(pressing, "passed" if "passed" in self.counts else "skipped")
+
+    @property
+    def noise(self) -> str:
+        """What its intervals allow for."""
+        groups, runs, folds = (self.detail.get(key) for key in ("groups", "runs", "fold_count"))
+        if folds:
+            return f"Intervals come from the spread of {counted(folds, 'fold')}, each trained anew."
+        if groups == 1:
+            return "All rows are in one group, so their noise cannot be measured."
+        unit = f"{groups:,} groups, not the rows," if groups else "rows"
+        has_runs = runs and runs > 1
+        retraining = f"include retraining, from {runs:,} runs" if has_runs else "leave out retraining"
+        return f"Intervals take the {unit} as independent, and {retraining}."
 
     @cached_property
     def metric_rows(self) -> list[MetricRow]:
@@ -85,7 +86,7 @@ class Section:
         gated = list(
             dict.fromkeys(gate["name"] if gate["name"] in self.metrics else gate["metric"] for gate in gates)
         )
-        rows = [_metric_row(name, fact, name in gated) for name, fact in self.metrics.items()]
+        rows = [metric_row(name, fact, name in gated) for name, fact in self.metrics.items()]
         return sorted(rows, key=lambda row: gated.index(row.name) if row.is_gated else len(gated))
 
 
@@ -100,51 +101,49 @@ def _says_more(key: str, new: Any, old: Any) -> bool:
     return key == "curves" and len(new) > len(old)
 
 
-def _metric_row(name: str, fact: Detail, is_gated: bool) -> MetricRow:
-    value, unit = fact["value"], fact["unit"]
-    if value is None:
-        return MetricRow(name, fact["average"], fact["meaning"], is_gated, "undefined", "", fact["note"], "")
-    is_narrow = fact["low"] is not None and fact["high"] - fact["low"] < abs(value) / 100
-    show = brief_format(
-        value, fact["low"] if is_narrow else None, unit
-    )  # with digits that tell the ends apart
-    interval = "" if fact["low"] is None else f"{show(fact['low'])} to {show(fact['high'])}"
-    train = "" if fact.get("train") is None else show(fact["train"])
-    row = MetricRow(
-        name, fact["average"], fact["meaning"], is_gated, show(value), interval, fact["note"], train
-    )
-    if fact.get("baseline") is None:
-        return row
-    change, ends = fact["change"], fact["change_interval"]
-    fine = brief_format(value, fact["baseline"], unit)
+def _owner(check: CheckRecord) -> tuple[str, str | None]:
+    return check["model"] or check["test"], check["case"]
 
-    def signed(amount: float) -> str:
-        return ("+" if amount > 0 else "") + fine(amount)
 
-    row = row._replace(baseline=show(fact["baseline"]), paired_value=show(fact["paired_value"]))
-    if math.isclose(fact["paired_value"], fact["baseline"], rel_tol=1e-12):
-        return row._replace(trend="the same")
-    if ends is not None and ends[0] <= 0 <= ends[1]:
-        trend = "within noise"
-    else:
-        trend = "better" if (change > 0) == fact["greater_is_better"] else "worse"
-    return row._replace(
-        change=signed(change),
-        change_interval=" to ".join(map(signed, ends or ())),
-        trend=trend,
-    )
+def _anchor(check: CheckRecord, taken: Counter[str]) -> str:
+    """It is made of names, so that a link still holds in the next run."""
+    anchor = "model-" + "@".join(quote(one_line(name), safe="/:") for name in _owner(check) if name)
+    if check["model"] and taken[anchor]:
+        anchor += "+" + quote(one_line(check["test"]), safe="/:")
+    taken[anchor] += 1
+    return anchor if taken[anchor] == 1 else f"{anchor}+{taken[anchor]}"
+
+
+def model_count(sections: Iterable[Section]) -> int:
+    return len({_owner(section.first) for section in sections})
+
+
+def failed_models(sections: Iterable[Section]) -> list[Section]:
+    """The worst section of each."""
+    worst: dict[object, Section] = {}
+    for section in sections:
+        if section.status == "failed":
+            worst.setdefault(_owner(section.first), section)
+    return list(worst.values())
+
+
+def _place(section: Section) -> float:
+    return min((-entry.shortfall for entry in section.entries if entry.status == "failed"), default=math.inf)
 
 
 def sections_of(report: Report) -> list[Section]:
-    """The failed ones first, and otherwise in the order of their tests."""
+    """The failed ones first, from the worst, and the others in the order of their tests."""
     sections: list[Section] = []
     alike: dict[object, list[Section]] = {}
     by_owner: dict[object, Section] = {}
+    anchors: Counter[str] = Counter()
     # Checks of bare scores or of leakage have no predictions, so they join their model or test afterwards.
     for check in sorted(report.checks, key=lambda check: not check["detail"]):
-        detail, owner = check["detail"], (check["model"] or check["test"], check["case"])
+        detail, owner = check["detail"], _owner(check)
         if detail:
-            kind = [detail.get(key) for key in ("task", "confidence", "truth", "fold_count")]
+            kind = [
+                detail.get(key) for key in ("task", "confidence", "truth", "fold_count", "groups", "runs")
+            ]
             candidates = alike.setdefault((check["model"], check["case"], check["rows"], str(kind)), [])
             section = next(
                 (s for s in reversed(candidates[-_LOOK_BACK:]) if s.is_same_predictions(check)), None
@@ -152,10 +151,15 @@ def sections_of(report: Report) -> list[Section]:
         else:
             candidates, section = [], by_owner.get(owner)
         if section is None:
-            section = Section(check, f"model-{len(sections) + 1}")
+            section = Section(check, _anchor(check, anchors))
             sections.append(section)
             candidates.append(section)
         by_owner[owner] = section
         section.add(check)
         check["anchor"] = section.anchor
-    return sorted(sections, key=lambda section: section.status != "failed")
+    unchecked: dict[str | None, list[GateName]] = {}
+    for gate in report.not_checked:
+        unchecked.setdefault(gate["model"], []).append(gate)
+    for section in sections:
+        section.unchecked = unchecked.get(section.first["model"], [])
+    return sorted(sections, key=_place)

@@ -121,6 +121,13 @@ class Plot:
         )
         self._parts.append(tag("path", kind="column", d="".join(shapes)))
 
+    def steps(self, start: float, width: float, heights: Sequence[float], kind: str) -> None:
+        """The outline of such columns."""
+        corners = [
+            (start + (at + end) * width, height) for at, height in enumerate(heights) for end in (0, 1)
+        ]
+        self.line(corners, kind)
+
     def svg(self) -> Markup:
         box = f"0 0 {_WIDTH} {_HEIGHT}"
         return tag("svg", *self._parts, kind="plot", viewBox=box, role="img", aria_label=self._description)

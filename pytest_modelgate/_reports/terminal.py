@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from .._records import ChangeRecord
 from .._text import counted, one_line
-from .report import Report, title_of
+from .report import Report, title_of, worst_first
 
 _MOST_LINES = 10
 _COLOURS = {"failed": "red", **dict.fromkeys(["warned", "waived", "accepted", "skipped"], "yellow")}
@@ -22,7 +22,9 @@ def summary_lines(report: Report, page: str | None) -> Iterator[tuple[str, str |
     colour = "red" if not report.passed else "green" if report.checks else "yellow"
     yield report.headline + (f" ({', '.join(others)})" if others else ""), colour
     for status, colour in _COLOURS.items():
-        lines = [f"{title_of(check)}: {gate['message']}" for gate, check in report.having(status)]
+        lines = [
+            f"{title_of(check)}: {gate['message']}" for gate, check in worst_first(report.having(status))
+        ]
         yield from _some(status, lines, colour)
     yield from _some("bad input", [error["message"] for error in report.errors], "red")
     yield from _some("easier", _changes(report.easier_changes), "yellow" if report.passed else "red")

@@ -48,13 +48,17 @@ EVERYTHING = (
             - {min: 0.7, by: region, min_rows: 10}
             - {max_disparity: 0.3, by: region, min_rows: 10}
           precision: {min: 0.95, severity: warn}
+          southern: {metric: recall, where: {region: south}, cutoff: 0.3, min: 0.3}
       prices:
         gates:
           rmse: {max: 60000, max_regression: 5%}
           mape: {max: 20%, by: region}
+          mae: {max_regression: 10%, by: region, min_rows: 30}
       products:
         gates:
           f1: {min: 0.3, per_class: true}
+      tickets:
+        gates: {accuracy: 0.5, kappa: 0.1}
       forgotten:
         gates: {accuracy: 0.9, f1: 0.8}
     """,
@@ -83,6 +87,19 @@ EVERYTHING = (
         truth = np.arange(5000) % 100
         predicted = np.where(random.random(5000) < 0.8, truth, (truth + random.integers(1, 4, 5000)) % 100)
         modelgate.check("products", *(np.char.add("item ", each.astype(str)) for each in (truth, predicted)))
+
+    def test_tickets(modelgate):
+        topics = ["billing", "delivery", "refunds"]
+        names = np.array([f"customer_support_international_enquiries/{topic}" for topic in topics])
+        truth = np.arange(600) % 3
+
+        def scored(gaps):
+            odds = np.exp(np.eye(3)[truth] * gaps + np.random.default_rng(1).normal(size=(600, 3)))
+            scores = odds / odds.sum(axis=1, keepdims=True)
+            return Predictions(names[truth], names[scores.argmax(axis=1)], y_score=scores)
+
+        new, old = scored([2, 2, 0.7]), scored([2, 2, 2])
+        modelgate.assert_metric("accuracy", new, baseline=old, model="tickets")
     """,
 )
 

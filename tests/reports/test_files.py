@@ -109,10 +109,26 @@ def test_the_page_has_every_part(reported):
     parts = (
         "Confusion matrix, false positives, By class, Always guessing, ROC curve, Baseline, "
         "Precision and recall, cutoff in use, Across cutoffs, Calibration, Worst confusions, "
-        "Predicted against actual, Residuals against, runs high, SSE, broken, Train, warning only, Skipped, "
+        "Predicted against actual, Residuals against, runs high, SSE, broken, Train, warning only, skipped, "
         "forgotten, 0123456, <q>feature, 서울, (missing)"
     )
     assert [part for part in parts.split(", ") if part not in shown] == []
+
+
+def test_the_summary_opens_on_the_failed_models_and_the_worst_gate(reported):
+    folder = reported(HUGE)
+    checks = json.loads(read(folder, "report.json"))["checks"]
+    worst, model = min((g["value"] / g["limit"], c["model"]) for c in checks for g in c["gates"])
+    summary = read(folder, "summary.md")
+    assert f"**22 of 200 models failed:** {model}, " in summary
+    assert f"### Broken gates\n\n- **{model}**: accuracy {worst * 0.62:.3f}" in summary
+    assert re.search("failed: (shop-...)", (folder / "log.txt").read_text())[1] == model
+
+
+def test_a_slice_has_its_rows_and_its_positives(judge):
+    truth, region = [1, 0, 0, 1, 1, 0, 0], list("aaabbbb")
+    result = judge("recall: {min: 0, by: r}, accuracy: {min: 0, by: r}", truth, truth, slices={"r": region})
+    assert [(gate.rows, gate.positives) for gate in result.gates] == [(3, 1), (4, 2), (3, None), (4, None)]
 
 
 def test_helpers_on_the_same_predictions_share_a_section(project):

@@ -1,33 +1,98 @@
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
-const [form, words, failures, nothing] = ["filter", "words", "failures", "nothing"].map((id) => document.getElementById(id));
+const [form, words, failures, nothing, elsewhere] = ["filter", "words", "failures", "nothing", "elsewhere"].map((id) => document.getElementById(id));
+const OUTCOMES = { warned: "warned\nwarning", unchecked: "not checked\nunchecked", plain: "" };
+let items; // read from the page once, when the filter is first used
+let unfolded = []; // by the filter, which folds them again
+
+// What the filter knows of an element: its names, one to a line, and its outcome.
+function entry(element, names, owner) {
+  const own = [...element.classList].pop();
+  const status = own === "plain" && owner ? owner : own;
+  return { element, status, text: `${names}\n${OUTCOMES[status] ?? status}`.toLowerCase() };
+}
+
+function readItem(element) {
+  const model = element.closest(".model")?.querySelector("h3").textContent ?? "";
+  const names = `${model}\n${element.dataset.names || element.querySelector(".words").textContent}`;
+  const item = entry(element, names);
+  item.rows = all(".name", element).map((name) => {
+    const row = name.closest(".row, li");
+    return entry(row, `${names}\n${name.textContent}\n${row.querySelector(".tag")?.textContent ?? ""}`, item.status);
+  });
+  return item;
+}
+
+// From the narrowest, so that "item 50" finds that class if there is one, and not item 150 or item 3 of shop-50.
+function readings(typed) {
+  const parts = typed.split(/\s+/);
+  const literal = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  const whole = (text) => `${/^\d/.test(text) ? "(?:^|\\D)" : ""}${literal(text)}${/\d$/.test(text) ? "(?!\\d)" : ""}`;
+  return [[whole(parts.join(" "))], parts.map(whole), parts.map(literal)].map((sources) => sources.map((source) => new RegExp(source)));
+}
+
+function show(element, isShown) {
+  if (element.hidden === isShown) element.hidden = !isShown;
+}
 
 function filter() {
-  const wanted = words.value.toLowerCase().split(/\s+/).filter(Boolean);
-  const isOn = wanted.length > 0 || failures.checked;
-  const fits = (element, text) =>
-    (!failures.checked || element.matches(".failed, .failed .plain")) && wanted.every((word) => text.toLowerCase().includes(word));
-  document.body.classList.toggle("filtered", isOn);
-  for (const item of all(".item")) {
-    const model = item.closest(".model")?.querySelector("h3").textContent ?? "";
-    const heading = `${model} ${item.querySelector(".words").textContent}`;
-    const rows = all(".row:not(.foot)", item);
-    for (const row of rows) row.hidden = !fits(row, `${heading} ${row.firstChild.textContent}`);
-    item.hidden = !fits(item, heading) && rows.every((row) => row.hidden);
+  const typed = words.value.trim().toLowerCase();
+  const isOn = typed !== "" || failures.checked;
+  if (!isOn && !items) return;
+  items ??= all(".item").map(readItem);
+  const fitting = (patterns) => ({ status, text }) => (!failures.checked || status === "failed") && patterns.every((pattern) => pattern.test(text));
+  const fits = readings(typed).map(fitting).find((test) => items.some((item) => test(item) || item.rows.some(test))) ?? (() => false);
+  const found = new Set();
+  for (const item of items) {
+    const rows = new Set(item.rows.filter(fits));
+    for (const row of item.rows) show(row.element, rows.has(row));
+    show(item.element, rows.size > 0 || fits(item));
+    if (!item.element.hidden) found.add(item.element.closest(".model")).add(item.element.closest(".group"));
   }
-  for (const box of all(".model, .group")) box.hidden = !box.querySelector(".item:not([hidden])");
-  const found = all(".model:not([hidden])");
-  if (isOn) for (const box of [...all(".rest"), ...(found.length <= 3 ? found : [])]) box.open = true;
-  nothing.hidden = !isOn || all(".group:not([hidden])").length > 0;
+  for (const box of all(".model, .group")) show(box, !isOn || found.has(box));
+  for (const box of unfolded) box.open = false;
+  const models = all(".model:not([hidden])");
+  const lists = typed ? all(".rest").filter((list) => list.querySelector(":is(li, .item):not([hidden])")) : [];
+  unfolded = isOn ? [...lists, ...(models.length <= 3 ? models : [])].filter((box) => !box.open) : [];
+  for (const box of unfolded) box.open = true;
+  show(nothing, isOn && found.size === 0);
+  if (elsewhere) show(elsewhere, typed !== "");
+}
+
+function reveal(hash) {
+  const card = document.getElementById(hash.slice(1))?.closest(".model");
+  if (!card) return;
+  if (card.hidden) {
+    form.reset();
+    filter();
+  }
+  unfolded = unfolded.filter((box) => box !== card);
+  card.open = true;
+  card.scrollIntoView();
+}
+
+async function copy(link) {
+  try {
+    await navigator.clipboard.writeText(link.href);
+    link.textContent = "Copied";
+  } catch {
+    link.textContent = "Copy it from the address bar";
+  }
+  setTimeout(() => (link.textContent = "Copy link"), 3000);
 }
 
 form.hidden = false;
+for (const link of all(".link")) link.textContent = "Copy link";
 form.addEventListener("input", filter);
 form.addEventListener("submit", (event) => event.preventDefault());
+// Back and Forward refill the form with no input event, and only after these.
+for (const name of ["pageshow", "popstate"]) addEventListener(name, () => setTimeout(filter));
+addEventListener("hashchange", () => reveal(location.hash));
 addEventListener("click", ({ target }) => {
-  const model = target.hash && document.getElementById(target.hash.slice(1));
-  if (model) model.open = true;
+  if (target.hash) reveal(target.hash);
+  if (target.matches(".link")) copy(target);
 });
 addEventListener("beforeprint", () => {
   const isShort = all(".model").length <= 20;
-  for (const box of all(isShort ? "details" : ".rest, .model.failed")) box.open = true;
+  for (const box of all(isShort ? "details:not(.stack > *)" : ".card > .rest, .model.failed")) box.open = true;
 });
+reveal(location.hash);
