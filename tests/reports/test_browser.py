@@ -189,7 +189,12 @@ def by_shop(count, failed):
 
 
 def test_undrawn_slices_are_counted_and_found(visit):
-    page = visit(report(check("spam", *by_shop(400, failed=385))))
+    gates = by_shop(400, failed=385)
+    gates[384]["unsure"] = True
+    page = visit(report(check("spam", *gates)))
+    page.fill("#words", "close call")
+    assert texts(page, ".stack .name") == ["shop=384"]
+    page.fill("#words", "")
     page.check("#failures")
     assert texts(page, ".stack summary") == ["370 more are not drawn · 355 failed · 15 passed"]
     assert texts(page, "p.more") == ["377 more, under spam"]
