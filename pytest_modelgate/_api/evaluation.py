@@ -91,8 +91,11 @@ def check_files(model: Model, folder: Path) -> Check:
     def predictions(role: str) -> Predictions | None:
         if role not in model.data:
             return None
-        columns = dict(model.data[role])
-        place = (columns.pop(key, None) for key in ("encoding", "sep", "decimal"))
+        columns, above = dict(model.data[role]), model.data["test"]
+        if Path(columns["path"]).suffix not in ("", Path(above["path"]).suffix):
+            # A file with another ending does not inherit what says how to open the first.
+            columns |= {key: None for key in ("format", "sheet") if columns.get(key) == above.get(key)}
+        place = (columns.pop(key, None) for key in ("encoding", "sep", "decimal", "format", "sheet"))
         location = Location(folder, columns.pop("path"), *place)
         return Predictions(**columns, data=location)
 

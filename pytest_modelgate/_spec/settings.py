@@ -229,7 +229,7 @@ MODEL = {
 }
 DATA = {
     "path": Setting(
-        TEXT, "A CSV, TSV, JSON Lines or Parquet file, a glob or a folder, relative to this file."
+        TEXT, "A CSV, TSV, JSON, Parquet or Excel file, a glob or a folder, relative to this file."
     ),
     "y_true": Setting(_COLUMN, "The column of true values."),
     "y_pred": Setting(_COLUMN, "The column of predictions."),
@@ -246,6 +246,8 @@ DATA = {
     "encoding": Setting(Kind("an encoding such as cp1252", _STRING, _encoding), "The default is UTF-8."),
     "sep": Setting(Kind("one character, or 'tab'", _STRING, _separator), "The separator between cells."),
     "decimal": Setting(_choice(".", ","), "The decimal mark. The other mark then groups thousands."),
+    "format": Setting(_choice("csv", "jsonl", "json", "parquet", "xlsx"), "Overrides the files' ending."),
+    "sheet": Setting(Kind("a sheet's name", _SCALAR, _text), "The sheet of a workbook, if not the first."),
 }
 
 

@@ -9,6 +9,7 @@ from pytest_modelgate import ConfigError, InputError, evaluate, metrics
 from pytest_modelgate._api.evaluation import check_files
 
 CLEAN = "y,p,s,note\n1,1,0.9,a\n0,1,0.625,b\n1,0,0.25,c\n0,0,0.1,d\n1,1,0.75,e\n"
+ROW = '{"y": 1, "p": 1, "s": 1}'
 SAVED = {
     "byte-order mark": "\ufeff" + CLEAN,
     "CRLF": CLEAN.replace("\n", "\r\n"),
@@ -18,6 +19,9 @@ SAVED = {
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
     "quoted line break": CLEAN.replace(",c", ',"one, two\n""three"""'),
+    "a space before a quote": CLEAN.replace(",c", ', "one, two" '),
+    "Spark's quotes": CLEAN.replace(",b", r',"say \"hi\", 5\""').replace(",d", r',"5\", wide"'),
+    "a backslash before a closing quote": CLEAN.replace(",b", r',"C:\b\"').replace(",d", ',5"'),
     "a title of full width": "Run,2024-05-01,model,7\n" + CLEAN,
     "a long quoted cell": CLEAN.replace(",c", ',"' + "word\n" * 50_000 + '"'),
     "title": "Predictions of March,,,\n\n" + CLEAN,
@@ -30,17 +34,6 @@ SAVED = {
     "1.0 for 1": CLEAN.replace("\n1,", "\n1.0,"),
     "booleans": CLEAN.replace("\n1,", "\nTRUE,").replace("\n0,", "\nfalse,"),
 }
-
-
-@pytest.fixture
-def save(tmp_path):
-    def write(content, name="p.csv"):
-        path = tmp_path / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return path
-
-    return write
 
 
 def measured(path):
@@ -78,6 +71,8 @@ def test_every_format(save, tmp_path):
         (SAVED["quoted line break"].replace("0.1,", "x,"), r"'x' at p\.csv:6"),
         (SAVED["title"].replace("0.25", "x"), r"'x' at p\.csv:6"),
         (CLEAN.replace(",c", ""), r"p\.csv:4: this row has 3 cells.*column 'note'"),
+        (SAVED["empty rows"].replace(",d", ""), r"p\.csv:8: this row has 3 cells"),
+        (SAVED["quoted line break"].replace(",d", ""), r"p\.csv:6: this row has 3 cells"),
         (CLEAN.replace(",c", ",c,more"), r"p\.csv:4: this row has 5 cells"),
         ("y,p,s\n1,5,5,1\n2,7,7,1\n", r"p\.csv:2: this row has 4 cells"),
         (CLEAN.replace(",b", ',"b').replace(",d", ',"d'), r"p\.csv:3: a quote opens"),
@@ -110,13 +105,23 @@ def test_a_faulty_file_is_refused_with_its_place(content, message, save):
         ("p.jsonl", '{"y": 1, "p": 1, "s": 1}\n{"y": 1, "s": 1}\n', r"column 'p'.* at p\.jsonl:2"),
         ("p.jsonl", '{"y": 1, "p": 1, "s": 1}\n{"y": 1, "p"\n', r"p\.jsonl:2: not a row"),
         ("p.jsonl", '{"y": 1, "p": 1, "p": 0, "s": 1}\n', "stands twice"),
-        ("p.jsonl", '{"y": "a", "p": "a ", "s": 1}\n', r"'a ' at p\.jsonl:1.*spaces"),
+        ("p.jsonl", '{"y": "a", "p": "A", "s": 1}\n', r"'A' at p\.jsonl:1.*letter case"),
+        ("p.jsonl", f"{ROW}\n\n{ROW}{ROW}\n", r"p\.jsonl:3: not a row"),
+        ("p.jsonl", f"{ROW}\n" * 40 + f"{ROW}{ROW}\n", r"p\.jsonl:41: not a row"),
+        ("p.jsonl", f"{ROW}\n" * 40 + "null\n", r"p\.jsonl:41: .*not an object"),
+        ("p.jsonl", f"{ROW}\n" * 40 + '{"y": 1, "p": 1, "p": 0, "s": 1}', r"p\.jsonl:41: .*stands twice"),
+        ("p.jsonl", f"{ROW}\n" * 40 + '{"y": 1, "p": 1, "s": "1"}', r"non-numeric.* at p\.jsonl:41"),
         ("p.jsonl", '{"y": "a", "p": "", "s": 1}\n', r"empty label, at p\.jsonl:1"),
-        ("p.jsonl", f'{{"y": 1, "p": 1, "s": {10**400}}}', "non-numeric"),
-        ("p.json", '[{"y": 1, "p": 1, "s": 1}]', "one object a line"),
+        ("p.jsonl", f'{{"y": 1, "p": 1, "s": {10**400}}}', "non-numeric|infinite"),
+        ("p.json", f"[{ROW}, {ROW}", r"p\.json, row 1 .*closing"),
+        ("p.json", f"[{ROW},]", r"p\.json, row 1 "),
+        ("p.json", f"[{ROW}]\n[{ROW}]", r"p\.json, row 0 "),
+        ("p.json", f"[{ROW}, [1, 1, 1]]", r"p\.json, row 1 .*not an object"),
+        ("p.json", " [ ]\n", "no rows"),
         ("p.parquet", CLEAN, "cannot be read as Parquet"),
         ("p.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cannot be read"),
-        ("p.xlsx", CLEAN, "not a kind of file"),
+        ("p.xlsx", CLEAN, "cannot be read as a workbook"),
+        ("p.pickle", CLEAN, "not a kind of file.*format: csv"),
     ],
 )
 def test_other_faulty_formats(name, content, message, save):
@@ -124,10 +129,10 @@ def test_other_faulty_formats(name, content, message, save):
         measured(save(content, name))
 
 
-def test_parquet_without_its_extra_says_what_to_install(save, monkeypatch):
-    monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
-    with pytest.raises(InputError, match=r"pytest-modelgate\[parquet\]"):
-        measured(save("", "p.parquet"))
+def test_excel_without_its_extra_says_what_to_install(save, monkeypatch):
+    monkeypatch.setitem(sys.modules, "python_calamine", None)
+    with pytest.raises(InputError, match=r"pytest-modelgate\[excel\]"):
+        measured(save("", "p.xlsx"))
 
 
 def test_no_label_is_retyped(save):
@@ -186,7 +191,7 @@ def test_a_glob_must_match(tmp_path):
 def test_a_folder_is_read_as_spark_writes_it(save, judge, tmp_path):
     save("y,p\n1,1\n1,0\n", "out/region=north%2Feast/part-0.csv")
     save("p,y\n1,1\n", "out/region=__HIVE_DEFAULT_PARTITION__/part-0.csv")
-    for junk in ("_SUCCESS", "region=x/.part-0.csv.crc", "_temporary/part-0.csv"):
+    for junk in ("_SUCCESS", "region=x/.part-0.csv.crc", "_logs/part-0.csv"):
         save("junk", f"out/{junk}")
     save("", "out/region=x/part-1.csv")
     result = judge("accuracy: {min: 0.9, by: region}", "y", "p", data=tmp_path / "out")

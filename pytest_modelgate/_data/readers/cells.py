@@ -5,19 +5,23 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..._errors import InputError
 from ..._spec.labels import Label, composed, label_from_text
 from ..._text import quoted
-from ..coded import Array, Coded, encode
+from ..coded import Array, Coded
 from ..column import Column, Place
 
 _FRACTION = re.compile(r"-?(0|[1-9]\d*)?\.\d+([eE][+-]?\d+)?|-?\d[eE]-\d+", re.ASCII)
+_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _GROUPED = {
-    ",": re.compile(r"\s*[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?\s*"),
-    ".": re.compile(r"\s*[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?\s*"),
+    ",": r"^\s*[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?\s*$",
+    ".": r"^\s*[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?\s*$",
 }
 _SET_DECIMAL = "Say which mark is decimal in the YAML file: decimal: ',' or decimal: '.'."
 
@@ -39,43 +43,48 @@ class Cells:
         self._decimal = decimal
         self._seen: dict[tuple[str, str], _Sighting] = {}
 
-    def labels(self, texts: Coded, sep: str, *, fractions: bool) -> Coded:
+    def labels(self, cells: Any, sep: str, *, are_keys: bool) -> Array | Coded:
+        encoded = cells.dictionary_encode()
+        whole = _cast(encoded.dictionary, pa.int64()) if are_keys else None
+        if whole is not None and whole.cast(pa.string()).equals(encoded.dictionary):  # 01 is not 1
+            return np.asarray(whole.take(encoded.indices))
         commas = self._decimal == "," or (self._decimal is None and sep != ",")
-        return texts.relabel(partial(_label, commas=commas, fractions=fractions))
+        texts = Coded(np.asarray(encoded.indices), encoded.dictionary.to_pylist())
+        return texts.relabel(partial(_label, commas=commas, fractions=not are_keys))
 
-    def numbers(self, cells: Array, sep: str, name: str, place: Place) -> Array:
-        text = "\0".join(cells.tolist())
-        plain = text.replace("\N{MINUS SIGN}", "-")
-        if self._decimal:
-            group = "." if self._decimal == "," else ","
-            if group in plain:
-                pattern = _GROUPED[group]
-                # A mark that groups no thousands is spoiled, so that the cell is refused below.
-                ungrouped = (c.replace(group, "" if pattern.fullmatch(c) else "?") for c in plain.split("\0"))
-                plain = "\0".join(ungrouped)
-            plain = plain.replace(",", ".")
-        elif sep != ",":
-            for mark in ",.":
-                if mark in text:
-                    self._note(mark, cells, name, place)
-            plain = plain.replace(",", ".")
-        plain = plain.replace("_", "?")  # which float() would read past
-        readable = cells if plain == text else np.array(plain.split("\0"), object)
-        try:
-            numbers = readable.astype(np.float64)
-        except ValueError:
-            numbers = np.array([_float_or_nan(cell) for cell in readable])
+    def numbers(self, cells: Any, sep: str, name: str, place: Place, *, booleans: bool) -> Array:
+        parsed = None if self._decimal == "," else _cast(cells, pa.float64())
+        if self._decimal is None and sep != ",":
+            for mark in ",." if parsed is None else ".":
+                self._note(mark, cells, name, place)
+        if parsed is None:
+            parsed = self._respelled(cells, sep, booleans=booleans)
+        numbers = np.asarray(parsed)
         if not np.isfinite(numbers).all():
             _refuse(cells, ~np.isfinite(numbers), name, place)
         return numbers
 
-    def _note(self, mark: str, cells: Array, name: str, place: Place) -> None:
-        sighting = self._seen.get((name, mark))
-        if sighting is None:
-            row = next(row for row, cell in enumerate(cells) if mark in cell)
-            sighting = self._seen[name, mark] = _Sighting(cells[row], place, row)
-        if not sighting.is_decimal:
-            sighting.is_decimal = any(mark in cell and not _GROUPED[mark].fullmatch(cell) for cell in cells)
+    def _respelled(self, cells: Any, sep: str, *, booleans: bool) -> Any:
+        """Numbers with spaces around them or with other marks. A cell that is no number becomes null."""
+        plain = pc.replace_substring(pc.utf8_trim_whitespace(cells), "\N{MINUS SIGN}", "-")
+        if self._decimal:
+            group = "." if self._decimal == "," else ","
+            # A mark that groups no thousands spoils its cell.
+            kept, spoiled = (pc.replace_substring(plain, group, mark) for mark in ("", "?"))
+            plain = pc.if_else(pc.match_substring_regex(plain, _GROUPED[group]), kept, spoiled)
+        if self._decimal or sep != ",":
+            plain = pc.replace_substring(plain, ",", ".")
+        for word, digit in (("true", "1"), ("false", "0")) if booleans else ():
+            plain = pc.if_else(pc.equal(pc.ascii_lower(plain), word), digit, plain)
+        if (parsed := _cast(plain, pa.float64())) is not None:
+            return parsed
+        return pc.if_else(pc.match_substring_regex(plain, _NUMBER), plain, None).cast(pa.float64())
+
+    def _note(self, mark: str, cells: Any, name: str, place: Place) -> None:
+        seen = self._seen.get((name, mark))
+        if not (seen and seen.is_decimal) and (rows := np.flatnonzero(pc.match_substring(cells, mark))).size:
+            seen = self._seen.setdefault((name, mark), _Sighting(cells[rows[0]].as_py(), place, int(rows[0])))
+            seen.is_decimal = pc.match_substring_regex(cells.take(rows), _GROUPED[mark]).false_count > 0
 
     def check_marks(self) -> None:
         """Call this after the last row."""
@@ -95,7 +104,7 @@ class Cells:
 
 
 def _label(text: str, *, commas: bool, fractions: bool) -> Label | None:
-    text = composed(text.strip())
+    text = composed(text.replace("\0", "\n").strip())
     if not text:
         return None
     spelled = text.replace(",", ".") if commas and not text.endswith(",000") else text
@@ -108,15 +117,21 @@ def _label(text: str, *, commas: bool, fractions: bool) -> Label | None:
     return text
 
 
-def _float_or_nan(cell: str) -> float:
+def coded(texts: Any) -> Coded:
+    encoded = pc.dictionary_encode(texts, null_encoding="encode")
+    return Coded(np.asarray(encoded.indices), encoded.dictionary.to_pylist())
+
+
+def _cast(cells: Any, kind: Any) -> Any:
     try:
-        return float(cell)
-    except ValueError:
-        return np.nan
+        cells[:16].cast(kind)  # Arrow is slow to give up on a long column
+        return cells.cast(kind)
+    except pa.ArrowInvalid:
+        return None
 
 
-def _refuse(cells: Array, bad: Array, name: str, place: Place) -> None:
-    column = Column(encode(cells).relabel(lambda cell: cell.strip() or None), name, place, from_text=True)
+def _refuse(cells: Any, bad: Array, name: str, place: Place) -> None:
+    column = Column(coded(cells).relabel(lambda cell: cell.strip() or None), name, place, from_text=True)
     first = column.at(int(np.argmax(bad)))
     if first is None:
         column.complete()

@@ -1,261 +1,168 @@
-"""CSV and TSV files, as people and spreadsheets save them."""
+"""CSV and TSV files, as people and spreadsheets save them. Arrow parses them, a block of rows at a time."""
 
 from __future__ import annotations
 
-import csv
-import io
 import re
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice
 from typing import IO, Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
 from ..._errors import InputError
 from ..._text import counted, quoted
-from ..coded import Coded, encode
+from ..coded import Coded
 from ..column import Column, Place
-from ..table import Role, Table
-from .part import BATCH_ROWS, Part, folded
+from ..table import Role
+from .header import Header, check_title, find_header
+from .part import BLOCK_CHARACTERS, LONGEST_ROW, Part, folded
+from .piece import LAST_ROWS, Piece
 
-_SEPARATORS = ",;\t|"
 _HEADER_LINES = 100
-_BATCH_CELLS = 2_000_000
-_BLOCK_CHARACTERS = 262_144
-_LONGEST_CELL = 50_000_000
-_END = "\x01"
+_DOUBLED = r'[^"]*(?:""[^"]*)*'  # the inside of a quoted cell
+_ESCAPED = r'[^"\\]*(?:\\[\s\S][^"\\]*)*'  # the same, as Spark writes it
 
 
-@dataclass(frozen=True)
-class _Header:
-    cells: list[str]
-    sep: str
-    line: int
-    last_line: int
-
-    @property
-    def empty_row(self) -> str:
-        return f'(?:[ \t{re.escape(self.sep)}]|"")*'
-
-
-def read_delimited(part: Part) -> Iterator[Table]:
-    import pandas as pd
-
+def read_delimited(part: Part) -> Iterator[Piece]:
     with part.open() as stream:
-        lines = list(islice(stream, _HEADER_LINES))
-        header = _find_header(lines, part)
-        positions = part.positions(header.cells, header.line)
-        _check_title(lines, header, [positions[name] for name in part.required], part)
-        width, rows = len(header.cells), 0
-        marked = _MarkedLines("".join(lines[header.last_line :]), stream, header, part)
-        body = io.BufferedReader(marked)
-        if not body.peek():
-            return
-        try:
-            for frame in pd.read_csv(
-                body,
-                sep=header.sep,
-                header=None,
-                names=range(width + 1),
-                usecols=[*set(positions.values()), width],
-                index_col=False,
-                dtype={**dict.fromkeys(range(width), object), width: "category"},
-                na_filter=False,
-                skipinitialspace=True,
-                low_memory=False,
-                chunksize=min(BATCH_ROWS, _BATCH_CELLS // width + 1),
-            ):
-                if list(frame[width].cat.categories) != [_END]:
-                    raise pd.errors.ParserError("a row does not end where the header does")
-                columns = {name: frame[position].to_numpy() for name, position in positions.items()}
-                place = Place(partial(_place, part, header, rows), is_part=True)
-                rows += len(frame)
-                yield _TextTable(columns, len(frame), place, part, header.sep)
-        except pd.errors.ParserError as error:
-            _check_rows(part, header)
-            raise InputError(f"{part.shown} cannot be read as a table: {error}.") from None
-    if rows != marked.lines:
-        _check_rows(part, header)
-    if _is_total(marked.last_line, part, header):
-        raise InputError(f"{_place(part, header, 0, rows - 1)}: this looks like a row of totals. Remove it.")
+        yield from read_text(stream, part.location.sep or ",;\t|", part)
 
 
-class _MarkedLines(io.RawIOBase):
-    """The text without empty rows, and with one more cell at the end of each line.
+def read_text(stream: IO[str], separators: str, part: Part) -> Iterator[Piece]:
+    lines = list(islice(stream, _HEADER_LINES))
+    header = find_header(lines, separators, part)
+    positions = part.positions(header.cells, header.line)
+    check_title(lines, header, [positions[name] for name in part.required], part)
+    line, rest = header.last_line + 1, "".join(lines[header.last_line :])
+    while text := rest + (more := stream.read(BLOCK_CHARACTERS) + stream.readline()):
+        if "\0" in text:
+            raise part.undecodable()
+        text, rest = text if text.endswith("\n") else text + "\n", ""
+        if is_irregular := _is_irregular(text, header.sep):
+            text, rest = _regular(text, header, part, line, may_go_on=bool(more) and len(text) < LONGEST_ROW)
+        place = part.lines_from(line, text)
+        if text and (table := _parse(text, header, positions.values(), place)).num_rows:
+            columns = {name: table[str(at)].chunk(0) for name, at in positions.items()}
+            yield _TextPiece(columns, table.num_rows, place, part, header, text)
+        line += text.count("\n") + (text.count("\0") if is_irregular else 0)
 
-    pandas pads short rows and cuts long ones without a word. The extra cell lands in its column only when
-    the row has the header's length.
+
+def _is_irregular(text: str, sep: str) -> bool:
+    """Whether a row has only empty cells, or a quote does not simply enclose a cell on one line."""
+    s, cell = rf"\x{ord(sep):02x}", r'(?:"[^"\n]*")'
+    pattern = rf'^[ \t"{s}]+\n' + ("|  |^ " if sep == " " else "")
+    if '"' in text:
+        pattern += rf'|^(?:(?:[^"{s}\n]*|{cell}+){s})*(?:[^"{s}\n]+"|{cell}*"[^"\n]*\n|{cell}+[^"{s}\n])'
+    return bool(pc.match_substring_regex(pa.scalar(text.encode()), f"(?m){pattern}").as_py())
+
+
+def _regular(text: str, header: Header, part: Part, line: int, *, may_go_on: bool) -> tuple[str, str]:
+    """The whole rows, each on one line and quoted as Arrow reads it, and the start of a row that goes on.
+
+    Arrow takes a quote after a space for text, and lets a stray one swallow rows without a word.
     """
+    s, pad = re.escape(header.sep), "[{}]*".format(" \t".replace(header.sep, ""))
+    end, on_one_line = rf'"{pad}(?=[{s}\n])', _ESCAPED.replace('[^"', r'[^\n"').replace(r"[\s\S]", ".")
+    # A backslash escapes a quote only in a cell that doubled quotes do not explain.
+    closed = rf"({_DOUBLED})(?<!\\){end}|({on_one_line}){end}|({_DOUBLED}){end}|({_ESCAPED}){end}"
+    unclosed = rf'(?P<open>(?:{_DOUBLED}|{_ESCAPED})\Z)|(?P<loose>(?:[^"\n]|"")*"(?!")[^{s}\n]*)|'
+    rest_at = len(text)
 
-    def __init__(self, start: str, stream: IO[str], header: _Header, part: Part) -> None:
-        self._start, self._stream, self._part = start, stream, part
-        self._empty_rows = re.compile(f"\n{header.empty_row}(?=\n)")
-        self._line_end = f"{header.sep}{_END}\n"
-        self._ready = io.BytesIO()
-        self.lines = 0
-        self.last_line = ""
+    def runs_on(before: str) -> InputError:
+        number = line + before.count("\n") + before.count("\0")
+        return InputError(
+            f"{part.shown}:{number}: a quote opens here and runs on into the rows below. "
+            'Write a quote inside a cell as "".'
+        )
 
-    def readable(self) -> bool:
-        return True
+    def rewrite(match: re.Match[str]) -> str:
+        nonlocal rest_at
+        if match.lastgroup == "loose":
+            return '"' + match["loose"]
+        if match.lastindex is None or (match.lastgroup == "open" and not may_go_on):
+            raise runs_on(text[: match.start()])
+        if match.lastgroup == "open":
+            rest_at = match.start()
+            return ""
+        inside = match[match.lastindex].replace("\n", "\0")
+        return '"' + (inside if match.lastindex % 2 else inside.replace('\\"', '""')) + '"'
 
-    def readinto(self, buffer: Any) -> int:
-        while not (count := self._ready.readinto(buffer)):
-            if not (text := self._start + self._stream.read(_BLOCK_CHARACTERS) + self._stream.readline()):
-                break
-            if "\0" in text:
-                raise self._part.undecodable()
-            text = self._empty_rows.sub("", "\n" + text.removesuffix("\n") + "\n")[1:]
-            self._start, self._ready = "", io.BytesIO(text.replace("\n", self._line_end).encode())
-            self.lines += text.count("\n")
-            self.last_line = text[text.rfind("\n", 0, -1) + 1 :] or self.last_line
-        return count
+    rows, line_end, begun = re.sub(rf'(?<![^{s}\n]) *"(?:{closed}|{unclosed})', rewrite, text).rpartition(
+        "\n"
+    )
+    rows = re.sub(rf'(?m)^(?:[ \t{s}]|"")+$' + ("|(?<![^ \n]) +" if header.sep == " " else ""), "", rows)
+    # TSV is often written without quoting, so a cell of which each line is a whole row is no cell.
+    for row in re.finditer(r"(?m)^.*\0.*", rows) if header.sep == "\t" else ():
+        if all(each.count("\t") == len(header.cells) - 1 > 0 for each in row[0].split("\0")):
+            raise runs_on(rows[: row.start()])
+    return rows + line_end, begun.replace("\0", "\n") + text[rest_at:]
+
+
+def _parse(text: str, header: Header, positions: Iterable[int], place: Place) -> Any:
+    data, width, ragged = text.encode(), len(header.cells), []
+    names = [str(at) for at in set(positions) or {0}]
+
+    def note(row: Any) -> str:
+        ragged.append(row)
+        return "skip"
+
+    table = pa.csv.read_csv(
+        pa.BufferReader(data),
+        pa.csv.ReadOptions(column_names=[*map(str, range(width))], block_size=len(data), use_threads=False),
+        pa.csv.ParseOptions(delimiter=header.sep, invalid_row_handler=note),
+        pa.csv.ConvertOptions(
+            include_columns=names, column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+        ),
+    )
+    if not ragged:
+        return table
+    if (cells := ragged[0].actual_columns) < width:
+        detail = f"It ends before column {quoted(header.cells[cells])}. Complete the row or remove it."
+    else:
+        detail = (
+            f"It goes on past column {quoted(header.cells[-1])}. "
+            f"Quote any cell that holds {quoted(header.sep)}, and name every column."
+        )
+    where = place.of(ragged[0].number - 1)
+    raise InputError(f"{where}: this row has {counted(cells, 'cell')}, but the header has {width}. {detail}")
 
 
 @dataclass
-class _TextTable(Table):
-    part: Part
-    sep: str
+class _TextPiece(Piece):
+    header: Header
+    text: str
 
-    def column(self, name: str, role: Role, shown: str) -> Column:
-        cells = self.columns[name]
-        if isinstance(cells, Coded):
-            return Column(cells, shown, self.place, from_text=True)
-        if role == "number":
-            return Column(
-                self.part.cells.numbers(cells, self.sep, shown, self.place), shown, self.place, True
-            )
-        texts = encode(cells).relabel(lambda text: text.replace(f"{self.sep}{_END}\n", "\n"))
-        if role == "label":
-            self._check_no_second_header(name, texts)
-        return Column(
-            self.part.cells.labels(texts, self.sep, fractions=role == "label"), shown, self.place, True
-        )
+    def read(self, name: str, role: Role, shown: str) -> Column:
+        cells, reader, sep = self.columns[name], self.part.cells, self.header.sep
+        if role in ("number", "value"):
+            numbers = reader.numbers(cells, sep, shown, self.place, booleans=role == "value")
+            return Column(numbers, shown, self.place, from_text=True)
+        labels = reader.labels(cells, sep, are_keys=role == "key")
+        if role == "label" and isinstance(labels, Coded):
+            self._check_no_second_header(name, labels)
+        return Column(labels, shown, self.place, from_text=True)
 
-    def _check_no_second_header(self, name: str, texts: Coded) -> None:
-        named = texts.lookup(lambda text: folded(text.lstrip("\ufeff")) == folded(name), bool)
-        for row in np.flatnonzero(named)[:1].tolist():
-            if all(
-                folded(self.columns[other][row].lstrip("\ufeff")) == folded(other)
-                for other in self.part.required
-            ):
-                raise InputError(
-                    f"{self.place.of(row)}: the header stands here again. "
-                    "Remove it, or read the parts with a glob."
-                )
+    def holds_text(self, name: str) -> bool:
+        return False  # a cell has no type
 
+    def last_rows(self) -> list[list[Any]]:
+        text = "\n".join(self.text.rstrip("\n").rsplit("\n", LAST_ROWS)[-LAST_ROWS:]) + "\n"
+        table = _parse(text, self.header, range(len(self.header.cells)), self.place)
+        return [column.to_pylist() for column in table.columns]
 
-def _reader(lines: Any, sep: str, *, strict: bool = False) -> Any:
-    return csv.reader(lines, delimiter=sep, skipinitialspace=True, strict=strict)
+    def _check_no_second_header(self, name: str, labels: Coded) -> None:
+        def names(cell: Any, column: str) -> bool:
+            return folded(str(cell).lstrip("\ufeff")) == folded(column)
 
-
-def _find_header(lines: list[str], part: Part) -> _Header:
-    """The first line that names every required column, or else the one that comes nearest."""
-    wanted = set(map(folded, part.required))
-    best, best_score = None, (-1, 0)
-    for index, line in enumerate(lines):
-        if "\0" in line:
-            raise part.undecodable()
-        for sep in part.sep or _SEPARATORS:
-            reader = _reader(lines[index:], sep)
-            try:
-                cells = next(reader)
-            except csv.Error:
-                continue
-            score = len(wanted & set(map(folded, cells))), sum(map(bool, cells))
-            if score > best_score and cells:
-                best, best_score = _Header(cells, sep, index + 1, index + reader.line_num), score
-        if best_score[0] == len(wanted):
-            break
-    if best is None:
-        raise InputError(f"{part.shown} is empty. Check the job that wrote it.")
-    return best
-
-
-def _check_title(lines: list[str], header: _Header, positions: list[int], part: Part) -> None:
-    """Lines above the header are skipped, so they must not be rows, as they are in a file that was sorted."""
-
-    def shapes(line: str) -> set[tuple[int, str]]:
-        cells: list[str] = next(_reader([line[:100_000]], header.sep), [])
-        if len(cells) != len(header.cells):
-            return set()
-        return {(at, re.sub(r"^[-+]?\d[\d.,]*(e[-+]?\d+)?$", "0", cells[at].strip())) for at in positions}
-
-    below = set().union(*map(shapes, lines[header.last_line :])) if header.line > 1 else set()
-    above = {number: shapes(line) for number, line in enumerate(lines[: header.line - 1], 1)}
-    above = {number: found for number, found in above.items() if found and all(text for _, text in found)}
-    # Rows repeat their labels, and their numbers all look alike. A title's words stand once.
-    seen = Counter(text for found in (below, *above.values()) for _, text in found)
-    for number, found in above.items():
-        fits = {(at, text == "0") for at, text in found} <= {(at, text == "0") for at, text in below}
-        if not below or (fits and any(seen[text] > 1 for _, text in found)):
+        if not any(names(label, name) for label in labels.values):
+            return
+        row = int(np.argmax(labels.lookup(lambda label: names(label, name), bool)))
+        if all(names(self.columns[other][row], other) for other in self.part.required):
             raise InputError(
-                f"{part.shown}:{number}: this looks like a row, but the header is on line {header.line}. "
-                "Move the header above the rows."
+                f"{self.place.of(row)}: the header stands here again. "
+                "Remove it, or read the parts with a glob."
             )
-
-
-def _is_total(line: str, part: Part, header: _Header) -> bool:
-    """A spreadsheet's last row of sums would pass for a row, and one large enough to make any R² good."""
-    sep = re.escape(header.sep)
-    found = re.fullmatch(rf'[\s"{sep}]*((?:grand )?total|sum)s?:?[ "]*{sep}[-+\d\s.,%"{sep}]*', line, re.I)
-    return found is not None and sum(found[1] in "".join(cells) for _, cells in _records(part, header)) == 1
-
-
-def _records(part: Part, header: _Header) -> Iterator[tuple[int, list[str]]]:
-    """Each row's first line and its cells. This is slow, and is used only to find or rule out a fault."""
-    empty_row = re.compile(header.empty_row + "\n?")
-    pending: list[tuple[int, str]] = []
-
-    def lines(stream: IO[str]) -> Iterator[str]:
-        for number, line in enumerate(stream, 1):
-            if number > header.last_line and not empty_row.fullmatch(line):
-                pending.append((number, line))
-                yield line
-
-    with part.open() as stream:
-        usual_limit = csv.field_size_limit(_LONGEST_CELL)
-        try:
-            for cells in _reader(lines(stream), header.sep):
-                if len(pending) > 1 or (cells and cells[-1].endswith("\n")):
-                    # A stray quote swallows the rows below it, but rarely ends as a real cell does.
-                    next(_reader([line for _, line in pending], header.sep, strict=True))
-                    if len(pending) > 1 and all(
-                        line.count("\t") == len(header.cells) - 1 > 0 for _, line in pending
-                    ):
-                        raise csv.Error  # TSV is often written without quoting, and each line here is a row
-                yield pending[0][0], cells
-                pending.clear()
-        except csv.Error:
-            raise InputError(
-                f"{part.shown}:{pending[0][0]}: a quote opens here and runs on into the rows below. "
-                'Write a quote inside a cell as "".'
-            ) from None
-        finally:
-            csv.field_size_limit(usual_limit)
-
-
-def _place(part: Part, header: _Header, offset: int, row: int) -> str:
-    return f"{part.shown}:{next(islice(_records(part, header), offset + row, None))[0]}"
-
-
-def _check_rows(part: Part, header: _Header) -> None:
-    width = len(header.cells)
-    for line, cells in _records(part, header):
-        if len(cells) == width:
-            continue
-        if len(cells) < width:
-            detail = (
-                f"It ends before column {quoted(header.cells[len(cells)])}. Complete the row or remove it."
-            )
-        else:
-            detail = (
-                f"It goes on past column {quoted(header.cells[-1])}. "
-                f"Quote any cell that holds {quoted(header.sep)}, and name every column."
-            )
-        raise InputError(
-            f"{part.shown}:{line}: this row has {counted(len(cells), 'cell')}, but the header has {width}. "
-            f"{detail}"
-        )

@@ -1,0 +1,336 @@
+"""Each format, as the tables that it gives. Small blocks put a block's edge in every place."""
+
+import csv
+import gzip
+import io
+import json
+import random
+import subprocess
+import sys
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from pytest_modelgate import InputError, evaluate, metrics
+from pytest_modelgate._api.evaluation import check_files
+from pytest_modelgate._data.readers import delimited, parquet, records
+from pytest_modelgate._data.readers.location import Location, read_tables
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 200)
+    monkeypatch.setattr(delimited, "_HEADER_LINES", 2)
+    monkeypatch.setattr(records, "BLOCK_CHARACTERS", 400)
+    monkeypatch.setattr(parquet, "_BATCH_ROWS", 3)
+
+
+@pytest.fixture
+def write(save):
+    def write(rows, name):
+        path = save("", name)
+        if name.endswith(".jsonl"):
+            path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+        elif name.endswith(".json"):
+            path.write_text(json.dumps(rows, indent=1))
+        elif name.endswith(".parquet"):
+            pq.write_table(pa.Table.from_pylist(rows), path)
+        elif name.endswith(".xlsx"):
+            workbook(path, Sheet=[list(rows[0]), *(list(row.values()) for row in rows)])
+        else:
+            pd.DataFrame(rows).to_csv(path, index=False)
+        return path
+
+    return write
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def tables(path, required, optional=(), **options):
+    return read_tables(Location(path.parent, path.name, **options), required, optional, {})
+
+
+def values(path, name, role, **options):
+    columns = (table.column(name, role, name) for table in tables(path, {name: role}, **options))
+    return [column.at(row) for column in columns for row in range(len(column))]
+
+
+TYPED = ["p.jsonl", "p.json", "p.parquet"]
+FORMATS = ["p.csv", "p.xlsx", *TYPED]
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_each_role_in_each_format(name, write, small_blocks):
+    rows = [{"id": 2**52 + n, "y": "ab"[n % 2], "x": n / 4, "ok": n % 3 == 0} for n in range(60)]
+    path = write([row | {"id": row["id"] - 2**52} for row in rows] if "xlsx" in name else rows, name)
+    assert values(path, "y", "label") == ["a", "b"] * 30
+    assert values(path, "x", "number") == [n / 4 for n in range(60)]
+    assert values(path, "ok", "value") == [1, 0, 0] * 20
+    assert np.diff(values(path, "id", "key")).tolist() == [1] * 59
+    table = next(tables(path, {"id": "key", "x": "number"}, ["x"])).head(2)
+    assert table.rows == 2
+    assert table.column("id", "key", "id").data.dtype.kind == "i"
+    assert table.column("x", "number", "x").data.tolist() == [0, 0.25]
+    assert table.column("x", "key", "x").at(1) == 0.25
+    assert table.nested("x") is None
+
+
+def test_a_value_is_a_number_or_a_truth(save):
+    assert values(save("v\nTRUE\n false\n0.5\ntRue\n"), "v", "value") == [1, 0, 0.5, 1]
+    assert values(save('{"v": "True"}\n{"v": false}\n{"v": 2}', "p.jsonl"), "v", "value") == [1, 0, 2]
+    with pytest.raises(InputError, match=r"'true' at p\.csv:2"):
+        values(save("v\ntrue\n"), "v", "number")
+
+
+def test_keys_that_only_look_whole_stay_apart(save):
+    assert values(save("k\n1\n01\n0x10\n16\n"), "k", "key") == [1, "01", "0x10", 16]
+    big = [1] * 40 + [10**30, 10**30 + 1, "2024-01-01"]
+    assert values(save("\n".join(json.dumps({"k": k}) for k in big), "p.jsonl"), "k", "key") == big
+
+
+@pytest.mark.parametrize("sep", ",;\t|")
+@pytest.mark.parametrize("seed", range(3))
+def test_cells_come_back_as_the_csv_module_wrote_them(sep, seed, save, small_blocks):
+    draw = random.Random(seed)
+    pieces = ["a", "é", '"', ",", ";", "|", " ", "\n", "\n\n"]
+    cells = ["x" + "".join(draw.choices(pieces, k=draw.randrange(12))) + "x" for _ in range(200)]
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=sep, quoting=csv.QUOTE_ALL if seed else csv.QUOTE_MINIMAL)
+    writer.writerows([("n", "k"), *enumerate(cells)])
+    assert values(save(text.getvalue()), "k", "key") == cells
+    last_line = text.getvalue().count("\n") + 1
+    with pytest.raises(InputError, match=f"p.csv:{last_line}: this row has 3 cells"):
+        values(save(text.getvalue() + sep.join("123")), "k", "key")
+
+
+def test_backslashes_escape_only_where_doubled_quotes_do_not_explain_them(save):
+    spark = ["n,k", r'1,"a \"b\", c"', r"2,C:\new", r'3,"5\""', '4,"x\n\\"y\\" z"']
+    assert values(save("\n".join(spark)), "k", "key") == ['a "b", c', r"C:\new", '5"', 'x\n"y" z']
+    usual = ["n,k", r'1,"C:\dir\"', '2,"code \\""\nmore"', '3,5"']
+    assert values(save("\n".join(usual)), "k", "key") == ["C:\\dir\\", 'code \\"\nmore', '5"']
+
+
+def test_a_space_as_the_separator(save):
+    assert values(save('n  k\n 1   a\n2 "b c"\n'), "k", "key", sep=" ") == ["a", "b c"]
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_an_array_is_cut_only_between_its_records(indent, save, small_blocks):
+    rows = [{"k": "}, {" * (n % 3) + f"]{n}", "more": [{"a": 1}, {"a": 2}][: n % 4]} for n in range(300)]
+    text = json.dumps(rows, indent=indent)
+    assert values(save(text + "\n" * 900, "p.json"), "k", "key") == [row["k"] for row in rows]
+    with pytest.raises(InputError, match="row 299 "):
+        values(save(text[:-6], "p.json"), "k", "key")
+
+
+@pytest.mark.parametrize("name", TYPED[:2])
+def test_json_may_change_its_types_and_keys_late(name, write, small_blocks):
+    rows = [{"x": 1, "junk": 1}] * 50 + [{"x": 0.5, "junk": float("nan"), "Region": "n"}] * 50
+    assert values(write(rows, name), "x", "number") == [1] * 50 + [0.5] * 50
+    found = [t.column("region", "key", "") for t in tables(write(rows, name), {}, ["region"]) if t.columns]
+    assert sum(column.at(row) == "n" for column in found for row in range(len(column))) == 50
+
+
+@pytest.mark.parametrize("name", TYPED)
+def test_labels_and_slices_are_tidied_as_in_csv_but_ids_are_not(name, write, judge):
+    rows = [
+        {"y": "n\xe9", "p": " ne\u0301 ", "g": "a", "id": "k"},
+        {"y": "x", "p": "x ", "g": "a ", "id": "k "},
+    ]
+    result = judge("accuracy: {min: 1, by: g}", "y", "p", ids="id", data=write(rows, name))
+    assert [(gate.slice, gate.value) for gate in result.gates] == [({"g": "a"}, 1)]
+
+
+@pytest.mark.parametrize("name", TYPED)
+@pytest.mark.parametrize("role", ["number", "label", "key"])
+def test_lists_and_mappings(name, role, write):
+    columns = {
+        "even": [[1, 0], [0.25, 0.75]],
+        "uneven": [[1, 2], [3]],
+        "words": [["a"], ["b"]],
+        "gap": [[1, 2], None],
+        "hole": [[1, None], [1, 2]],
+        "empty": [[], []],
+        "free": [{"a": 1}, {"b": 2, "c": 3}],
+    }
+    path = write([{key: rows[at] for key, rows in columns.items()} for at in (0, 1)] * 20, name)
+    for key, rows in columns.items():
+        (table,) = tables(path, {key: role})
+        found = table.head(4).nested(key)
+        assert isinstance(found, np.ndarray) == (key == "even")
+        assert (found.tolist() if key == "even" else found) == rows * 2
+
+
+def test_parquet_maps_and_lists_of_fixed_size(tmp_path):
+    maps = pa.array([[("a", 1)], None, []], pa.map_(pa.string(), pa.int8()))
+    fixed = pa.array([[1, 2], [3, 4], [5, 6]], pa.list_(pa.float32(), 2))
+    pq.write_table(pa.table({"m": maps, "f": fixed}), tmp_path / "p.parquet")
+    (table,) = tables(tmp_path / "p.parquet", {"m": "key", "f": "number"})
+    assert table.nested("m") == [{"a": 1}, None, {}]
+    assert table.nested("f").dtype == np.float32
+    assert table.nested("f").tolist() == [[1, 2], [3, 4], [5, 6]]
+
+
+def test_long_lists_make_short_batches(write, monkeypatch):
+    monkeypatch.setattr(parquet, "_BATCH_VALUES", 1000)
+    path = write([{"s": [0.0] * 100}] * 50, "p.parquet")
+    assert max(table.rows for table in tables(path, {"s": "number"})) < 12
+
+
+def test_a_lone_value_among_lists_is_refused(write):
+    (table,) = tables(write([{"s": [1]}, {"s": 1}], "p.jsonl"), {"s": "number"})
+    with pytest.raises(InputError, match=r"p\.jsonl:2: column 's' holds one value"):
+        table.nested("s")
+
+
+def test_a_named_range_index_is_a_column(tmp_path, small_blocks):
+    path = tmp_path / "p.parquet"
+    pd.DataFrame({"y": range(5)}, pd.RangeIndex(10, 20, 2, name="id")).to_parquet(path)
+    assert values(path, "id", "key") == [10, 12, 14, 16, 18]
+    pq.write_table(pq.read_table(path).slice(1), path)
+    with pytest.raises(InputError, match="no column 'id'"):
+        values(path, "id", "key")
+
+
+def test_endings_and_format(save, write, configure, tmp_path):
+    rows = [{"y": 1, "p": 1}, {"y": 0, "p": 1}]
+    for name in ("p.parquet.gzip", "p.parquet.snappy", "p.snappy.parquet"):
+        assert metrics.accuracy("y", "p", data=write(rows, "a.parquet").rename(tmp_path / name)) == 0.5
+    assert metrics.accuracy("y", "p", data=save(gzip.compress(json.dumps(rows).encode()), "p.json.gz")) == 0.5
+    for kind in ("csv", "jsonl", "json", "parquet", "xlsx"):
+        write(rows, f"{kind}/a.{kind}").rename(tmp_path / kind / "000000_0")
+        save("", f"{kind}/000001_0")
+        data = f"{{path: {kind}, format: {kind}, y_true: y, y_pred: p}}"
+        model = configure(f"models: {{m: {{data: {data}, gates: {{accuracy: 0.5}}}}}}").model("m")
+        assert check_files(model, tmp_path).result.gates[0].value == 0.5
+
+
+def test_sheets(tmp_path, save):
+    second = [[], [None, "March,\nall"], [None, "x"], [None, 1.234], [], [None, "2,5"], [None, "n/a"]]
+    path = workbook(tmp_path / "p.xlsx", first=[["x"], [1]], second=second[:-1], third=second)
+    save("lock", "~$p.xlsx")
+    assert values(tmp_path / "*.xlsx", "x", "number") == [1]
+    assert values(path, "x", "number", sheet="second", decimal=",") == [1.234, 2.5]
+    with pytest.raises(InputError, match=r"'n/a' at p\.xlsx\[third\]:7"):
+        values(path, "x", "number", sheet="third", decimal=",")
+    with pytest.raises(InputError, match=r"no sheet 'secnd'.*'second'"):
+        values(path, "x", "number", sheet="secnd")
+    with pytest.raises(InputError, match="has no sheets"):
+        values(save("x\n1\n"), "x", "number", sheet="second")
+
+
+def test_a_baseline_in_another_format_takes_neither_format_nor_sheet(write, configure, tmp_path):
+    write([{"y": 1, "p": 1}, {"y": 0, "p": 0}], "new.xlsx")
+    write([{"y": 1, "p": 1}, {"y": 0, "p": 1}], "old.csv")
+    data = "{path: new.xlsx, format: xlsx, sheet: Sheet, y_true: y, y_pred: p, baseline: {path: old.csv}}"
+    gates = "{accuracy: {min_improvement: 0.5}}"
+    model = configure(f"models: {{m: {{data: {data}, gates: {gates}}}}}").model("m")
+    assert check_files(model, tmp_path).result.passed
+
+
+@pytest.mark.parametrize("classes", [["0", "1"], [0, 1], ["false", "true"], [False, True]])
+def test_parquet_partitioned_by_its_truth(classes, tmp_path):
+    no, yes = classes
+    table = pa.table({"y": [no, no, yes, yes], "p": [no, yes, yes, yes]})
+    pq.write_to_dataset(table, tmp_path / "out", partition_cols=["y"])
+    assert metrics.accuracy("y", "p", data=tmp_path / "out") == 0.75
+
+
+def test_a_partition_may_start_with_an_underscore_or_be_a_number(save, tmp_path):
+    save("p\n1\n", "out/_day=1/y=0.5/a.csv")
+    save("p\n1\n", "out/_day=2/y=2/a.csv")
+    assert values(tmp_path / "out", "_day", "key") == [1, 2]
+    assert metrics.mae("y", "p", data=tmp_path / "out/*/*/*.csv") == 0.75
+
+
+@pytest.mark.parametrize("path", ["t", "t/data/day=1", "t/**/*.csv", "*/data/*/*.csv"])
+@pytest.mark.parametrize(
+    ("mark", "message"),
+    [
+        ("_delta_log/0.json", "t is a Delta table"),
+        (".hoodie/hoodie.properties", "t is a Hudi table"),
+        ("metadata/v1.metadata.json", "t is an Iceberg table"),
+        ("_temporary/0/a.csv", "t holds _temporary, so it is still being written"),
+        ("data/day=1/.spark-staging-7/a.csv", "still being written"),
+        ("data/day=1/b.csv._COPYING_", "still being written"),
+        ("data/day=1/_started_7", "still being written"),
+    ],
+)
+def test_a_folder_whose_files_are_not_its_rows(path, mark, message, save, tmp_path):
+    named = save("y,p\n1,1\n", "t/data/day=1/a.csv")
+    save("", "t/data/day=1/_started_6").with_name("_committed_6").touch()
+    assert evaluate("y", "p", data=tmp_path / path).rows == 1
+    save("", f"t/{mark}")
+    with pytest.raises(InputError, match=message):
+        evaluate("y", "p", data=tmp_path / path)
+    assert evaluate("y", "p", data=named).rows == 1
+
+
+@pytest.mark.parametrize("path", ["t", "t/*/*.csv"])
+def test_a_partition_that_has_no_file_yet(path, save, tmp_path):
+    save("y,p\n1,1\n", "t/day=1/a.csv")
+    save("", "t/day=2/_temporary/a.csv")
+    with pytest.raises(InputError, match="day=2 holds _temporary"):
+        evaluate("y", "p", data=tmp_path / path)
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_totals_in_any_format_and_across_blocks(name, write, small_blocks):
+    rows = [{"town": "x" * n, "y": n + 1 / 3, "p": 40 - n} for n in range(1, 40)]
+    total = {"town": "合計", "y": 793, "p": 780}
+    rounded = [row | {"y": round(row["y"], 2)} for row in rows]
+    assert evaluate("y", "p", data=write(rounded, name), task="regression").rows == 39
+    with pytest.raises(InputError, match=r"(:4[01]|row 39 .*): this looks like a row of totals"):
+        metrics.r2("y", "p", data=write([*rounded, total], name))
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "a,1,3 b,2,2 c,3,1 Summe,6,6",
+        "Oslo,1,3 Bergen,2,2 Bodø,3,1 Totalt,6,6",
+        "1,1,1 2,2,2 ,3,3",
+        "r1,-5,1 r2,7,2 Итого,2,3",
+        "a,1,1 b,0,1 c,1,0 All,2,2",
+    ],
+)
+@pytest.mark.parametrize("metric", [metrics.mae, metrics.accuracy])
+def test_totals_are_known_by_their_numbers(rows, metric, save):
+    with pytest.raises(InputError, match="row of totals"):
+        metric("y", "p", data=save("id,y,p\n" + rows.replace(" ", "\n")))
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "a,1,1 b,2,2 c,3,3",
+        "a,1,2 b,2,1 c,3,3",
+        "a,1,1 b,2,2 c,3,3 d,6,6",
+        "a,1,1 b,0,0 last,1,1",
+        "a,0,0 b,0,0 last,0,0",
+        "a,1,3 b,2,2 c,3,1 Total,6,5",
+        "8,1,1 9,2,2 10,3,3",
+        "a,1,1 b,-1,1 c,1,-1 d,-1,1 e,1,-1 f,1,1",
+    ],
+)
+def test_numbers_that_add_up_by_chance_are_rows(rows, save):
+    path = save("id,y,p\n" + rows.replace(" ", "\n"))
+    assert evaluate("y", "p", data=path, task="regression").rows == len(rows.split())
+
+
+def test_naming_a_file_does_not_import_arrow():
+    code = "import sys, pytest_modelgate._data.readers.location; sys.exit('pyarrow' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
