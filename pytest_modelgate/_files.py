@@ -1,9 +1,11 @@
-"""Files that readers pass over, and writing one so that no reader ever sees half of it."""
+"""Files that are looked for or passed over, and writing one so that no reader ever sees half of it."""
 
 from __future__ import annotations
 
 import os
 from pathlib import Path
+
+FILE_NAMES = ("modelgate.yaml", "modelgate.yml")
 
 
 def is_hidden(name: str) -> bool:

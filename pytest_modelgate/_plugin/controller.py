@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .._records import GateName, Place
     from .._reports.report import Report
     from .._reports.stale import EarlierReport
+    from .against import Against
 
 
 class _Attempt:
@@ -40,10 +41,11 @@ class Controller:
         capture: Capture,
         earlier: EarlierReport | None,
         strays: list[str],
+        against: Against | None,
     ) -> None:
         self._run, self._capture, self._earlier, self._strays = run, capture, earlier, strays
         self._folder, self._is_strict = report_folder(config), config.getoption("modelgate_strict")
-        self._is_cut_short = False
+        self._against, self._is_cut_short = against, False
         self._attempts: dict[tuple[str, str], _Attempt] = {}
         self._last_detail: object = None
         self._report: Report | None = None
@@ -129,7 +131,7 @@ class Controller:
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         was_used = any(attempt.records or attempt.is_marked for attempt in self._attempts.values())
-        if not (was_used or self._is_strict or self._run.config or self._strays):
+        if not (was_used or self._is_strict or self._run.config or self._strays or self._against):
             return
         from .._reports.report import Report
         from .ratchet import grant_recordings
@@ -147,6 +149,8 @@ class Controller:
             sorted({test for (test, _), attempt in self._attempts.items() if attempt.outcome == "failed"}),
         )
         report.warnings += self._warnings(checks)
+        if self._against:
+            self._against.list_changes(report)
         if not self._is_cut_short:
             grant_recordings(self._run, report, self._spoiled_models())
         elif self._run.update or self._run.accept:
@@ -155,7 +159,9 @@ class Controller:
             report.problems.append("A gate failed its test, though pytest was told to end with status 0.")
         if self._is_strict:
             report.problems += (f"--modelgate-strict: {gap}" for gap in self._gaps(report, binding))
-        if was_used and self._run.is_reported:
+        if self._against:
+            report.problems += self._against.problems(report)
+        if (was_used or report.changes) and self._run.is_reported:
             self._write(report)
         if not report.passed and not session.exitstatus:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED

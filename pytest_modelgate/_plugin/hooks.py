@@ -8,9 +8,10 @@ import pytest
 
 from .._reports.stale import withdraw_report
 from .._run import RUNS
+from .against import hold_against
 from .capture import Capture
 from .controller import Controller
-from .options import add_options, named_config, open_run, report_folder, runs_tests
+from .options import add_options, named_config, open_run, redirect_data, report_folder, runs_tests
 from .strays import Strays
 
 if TYPE_CHECKING:
@@ -32,6 +33,8 @@ def pytest_sessionstart(session: pytest.Session) -> None:
     is_reporting = is_controller and runs_tests(config) and not config.getoption("modelgate_no_report")
     earlier = withdraw_report(report_folder(config)) if is_reporting else None
     run = open_run(config)
+    against = hold_against(config, run)
+    redirect_data(config, run)  # after the review, which is of the YAML file as it is written
     RUNS.append(run)
     config.add_cleanup(lambda: RUNS.remove(run))
     capture = Capture(run, config)
@@ -40,7 +43,7 @@ def pytest_sessionstart(session: pytest.Session) -> None:
     if strays:
         config.pluginmanager.register(strays, "modelgate-strays")
     if is_controller and runs_tests(config):
-        controller = Controller(run, config, capture, earlier, strays.messages if strays else [])
+        controller = Controller(run, config, capture, earlier, strays.messages if strays else [], against)
         config.pluginmanager.register(controller, "modelgate-controller")
     if run.config and any(model.data for model in run.config.models.values()):
         from .yaml_tests import YamlTests

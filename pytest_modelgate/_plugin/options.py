@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, TextIO
 import pytest
 
 from .._errors import ConfigError, InputError
+from .._files import FILE_NAMES
 from .._progress import is_watched
 from .._run import Run, shown_path
+from .._text import quoted
 
 if TYPE_CHECKING:
     from .._spec.model import Config
 
-FILE_NAMES = ("modelgate.yaml", "modelgate.yml")
 _PATHS = {
     "--modelgate-config": ("FILE", "the YAML file of gates (default: modelgate.yaml in the rootdir)"),
     "--modelgate-report": ("DIR", "where the reports go (default: modelgate-report in the rootdir)"),
@@ -29,22 +30,29 @@ _SWITCHES = {
     "--modelgate-no-report": "write no reports",
     "--modelgate-strict": "fail the run if a gate in the YAML file was not checked, or no gate ran",
     "--modelgate-update": "record missing baselines, and predictions that pass and are no worse",
+    "--modelgate-approved": "allow what --modelgate-against finds easier, and use your own baselines",
+}
+_REPEATABLE = {
+    "--modelgate-accept": ("MODEL", "record this model's baseline although it is worse or its rows changed"),
+    "--modelgate-data": ("MODEL=PATH", "read this model's predictions from PATH, in place of its data.path"),
+}
+_VALUES = {
+    "--modelgate-against": (
+        "REF",
+        "use the baselines of the merge base with REF, and fail if the gates got easier",
+    ),
+    **_PATHS,
 }
 
 
 def add_options(parser: pytest.Parser) -> None:
     group = parser.getgroup("modelgate", "model quality gates")
-    for flag, (metavar, text) in _PATHS.items():
+    for flag, (metavar, text) in _VALUES.items():
         group.addoption(flag, metavar=metavar, help=text)
     for flag, text in _SWITCHES.items():
         group.addoption(flag, action="store_true", help=text)
-    group.addoption(
-        "--modelgate-accept",
-        action="append",
-        default=[],
-        metavar="MODEL",
-        help="record this model's baseline although it is worse or its rows changed (repeatable)",
-    )
+    for flag, (metavar, text) in _REPEATABLE.items():
+        group.addoption(flag, action="append", default=[], metavar=metavar, help=f"{text} (repeatable)")
     parser.addini("modelgate_config", _PATHS["--modelgate-config"][1])
     parser.addini("modelgate_report", _PATHS["--modelgate-report"][1])
     parser.addini("modelgate_junit_properties", "put the gates' values in JUnit XML", "bool", default=True)
@@ -67,6 +75,24 @@ def open_run(config: pytest.Config) -> Run:
         terminal=_terminal(config),
         is_reported=not config.getoption("modelgate_no_report"),
     )
+
+
+def redirect_data(config: pytest.Config, run: Run) -> None:
+    given: dict[str, str] = {}
+    for argument in config.getoption("modelgate_data"):
+        from .other_data import with_path
+
+        name, _, path = argument.partition("=")
+        try:
+            if run.config is None:
+                raise InputError("it names a model of modelgate.yaml, and there is no such file.")
+            if not path:
+                raise InputError(f"{quoted(argument)} gives no path. Write --modelgate-data=MODEL=PATH.")
+            if given.setdefault(name, path) != path:
+                raise InputError(f"{quoted(name)} is given two paths. Keep one, or use a glob.")
+            run.config = with_path(run.config, name, path, config.invocation_params.dir)
+        except InputError as error:
+            raise pytest.UsageError(f"--modelgate-data: {error}") from None
 
 
 def runs_tests(config: pytest.Config) -> bool:
@@ -109,7 +135,7 @@ def _root(config: pytest.Config) -> Path:
     """
     started = config.invocation_params
     typed = [*map(str, started.args), *os.environ.get("PYTEST_ADDOPTS", "").split()]
-    is_misled = not {*_PATHS, "--modelgate-accept"}.isdisjoint(typed) and not config.getoption("rootdir")
+    is_misled = not {*_VALUES, *_REPEATABLE}.isdisjoint(typed) and not config.getoption("rootdir")
     return started.dir if is_misled and _files_in(started.dir) else config.rootpath
 
 

@@ -14,9 +14,9 @@ from pathlib import Path
 
 import pytest
 
+from .._files import FILE_NAMES
 from .._run import Run
 from .._text import one_line
-from .options import FILE_NAMES
 
 # An idle run must not wait for a walk through a large repository, or through a folder of images.
 _MOST_FOLDERS, _MOST_FOLDERS_IF_STRICT, _MOST_ENTRIES = 100, 10_000, 500

@@ -33,6 +33,10 @@ def _annotations(report: Report) -> Iterator[str]:
 
     for message, error in {error["message"]: error for error in report.errors}.items():
         yield command("error", error["place"], "modelgate: bad input", message)
+    for change in report.easier_changes:
+        title = f"modelgate: {change['model']} is held to less".translate(_PROPERTY)
+        level = "warning" if report.passed else "error"
+        yield f"::{level} title={title}::{change['message'].translate(_MESSAGE)}"
     for status, level in [("failed", "error"), ("warned", "warning")]:
         for gate, check in report.having(status):
             place = (gate["file"], gate["line"]) if gate["file"] and gate["line"] else check["place"]

@@ -68,7 +68,7 @@ def test_links(page):
         ("metrics.md", metric_names()),
         ("yaml.md", [*settings.GATE, *settings.MODEL]),
         ("files.md", settings.DATA),
-        ("guide.md", [*options._PATHS, *options._SWITCHES]),
+        ("guide.md", [*options._VALUES, *options._REPEATABLE, *options._SWITCHES]),
         ("architecture.md", [path.parent.name for path in ROOT.glob("pytest_modelgate/*/__init__.py")]),
     ],
 )
@@ -84,27 +84,25 @@ def test_only_the_documented_names_are_public():
 
 @pytest.mark.parametrize("service", ["github", "gitlab"])
 def test_a_pull_request_cannot_lower_its_own_baseline(service, tmp_path):
-    github, gitlab = (yaml.safe_load(body) for _, _, body in BLOCK.findall(text_of("ci.md")))
+    blocks = BLOCK.findall(text_of("ci.md"))
+    github, gitlab = (yaml.safe_load(body) for language, _, body in blocks if language == "yaml")
     assert github == yaml.safe_load((ROOT / "example_project/.github/workflows/modelgate.yml").read_text())
-    take, gate = (step["run"] for step in github["jobs"]["gates"]["steps"] if "name" in step)
-    script = (
-        f'{take}\nsource "$GITHUB_ENV"\n{gate}'
-        if service == "github"
-        else "\n".join(gitlab["model-gates"]["script"])
-    )
+    (step,) = (step for step in github["jobs"]["gates"]["steps"] if "env" in step)
+    labelled = gitlab["model-gates"]["rules"][0]["variables"]
+    assert f"&& '{labelled['APPROVED']}' || ''" in step["env"]["APPROVED"]
+    script = step["run"] if service == "github" else gitlab["model-gates"]["script"][-1]
     prepare = r"""
         git init -q -b main origin && cd origin
         echo 'models: {m: {data: {path: p.csv, y_true: y, y_pred: p}, gates: {f1: {max_regression: 0}}}}' \
             > modelgate.yaml
-        printf 'y,p\n1,1\n1,1\n0,0\n' > p.csv && pytest --modelgate-update
+        printf 'y,p\n1,1\n1,1\n0,0\n' > p.csv && pytest --modelgate-update >&2
         git add . && git -c user.name=test -c user.email=test@example.org commit -qm start
-        git clone -q . ../request && cd ../request
-        printf 'y,p\n1,1\n1,0\n0,0\n' > p.csv && pytest --modelgate-accept=m
+        git clone -q . ../request && cd ../request && git rev-parse HEAD
+        printf 'y,p\n1,1\n1,0\n0,0\n' > p.csv && pytest --modelgate-accept=m >&2
     """
-    assert shell(prepare, tmp_path).returncode == 0
-    variables = dict.fromkeys(["GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME"], "main")
-    variables |= {"GITHUB_ENV": str(tmp_path / "env"), "RUNNER_TEMP": str(tmp_path), "TMPDIR": str(tmp_path)}
+    prepared = shell(prepare, tmp_path)
+    assert prepared.returncode == 0
+    variables = {"GITHUB_BASE_REF": "main", "CI_MERGE_REQUEST_DIFF_BASE_SHA": prepared.stdout.strip()}
     done = shell(script, tmp_path / "request", **variables)
     assert (done.returncode, "worse than the baseline" in done.stdout) == (1, True)
-    labelled = gate if service == "github" else script
-    assert shell(labelled, tmp_path / "request", CI_MERGE_REQUEST_LABELS="a,new-baseline").returncode == 0
+    assert shell(script, tmp_path / "request", **variables, **labelled).returncode == 0

@@ -9,18 +9,15 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       - run: pip install -r requirements.txt
-      - name: Take the target branch's baselines
-        if: ${{ !contains(github.event.pull_request.labels.*.name, 'new-baseline') }}
-        run: |
-          git fetch --depth=1 origin "$GITHUB_BASE_REF"
-          git worktree add --detach "$RUNNER_TEMP/target" FETCH_HEAD
-          echo "BASELINES=$RUNNER_TEMP/target/modelgate-baselines" >> "$GITHUB_ENV"
-      - name: Gate the models
-        run: pytest --modelgate-strict --modelgate-baselines="${BASELINES:-modelgate-baselines}"
+      - run: pytest --modelgate-strict --modelgate-against="origin/$GITHUB_BASE_REF" $APPROVED
+        env:
+          APPROVED: ${{ contains(github.event.pull_request.labels.*.name, 'modelgate-approved') && '--modelgate-approved' || '' }}
       - uses: actions/upload-artifact@v6
         if: ${{ !cancelled() }}
         with:

@@ -1,0 +1,127 @@
+"""The commit that a run is held against, read from git without touching the checkout."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import re
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from .._baselines.folder import LFS_POINTER
+from .._errors import ConfigError
+from .._text import one_line, quoted
+
+_DEEPEN = "Run git fetch --unshallow, or check out with fetch-depth: 0 on GitHub or GIT_DEPTH: 0 on GitLab."
+
+
+@dataclass(frozen=True)
+class Commit:
+    """Its paths are git's own: from the top of the repository, with forward slashes."""
+
+    id: str
+    folder: Path  # where git is run
+    prefix: str  # that folder's path
+
+    def __str__(self) -> str:
+        return f"commit {self.id[:7]}"
+
+    def path_of(self, file: Path) -> str | None:
+        """None for a file outside the repository."""
+        path = posixpath.normpath(self.prefix + Path(os.path.relpath(file, self.folder)).as_posix())
+        return None if path.split("/")[0] == ".." else path
+
+    def read(self, path: str) -> bytes | None:
+        if (blob := self._object(path, b"blob")) is None:
+            return None
+        content = _git(self.folder, "cat-file", "blob", blob)
+        if content.startswith(LFS_POINTER):
+            remedy = f"Install Git LFS, and run git lfs fetch origin {self.id}."
+            content = _git(self.folder, "lfs", "smudge", "--", path, given=content, remedy=remedy)
+        return content
+
+    def names_in(self, path: str) -> list[str]:
+        tree = self._object(path, b"tree")
+        return _names(_git(self.folder, "ls-tree", "-z", "--name-only", "--full-tree", tree)) if tree else []
+
+    def yaml_files_gone(self) -> list[str]:
+        """Those that it has, and the checkout has not."""
+        options = "-z", "--name-only", "--diff-filter=D"
+        return _names(_git(self.folder, "diff-index", *options, self.id, "--", ":/*.yaml", ":/*.yml"))
+
+    def _object(self, path: str, kind: bytes) -> str | None:
+        name = f"{self.id}:{'' if path == '.' else path}"
+        found = _git(
+            self.folder, "cat-file", "--batch-check", "--follow-symlinks", given=os.fsencode(f"{name}\n")
+        )
+        if found.split()[1] == kind:
+            return found.split()[0].decode()
+        if _answer(self.folder, "rev-parse", "--verify", name):
+            raise ConfigError(
+                f"git cannot read {one_line(path)} in {self}: it was not fetched, or is a submodule or "
+                "a link out of the repository. Commit the files themselves, and use a full clone."
+            )
+        return None
+
+
+def merge_base(folder: Path, ref: str) -> Commit:
+    prefix = _git(
+        folder, "rev-parse", "--show-prefix", remedy="Run pytest in a git checkout that git can read."
+    )
+    is_shallow = _answer(folder, "rev-parse", "--is-shallow-repository") == "true"
+    if not (target := _resolve(folder, ref)):
+        remedy = f"This clone is shallow. {_DEEPEN}" if is_shallow else "Check its spelling, or fetch it."
+        raise ConfigError(f"git knows no branch or commit {quoted(ref)}. {remedy}")
+    base = _answer(folder, "merge-base", "HEAD", target)
+    # Where a line of history is cut off above the base that was found, a later one may lie behind the cut.
+    is_doubtful = is_shallow and base != target
+    if is_doubtful and (not base or _git(folder, "rev-list", "--max-parents=0", "HEAD", target, f"^{base}")):
+        raise ConfigError(f"this clone is too shallow to tell where HEAD left {quoted(ref)}. {_DEEPEN}")
+    if not base:
+        raise ConfigError(
+            f"HEAD and {quoted(ref)} share no history. Name the branch that this is to be merged into."
+        )
+    return Commit(base, folder, os.fsdecode(prefix.rstrip(b"\r\n")))
+
+
+def _resolve(folder: Path, ref: str) -> str | None:
+    """Branches come first. git itself would prefer a tag of the same name, which anyone may have pushed."""
+    name = re.split(r"[~^]", ref)[0]
+    for space in () if name == "HEAD" else ("refs/remotes/", "refs/heads/", "refs/remotes/origin/"):
+        if _answer(folder, "show-ref", "--verify", space + name):
+            ref = space + ref
+            break
+    return _answer(folder, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+
+
+def _names(listing: bytes) -> list[str]:
+    return [os.fsdecode(name) for name in listing.split(b"\0") if name]
+
+
+def _answer(folder: Path, *arguments: str) -> str | None:
+    """For a question that git may answer with a failure."""
+    done = _run(folder, arguments)
+    return None if done.returncode else done.stdout.decode(errors="replace").strip()
+
+
+def _git(
+    folder: Path, *arguments: str, given: bytes = b"", remedy: str = "Mend that, and run this again."
+) -> bytes:
+    done = _run(folder, arguments, given)
+    if done.returncode:
+        said = " ".join(done.stderr.decode(errors="replace").split())
+        raise ConfigError(f"git {arguments[0]} failed ({one_line(said[:500])}). {remedy}")
+    return done.stdout
+
+
+def _run(folder: Path, arguments: tuple[str, ...], given: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+    environment = os.environ | {"GIT_LFS_SKIP_SMUDGE": "0"}  # which CI runners set, to check out quickly
+    try:
+        return subprocess.run(
+            ["git", *arguments], cwd=folder, input=given, capture_output=True, env=environment
+        )
+    except OSError as error:
+        raise ConfigError(
+            f"git cannot be run ({error.strerror}). Install it, and put it on the PATH."
+        ) from None

@@ -1,0 +1,88 @@
+"""A run, held against the commit at which it left another branch."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .._errors import ConfigError
+from .._files import FILE_NAMES
+from .._records import ChangeRecord, CheckRecord
+from .._run import Run
+from .._spec.config import load_config
+from .._spec.model import Model
+from .._text import listed
+from .baselines import changes_to_baselines, names_in
+from .git import Commit, merge_base
+from .models import change, changes_to_models, renamed_models
+
+
+@dataclass
+class Review:
+    commit: Commit
+    baselines: Path  # a copy of the commit's
+    is_approved: bool
+    models: Mapping[str, Model] | None = (
+        None  # the commit's, under today's names. None if they cannot be read
+    )
+    of_models: list[ChangeRecord] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def changes(self, run: Run, checks: Sequence[CheckRecord]) -> list[ChangeRecord]:
+        of_baselines = changes_to_baselines(self.baselines, run.baselines, self.models, checks, run.accept)
+        return [*self.of_models, *of_baselines]
+
+
+def open_review(run: Run, ref: str, scratch: Path, *, is_approved: bool) -> Review:
+    """Copies what is needed of the commit into the folder ``scratch``."""
+    file = run.config.path if run.config else run.root / FILE_NAMES[0]
+    commit = merge_base(file.parent, ref)
+    review, renamed = Review(commit, scratch / "baselines", is_approved), {}
+    models, found = run.config.models if run.config else {}, _yaml_files(commit, file, run.root)
+    try:
+        old = _load(found, scratch)
+        renamed = renamed_models(old, models)
+        review.models = {renamed.get(name, name): model for name, model in old.items()}
+        review.of_models += changes_to_models(review.models, models)
+    except ConfigError as error:
+        message = f"what changed cannot be told, as the gates of {commit} cannot be read: {error}"
+        review.of_models.append(change(file.name, file.name, message, easier=True))
+    if not found:
+        review.warnings.append(f"{commit} has no YAML file of gates, so there were none to compare with.")
+    folder = commit.path_of(run.baselines)
+    if found and run.baselines.parent == file.parent:  # then they have moved with the YAML file, if it has
+        folder = posixpath.join(posixpath.dirname(min(found)), run.baselines.name)
+    _copy_baselines(commit, folder, review, renamed)
+    return review
+
+
+def _yaml_files(commit: Commit, file: Path, root: Path) -> dict[str, bytes]:
+    """The commit's file of gates, by its path. A file that was moved must not pass for a new one."""
+    for place in (file, *(folder / name for folder in (file.parent, root) for name in FILE_NAMES)):
+        if (path := commit.path_of(place)) and (content := commit.read(path)) is not None:
+            return {path: content}
+    gone = {path: commit.read(path) or b"" for path in commit.yaml_files_gone()}
+    return {path: content for path, content in gone.items() if b"models" in content and b"gates" in content}
+
+
+def _load(files: Mapping[str, bytes], scratch: Path) -> Mapping[str, Model]:
+    if len(files) > 1:
+        raise ConfigError(f"they could be those of any of {listed(files)}.")
+    for path, content in files.items():
+        (scratch / FILE_NAMES[0]).write_bytes(content)
+        return load_config(scratch / FILE_NAMES[0], path).models
+    return {}
+
+
+def _copy_baselines(commit: Commit, folder: str | None, review: Review, renamed: Mapping[str, str]) -> None:
+    review.baselines.mkdir()
+    endings = (".json",) if review.is_approved else (".json", ".npz")  # no gate reads them once approved
+    for name in commit.names_in(folder) if folder else ():
+        if name.endswith(endings):
+            (review.baselines / name).write_bytes(commit.read(posixpath.normpath(f"{folder}/{name}")) or b"")
+    for name in names_in(review.baselines):
+        model, at, case = name.partition("@")
+        if model in renamed:
+            (review.baselines / f"{name}.json").replace(review.baselines / f"{renamed[model]}{at}{case}.json")

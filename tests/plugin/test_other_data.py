@@ -1,0 +1,46 @@
+"""--modelgate-data."""
+
+import pytest
+
+YAML = """
+models:
+  columns:
+    data: {path: absent.csv, y_true: y, y_pred: p, baseline: {y_pred: old}}
+    gates: &gates {accuracy: {max_regression: 0}}
+  files:
+    data: {path: absent.csv, y_true: y, y_pred: p, baseline: {path: old/p.csv}}
+    gates: *gates
+  python: {gates: *gates}
+"""
+
+
+@pytest.fixture
+def team(project):
+    project.write("modelgate.yaml", YAML)
+    project.write("old/p.csv", "y,p\n1,1\n0,1\n1,0\n0,0\n")
+    project.write("out/day=1.csv", "y,p,old\n1,1,0\n0,0,1\n1,1,0\n0,0,1\n")
+    return project
+
+
+@pytest.mark.parametrize("workers", [[], ["-n", "1"]])
+def test_a_path_is_replaced_relative_to_where_pytest_starts(workers, team, monkeypatch):
+    monkeypatch.chdir(team.path / "out")
+    team.run("..", "--modelgate-data=columns=day=1.csv", "--modelgate-data=files=*.csv", *workers, status=0)
+    assert [gate["value"] for gate in team.gates] == [-1, -0.5]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["file=a.csv"], "Did you mean 'files'"),
+        (["files"], "MODEL=PATH"),
+        (["files="], "MODEL=PATH"),
+        (["python=a.csv"], "has no 'data:'"),
+        (["files=a.csv", "files=b.csv"], "two paths"),
+        (["files=./old/p.csv"], "compared with itself"),
+        (["files=old"], "compared with itself"),
+        (["files=*/*.csv"], "compared with itself"),
+    ],
+)
+def test_what_is_refused(arguments, said, team):
+    assert said in team.run(*(f"--modelgate-data={each}" for each in arguments), status=4).text
