@@ -19,6 +19,7 @@ lint: $(VENV)/.lint
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.files
 
 simulate: $(VENV)/.example
 	$(BIN)/python -m benchmarks.simulation

@@ -1,59 +1,32 @@
 """What a gate costs as rows, slices and classes grow, and what the plugin costs when idle.
 
-Run: python -m benchmarks.scale [overheads | growth | files | kept_rows | limits]
-It needs Linux or macOS, and 3 GB of disk.
+Run: python -m benchmarks.scale [overheads | growth | limits]
+It needs Linux or macOS.
 """
 
-import json
-import os
 import re
 import resource
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
-import pyarrow as pa
-import pyarrow.csv
-import pyarrow.parquet
 
 from pytest_modelgate import GateFailure, Predictions, assert_no_regression, evaluate
 from pytest_modelgate._gates.engine import Examination
 from pytest_modelgate._spec.config import load_config
 
+from .processes import PLUGIN, run
 from .speed import classifier
 from .timing import best_of, machine, shown, verdict
 
 ROWS = 5_000_000
 TIMED = ("-c", "import pytest, time; t = time.perf_counter(); pytest.main(); print(time.perf_counter() - t)")
-FLAGS = ["-q", "--disable-plugin-autoload", "-p", "no:cacheprovider"]
-PLUGIN = ["-p", "pytest_modelgate._plugin.hooks"]
-CONFTEST = """
-import re, resource, sys
-from pytest_modelgate import register_metric
-register_metric("own", lambda y, p: abs(y - p).mean(), greater_is_better=False)
-def pytest_unconfigure():
-    if sys.platform == "linux":  # where getrusage would count the parent's memory too
-        print("peak", int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024)
-    else:
-        print("peak", resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
-"""
 
 
 def row(what, figure, target, is_met):
     print(f"| {what} | {figure} | {target} | {verdict(is_met)} |", flush=True)
-
-
-def run(folder, *arguments, program=("-m", "pytest")):
-    # Python's cache of compiled modules is on, as it is for users.
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    command = [sys.executable, *program, *FLAGS, *arguments]
-    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout + done.stderr
 
 
 def overheads(folder):
@@ -139,85 +112,6 @@ def growth(folder):
     row("1,000 classes with a baseline, 1M rows", shown(seconds), "seconds", seconds < 10)
 
 
-def write_table(path, rows):
-    y, p, s = classifier(1_000_000)
-    names, region = np.array(["ham", "spam"]), np.char.add("r", (np.arange(len(y)) % 20).astype(str))
-    columns = {"y": names[y], "p": names[p], "old": names[np.roll(p, 1)], "region": region}
-    columns |= {"actual": (y + s).round(4), "guess": (p + s).round(4), "before": s.round(4)}
-    table = pa.Table.from_pandas(pd.DataFrame(columns), preserve_index=False)
-    with (pa.csv.CSVWriter if path.suffix == ".csv" else pa.parquet.ParquetWriter)(
-        path, table.schema
-    ) as writer:
-        for _ in range(rows // len(table)):
-            writer.write_table(table)
-
-
-def gate_file(folder, gates, data, rows, *arguments):
-    """The peak memory in MB, and the time, of a pytest run."""
-    (folder / "conftest.py").write_text(CONFTEST)
-    (folder / "modelgate.yaml").write_text(json.dumps({"models": {"m": {"gates": gates, "data": data}}}))
-    start = time.perf_counter()
-    peak = int(re.search(r"peak (\d+)", run(folder, *PLUGIN, *arguments))[1]) / 1e6
-    seconds = time.perf_counter() - start
-    assert json.loads((folder / "modelgate-report/report.json").read_text())["checks"][0]["rows"] == rows
-    return peak, seconds
-
-
-def files(folder):
-    models = {
-        "labels": (
-            {"recall": {"min": 0, "max_regression": 1, "by": "region", "pos_label": "spam"}},
-            {"y_true": "y", "y_pred": "p", "baseline": {"y_pred": "old"}},
-        ),
-        "regression": (
-            {"rmse": {"max": 9, "max_regression": 9, "by": "region"}},
-            {"y_true": "actual", "y_pred": "guess", "baseline": {"y_pred": "before"}},
-        ),
-    }
-    for suffix in ("parquet", "csv"):
-        found = {name: [] for name in models}
-        for rows in (ROWS, 10 * ROWS):
-            write_table(path := folder / f"table.{suffix}", rows)
-            for name, (gates, data) in models.items():
-                found[name].append(gate_file(folder, gates, data | {"path": path.name}, rows))
-            path.unlink()
-        for name, ((small, quick), (large, slow)) in found.items():
-            what = f"{name.capitalize()} in {suffix}, 50M rows against 5M"
-            row(
-                f"{what}: peak memory",
-                f"{large / small:.2f}x ({large:.0f} MB)",
-                "1.3x, 500 MB",
-                large <= min(1.3 * small, 500),
-            )
-            row(f"{what}: time", f"{slow / quick:.1f}x ({shown(slow)})", "12x", slow <= 12 * quick)
-
-
-def kept_rows(folder):
-    work = {
-        "`roc_auc`, all scores distinct": ({"roc_auc": 0}, {"y_score": "s"}),
-        "a stored baseline of labels": ({"f1": {"max_regression": 0}}, {"y_pred": "p"}),
-        "a stored baseline with scores and ids": (
-            {"roc_auc": {"max_regression": 0}},
-            {"y_pred": "p", "y_score": "s", "ids": "id"},
-        ),
-        "a custom metric": ({"own": 9}, {"y_pred": "s"}),
-        "`ids`": ({"f1": 0}, {"y_pred": "p", "ids": "id"}),
-    }
-    sizes = (ROWS // 5, ROWS)
-    for rows in sizes:
-        columns = dict(zip("yps", classifier(rows), strict=True)) | {"id": np.arange(rows)}
-        pa.parquet.write_table(pa.table(columns), folder / f"{rows}.parquet")
-    for index, (name, (gates, data)) in enumerate(work.items()):
-        peaks = []
-        for rows in sizes:
-            arguments = (folder, gates, data | {"y_true": "y", "path": f"{rows}.parquet"}, rows)
-            baselines = f"--modelgate-baselines={index}-{rows}"
-            if "baseline" in name:
-                gate_file(*arguments, baselines, "--modelgate-update")
-            peaks.append(gate_file(*arguments, baselines)[0])
-        print(f"| Memory for {name} | {1e6 * np.diff(peaks)[0] / np.diff(sizes)[0]:.0f} bytes a row | | |")
-
-
 def limits(folder):
     ids = np.arange(ROWS)
     bomb = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(15))
@@ -255,7 +149,7 @@ def limits(folder):
 
 def main(*names):
     print(f"{machine()}\n\n| What | Measured | At most | |\n|---|---|---|---|")
-    for part in (overheads, growth, files, kept_rows, limits):
+    for part in (overheads, growth, limits):
         if part.__name__ in names or not names:
             with tempfile.TemporaryDirectory() as folder:
                 part(Path(folder))
