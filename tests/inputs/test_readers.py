@@ -7,6 +7,8 @@ import json
 import random
 import subprocess
 import sys
+import threading
+from itertools import islice
 
 import numpy as np
 import openpyxl
@@ -232,6 +234,24 @@ def test_sheets(tmp_path, save):
         values(save("x\n1\n"), "x", "number", sheet="second")
 
 
+def test_a_hidden_sheet_is_passed_over_and_others_are_suggested(tmp_path):
+    path = workbook(tmp_path / "p.xlsx", old=[["x"], [1]], notes=[["read me"]], new=[["x"], [2]])
+    book = openpyxl.load_workbook(path)
+    book["old"].sheet_state, book.active = "hidden", 1
+    book.save(path)
+    with pytest.raises(InputError, match=r"\[notes\]:1 has no column 'x'.*sheet: 'new'"):
+        values(path, "x", "number")
+
+
+def test_a_caller_may_stop_at_any_table(save, small_blocks):
+    path, before = save("x\n" + "1\n" * 2000 + "1,2\n"), set(threading.enumerate())
+    for count in (1, 3):
+        assert len(list(islice(tables(path, {"x": "number"}), count))) == count
+    for thread in set(threading.enumerate()) - before:
+        thread.join(10)
+        assert not thread.is_alive()
+
+
 def test_a_baseline_in_another_format_takes_neither_format_nor_sheet(write, configure, tmp_path):
     write([{"y": 1, "p": 1}, {"y": 0, "p": 0}], "new.xlsx")
     write([{"y": 1, "p": 1}, {"y": 0, "p": 1}], "old.csv")
@@ -305,6 +325,7 @@ def test_totals_in_any_format_and_across_blocks(name, write, small_blocks):
         "1,1,1 2,2,2 ,3,3",
         "r1,-5,1 r2,7,2 Итого,2,3",
         "a,1,1 b,0,1 c,1,0 All,2,2",
+        "a,1,0 b,1,1 Total,2,1",
     ],
 )
 @pytest.mark.parametrize("metric", [metrics.mae, metrics.accuracy])
@@ -329,6 +350,13 @@ def test_totals_are_known_by_their_numbers(rows, metric, save):
 def test_numbers_that_add_up_by_chance_are_rows(rows, save):
     path = save("id,y,p\n" + rows.replace(" ", "\n"))
     assert evaluate("y", "p", data=path, task="regression").rows == len(rows.split())
+
+
+@pytest.mark.parametrize("classes", ["ab", "01"])
+def test_a_last_weight_may_balance_the_others(classes, save):
+    rows = "B,B,1 A,B,1 A,A,1 A,A,1 A,B,1 B,B,5".translate(str.maketrans("AB ", classes + "\n"))
+    path = save("y,p,w\n" + rows)
+    assert metrics.accuracy("y", "p", sample_weight="w", data=path) == 0.8
 
 
 def test_naming_a_file_does_not_import_arrow():

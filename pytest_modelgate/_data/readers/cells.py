@@ -19,6 +19,7 @@ from ..column import Column, Place
 
 _FRACTION = re.compile(r"-?(0|[1-9]\d*)?\.\d+([eE][+-]?\d+)?|-?\d[eE]-\d+", re.ASCII)
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+_MORE_THAN_TEXT = r"(?i)^([-+\d.,e]*|true|false)$|^ | $|[^ -~]"  # spares a column of ids a call for each
 _GROUPED = {
     ",": r"^\s*[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?\s*$",
     ".": r"^\s*[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?\s*$",
@@ -50,6 +51,8 @@ class Cells:
             return np.asarray(whole.take(encoded.indices))
         commas = self._decimal == "," or (self._decimal is None and sep != ",")
         texts = Coded(np.asarray(encoded.indices), encoded.dictionary.to_pylist())
+        if not pc.any(pc.match_substring_regex(encoded.dictionary, _MORE_THAN_TEXT)).as_py():
+            return texts
         return texts.relabel(partial(_label, commas=commas, fractions=not are_keys))
 
     def numbers(self, cells: Any, sep: str, name: str, place: Place, *, booleans: bool) -> Array:
@@ -84,7 +87,7 @@ class Cells:
         seen = self._seen.get((name, mark))
         if not (seen and seen.is_decimal) and (rows := np.flatnonzero(pc.match_substring(cells, mark))).size:
             seen = self._seen.setdefault((name, mark), _Sighting(cells[rows[0]].as_py(), place, int(rows[0])))
-            seen.is_decimal = pc.match_substring_regex(cells.take(rows), _GROUPED[mark]).false_count > 0
+            seen.is_decimal = not pc.all(pc.match_substring_regex(cells.take(rows), _GROUPED[mark])).as_py()
 
     def check_marks(self) -> None:
         """Call this after the last row."""

@@ -16,7 +16,7 @@ from .piece import Piece
 
 def read_excel(part: Part) -> Iterator[Piece]:
     try:
-        from python_calamine import CalamineError, CalamineWorkbook
+        from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
     except ImportError:
         raise InputError(
             f"{part.shown} is a workbook, which needs the extra pytest-modelgate[excel]. "
@@ -31,7 +31,8 @@ def read_excel(part: Part) -> Iterator[Piece]:
     try:
         with part.path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
-        if (name := part.location.sheet or book.sheet_names[0]) not in book.sheet_names:
+        visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+        if (name := part.location.sheet or (visible or book.sheet_names)[0]) not in book.sheet_names:
             raise InputError(
                 f"{part.shown} has no sheet {quoted(name)}. {suggestion(name, book.sheet_names)}"
             )
@@ -39,6 +40,8 @@ def read_excel(part: Part) -> Iterator[Piece]:
     except CalamineError as error:
         raise InputError(f"{part.shown} cannot be read as a workbook: {one_line(error)}.") from None
     part.shown += f"[{name}]"
+    if others := [other for other in visible if other != name]:
+        part.elsewhere = f" Or name another sheet in the YAML file, as in sheet: {quoted(others[0])}."
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(spelled, row) for row in rows)
     text.seek(0)

@@ -37,6 +37,7 @@ class Part:
     cells: Cells
     partitions: Sequence[str]  # the columns that its folders give, and that it may repeat
     header: list[str] = field(default_factory=list)
+    elsewhere: str = ""  # where else a column that it lacks may be
     has_header: bool = True  # False where a row may leave out what it lacks
 
     def open(self, errors: str = "strict") -> IO[str]:
@@ -72,7 +73,8 @@ class Part:
 
     def lacks(self, name: str, line: int | None = None) -> str:
         where = self.shown if line is None else f"{self.shown}:{line}"
-        return f"{where} has no column {quoted(name)}. {suggestion(name, filter(None, self.header))}"
+        hint = suggestion(name, filter(None, self.header))
+        return f"{where} has no column {quoted(name)}. {hint}{self.elsewhere}"
 
     def positions(self, header: Sequence[str], line: int | None = None) -> dict[str, int]:
         """Where the wanted columns stand. Letter case and spaces count only where they tell columns apart."""

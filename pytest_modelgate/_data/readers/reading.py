@@ -88,11 +88,11 @@ def _read(part: Part) -> Iterator[Piece]:
 def _ahead(pieces: Iterator[Piece]) -> Iterator[Piece]:
     """Parses the next piece while this one is in use, but not for a caller who stops at the first."""
     yield from islice(pieces, 1)
-    with ThreadPoolExecutor(1) as thread:
+    thread = ThreadPoolExecutor(1)  # which ends when this generator does
+    coming = thread.submit(next, pieces, None)
+    while (piece := coming.result()) is not None:
         coming = thread.submit(next, pieces, None)
-        while (piece := coming.result()) is not None:
-            coming = thread.submit(next, pieces, None)
-            yield piece
+        yield piece
 
 
 def _partitions(folders: Sequence[str], wanted: Sequence[str]) -> dict[str, str | None]:

@@ -58,13 +58,14 @@ class Totals:
         sums = [each for each in self._sums.values() if math.isfinite(each.total)]
         if not any(each.adds_up(is_marked=True) for each in sums):
             return
+        if any(map(_ends_in_a_class, self._pieces[-1].measured.values())):
+            return
         ends = zip(*(piece.last_rows() for piece in self._pieces), strict=False)
         is_marked = any(_stands_out([cell for cells in end for cell in cells]) for end in ends)
         right = [each for each in sums if each.adds_up(is_marked=is_marked)]
-        additions = {s.end: max(s.terms - 1, 0) for s in right if is_marked or abs(s.last) > s.largest}
-        if len(right) >= min(2, len(sums)) and sum(additions.values()) >= (
-            1 if is_marked else _BEYOND_CHANCE
-        ):
+        telling = [each for each in right if each.terms > 1 and (is_marked or abs(each.last) > each.largest)]
+        additions = sum({each.end: each.terms - 1 for each in telling}.values())
+        if (len(telling) > 1 or right == sums) and additions >= (1 if is_marked else _BEYOND_CHANCE):
             raise InputError(
                 f"{self._pieces[-1].place.of(self._pieces[-1].rows - 1)}: this looks like a row of totals, "
                 "as it holds the sums of the rows above. Remove it or, if it is a real row, move it up."
@@ -76,6 +77,11 @@ def _numbers(column: Column) -> Array:
     if not isinstance(data, Coded):
         return data
     return column.numbers if column.is_numeric else np.full(2, np.nan)
+
+
+def _ends_in_a_class(column: Column) -> bool:
+    data = column.data
+    return isinstance(data, Coded) and not column.is_numeric and data.codes[-1] in data.codes[:-1]
 
 
 def _stands_out(cells: list[Any]) -> bool:
