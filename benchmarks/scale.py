@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from pytest_modelgate import GateFailure, Predictions, assert_no_regression, evaluate
-from pytest_modelgate._gates.engine import Examination
+from pytest_modelgate._gates.examine import examine
 from pytest_modelgate._spec.config import load_config
 
 from .processes import PLUGIN, run
@@ -57,7 +57,7 @@ def overheads(folder):
 def gated(folder, gates, *columns, **keywords):
     (folder / "modelgate.yaml").write_text(f"models: {{m: {{gates: {{{gates}}}}}}}")
     model = load_config(folder / "modelgate.yaml", "modelgate.yaml").model("m")
-    return lambda: Examination(model, model.gates, Predictions(*columns, **keywords)).check().result
+    return lambda: examine(model, model.gates, Predictions(*columns, **keywords)).result
 
 
 def growth(folder):

@@ -14,10 +14,11 @@ from scipy.special import expit, softmax
 from sklearn import metrics as sk
 
 from pytest_modelgate import Predictions, evaluate
-from pytest_modelgate._gates.engine import Examination
+from pytest_modelgate._gates.examine import examine
+from pytest_modelgate._metrics.catalogue import find_metric
+from pytest_modelgate._metrics.options import Options
 from pytest_modelgate._spec.gates import build_gates
-from pytest_modelgate._spec.model import Model, Options
-from pytest_modelgate._spec.registry import find_metric
+from pytest_modelgate._spec.model import Model
 from pytest_modelgate._spec.settings import GATE, parse_arguments
 
 POPULATION_ROWS = 2_000_000
@@ -189,7 +190,7 @@ def failure_rate(name, runs):
     for _ in range(runs):
         new, old = alarm.draw(random, alarm.rows)
         test = Predictions(**new, slices={"slice": np.arange(alarm.rows) % 20})
-        failures += not Examination(Model(), gates, test, baseline=Predictions(**old)).check().result.passed
+        failures += not examine(Model(), gates, test, baseline=Predictions(**old)).result.passed
     return failures / runs
 
 

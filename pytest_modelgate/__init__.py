@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from ._api.comparisons import assert_no_overfit as assert_no_overfit
     from ._api.comparisons import assert_no_regression as assert_no_regression
     from ._api.evaluation import evaluate as evaluate
+    from ._api.outside import check as check
     from ._api.thresholds import assert_accuracy_at_least as assert_accuracy_at_least
     from ._api.thresholds import assert_auc_at_least as assert_auc_at_least
     from ._api.thresholds import assert_brier_below as assert_brier_below
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
     from ._errors import GateFailure as GateFailure
     from ._errors import InputError as InputError
     from ._errors import UndefinedMetricError as UndefinedMetricError
-    from ._spec.registry import register_metric as register_metric
+    from ._metrics.custom import register_metric as register_metric
     from ._validation.leakage import assert_no_leakage as assert_no_leakage
     from ._validation.splits import holdout as holdout
     from ._validation.splits import kfold as kfold
@@ -48,9 +49,10 @@ else:
         **dict.fromkeys(["ConfigError", "GateFailure", "InputError", "UndefinedMetricError"], "._errors"),
         **dict.fromkeys(["holdout", "kfold"], "._validation.splits"),
         "Predictions": "._data.predictions",
+        "check": "._api.outside",
         "evaluate": "._api.evaluation",
         "metrics": ".metrics",
-        "register_metric": "._spec.registry",
+        "register_metric": "._metrics.custom",
     }
     __all__ = sorted(_HOMES)
 

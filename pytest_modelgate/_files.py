@@ -9,7 +9,8 @@ FILE_NAMES = ("modelgate.yaml", "modelgate.yml")
 
 
 def is_hidden(name: str) -> bool:
-    return name.startswith(("_", "."))
+    """As for Spark, ``_day=1`` is a partition. Excel keeps a ``~$`` file beside an open workbook."""
+    return name.startswith((".", "~$")) or (name.startswith("_") and "=" not in name)
 
 
 def write_whole(path: Path, content: bytes) -> None:

@@ -49,20 +49,22 @@ def counted(count: int, noun: str, plural: str = "") -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {plural or noun + 's'}"
 
 
-def suggestion(word: object, valid: Iterable[object]) -> str:
-    """A sentence that offers the nearest valid word, or else all of them."""
+def nearest(word: object, valid: Iterable[object], likeness: float = 0.75) -> object:
+    """The valid word that this may be a typo of, or None."""
     import difflib
 
-    choices = list(valid)
-    folded = {str(choice).casefold(): choice for choice in choices}
-    typed = str(word).casefold()
-    nearest = (
-        difflib.get_close_matches(typed, folded, n=1, cutoff=0.8)
-        or [stem for stem in [typed.rpartition("_")[0]] if stem and stem in folded]  # as in f1_score
-        or difflib.get_close_matches(typed, folded, n=1)
+    folded = {str(choice).casefold(): choice for choice in valid}
+    return next(
+        (folded[near] for near in difflib.get_close_matches(str(word).casefold(), folded, 1, likeness)), None
     )
-    if nearest:
-        return f"Did you mean {quoted(folded[nearest[0]])}?"
+
+
+def suggestion(word: object, valid: Iterable[object]) -> str:
+    """A sentence that offers the nearest valid word, or else all of them."""
+    choices, stem = list(valid), str(word).rpartition("_")[0]  # as in f1_score
+    for typed, likeness in [(word, 0.8), (stem or word, 1.0), (word, 0.6)]:
+        if (near := nearest(typed, choices, likeness)) is not None:
+            return f"Did you mean {quoted(near)}?"
     return f"Choose from {listed(choices, 40)}." if choices else "There are none to choose from."
 
 
@@ -71,10 +73,14 @@ def class_name(label: object) -> str:
     return one_line(label) if isinstance(label, str) else f"class {label}"
 
 
+def _slice_value(value: object) -> str:
+    if isinstance(value, (list, tuple)):
+        return " or ".join(map(_slice_value, value))
+    return "(missing)" if value is None else one_line(value)
+
+
 def slice_name(key: Mapping[str, object]) -> str:
-    return ", ".join(
-        f"{one_line(name)}={'(missing)' if value is None else one_line(value)}" for name, value in key.items()
-    )
+    return ", ".join(f"{one_line(name)}={_slice_value(value)}" for name, value in key.items())
 
 
 def number_format(

@@ -11,9 +11,9 @@ import scipy.special  # noqa: F401
 import sklearn.linear_model  # noqa: F401
 
 import pytest_modelgate
+from pytest_modelgate._metrics.custom import CUSTOM
 from pytest_modelgate._run import RUNS, Recorder, Run
 from pytest_modelgate._spec.config import load_config
-from pytest_modelgate._spec.registry import CUSTOM
 
 ROOT = Path(__file__).parents[1]
 REAL_DATA = ROOT.parent / "shared" / "data"

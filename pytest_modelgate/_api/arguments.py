@@ -6,25 +6,32 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Literal, TypedDict
 
-from .._data.batch import Memory
-from .._data.predictions import Predictions, as_predictions, one_predictions
+from .._data.predictions import Predictions, as_predictions, is_runs, one_predictions
+from .._data.source import Memory
 from .._errors import InputError
+from .._metrics.kinds import Metric, Task
+from .._metrics.options import Options
 from .._run import current_recorder, current_run
 from .._spec.gates import options_from
-from .._spec.model import Gate, Model, Options
-from .._spec.registry import Metric
-from .._spec.settings import MODEL, NAME, parse_arguments
-from .._text import quoted, suggestion
+from .._spec.model import Gate, Model
+from .._spec.parsers import NAME
+from .._spec.settings import MODEL, parse_arguments
+from .._text import nearest, quoted, suggestion
 
 
 class MetricOptions(TypedDict, total=False):
     pos_label: Any
     labels: Iterable[Any] | None
     average: Literal["macro", "weighted", "micro"] | None
-    cutoff: float | None
+    logits: bool | None
+    ignore_label: Any
+    task: Task | None
+    cutoff: float | Mapping[str, Any] | None
     beta: float | None
     weights: Literal["linear", "quadratic"] | None
     n_features: int | None
+    k: int | None
+    quantile: float | None
 
 
 class MetricKeywords(MetricOptions, total=False):
@@ -43,19 +50,28 @@ class GateOptions(MetricOptions, total=False):
 class GateKeywords(GateOptions, MetricKeywords, total=False):
     slices: Any
     ids: Any
+    groups: Any
+    runs: Any
+    values: Any
     train: Any
     baseline: Any
 
 
-_COLUMNS = ("y_score", "sample_weight", "slices", "ids", "data")
+_COLUMNS = ("y_score", "sample_weight", "slices", "ids", "groups", "runs", "values", "data")
 
 
-def read_keywords(keywords: Mapping[str, Any], allowed: Any) -> dict[str, Any]:
-    """The settings among the keywords, parsed. ``allowed`` is the TypedDict that lists the keywords."""
+def check_keywords(keywords: Mapping[str, Any], allowed: Any) -> None:
+    """``allowed`` is the TypedDict that lists them."""
     for name in keywords:
         if name not in allowed.__annotations__:
             raise InputError(f"unknown argument {quoted(name)}. {suggestion(name, allowed.__annotations__)}")
-    return parse_arguments(MODEL, **{name: value for name, value in keywords.items() if name in MODEL})
+
+
+def read_keywords(keywords: Mapping[str, Any], allowed: Any) -> dict[str, Any]:
+    """The settings among the keywords, parsed."""
+    check_keywords(keywords, allowed)
+    given = {name: value for name, value in keywords.items() if name in MODEL and name not in _COLUMNS}
+    return parse_arguments(MODEL, **given)
 
 
 def predictions_for(metric: Metric, y_true: Any, second: Any, keywords: Mapping[str, Any]) -> Predictions:
@@ -63,6 +79,24 @@ def predictions_for(metric: Metric, y_true: Any, second: Any, keywords: Mapping[
     columns = {name: keywords.get(name) for name in _COLUMNS}
     needs_scores = metric.uses == "y_score" or keywords.get("cutoff") is not None
     if needs_scores and columns["y_score"] is None:
+        second, columns["y_score"] = None, second
+    if (
+        metric.uses == "values"
+        and columns["values"] is None
+        and not isinstance(y_true, Predictions)
+        and not is_runs(y_true)
+    ):
+        if second is not None:
+            raise InputError(
+                f"{metric.name} is a value, so it takes one column. Pass it alone, or as values=."
+            )
+        y_true, columns["values"] = None, {metric.name: metric.name if y_true is None else y_true}
+    if (
+        keywords.get("logits")
+        and columns["y_score"] is None
+        and not isinstance(y_true, Predictions)
+        and not is_runs(y_true)
+    ):
         second, columns["y_score"] = None, second
     return one_predictions(y_true, second, columns)
 
@@ -76,10 +110,10 @@ def other_predictions(
     """
     if value is None:
         return None
-    as_scores = not test._source.sides[0].has_pred and all(gate.question.reads_scores for gate in gates)
+    as_scores = not test._input.sides[0].has_pred and all(gate.question.reads_scores for gate in gates)
     other = as_predictions(value, argument, as_scores=as_scores, like=test)
-    if as_scores and isinstance(value, tuple) and isinstance(other._source, Memory):
-        scores = other._source.batch.outputs[0].y_score
+    if as_scores and isinstance(value, tuple) and isinstance(other._input, Memory):
+        scores = other._input.batch.outputs[0].y_score
         if scores is not None and scores.shape[1] == 1 and ((scores == 0) | (scores == 1)).all():
             return as_predictions(value, argument, as_scores=False, like=test)
     return other
@@ -108,18 +142,19 @@ def model_under(name: str | None, settings: Mapping[str, Any]) -> Model:
     """The YAML file's model of that name, if it has one, under a call's own settings."""
     run, name = current_run(), checked_name("model", name)
     model = run.config.models.get(name) if run and run.config and name else None
-    model = model or Model(name)
+    if model is None:
+        near = name and run and run.config and nearest(name, run.config.models)
+        doubt = (
+            f"{quoted(name)} is not a model of the YAML file, so none of its settings apply. "
+            f"Did you mean {quoted(near)}?"
+        )
+        model = Model(name, warnings=(doubt,) if near else ())
     _note_use(name)
     own = options_from(settings)
     options = Options(
         **{**vars(own.over(model.options)), "cutoff": settings.get("cutoff", model.options.cutoff)}
     )
-    return replace(
-        model,
-        options=options,
-        labels=settings.get("labels", model.labels),
-        task=settings.get("task", model.task),
-    )
+    return replace(model, options=options).having(settings)
 
 
 def checked_name(argument: str, name: str | None) -> str | None:

@@ -10,19 +10,20 @@ import numpy as np
 
 from .._data.coded import Array
 from .._data.column import Column
-from .._data.predictions import Predictions, as_predictions
+from .._data.predictions import Predictions, as_predictions, is_runs
 from .._errors import InputError
 from .._gates.check import Check
-from .._gates.engine import Examination, with_labels
-from .._gates.judge import Judge
+from .._gates.examine import examine
+from .._gates.inputs import under_call
+from .._gates.judge import Circumstances, verdicts
 from .._gates.results import Result
 from .._measures.combined import Given
-from .._measures.measure import Subject
-from .._measures.setup import resolve_task
+from .._measures.task import resolve_task
+from .._metrics.catalogue import BARE_SCORE, find_metric
+from .._metrics.kinds import Metric, Task
 from .._spec.gates import build_gates
 from .._spec.model import Model
-from .._spec.registry import BARE_SCORE, Metric, Task, find_metric
-from .._spec.settings import LIMIT, NUMBER
+from .._spec.parsers import LIMIT, NUMBER
 from .._text import quoted
 from .arguments import GateOptions, checked_name, model_under, predictions_for, read_keywords
 from .entry import entry
@@ -31,39 +32,37 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 _MOST_FOLDS = 100
-
-
-class OverfitKeywords(GateOptions, total=False):
-    task: Task | None
+_USUAL: dict[Task | None, str] = {"regression": "r2", "ranking": "ndcg"}
 
 
 class RegressionKeywords(GateOptions, total=False):
     sample_weight: Any
+    groups: Any
     data: Any
 
 
 @entry
 def assert_no_overfit(
-    train: Any, test: Any, tol: float | str, *, metric: str | None = None, **options: Unpack[OverfitKeywords]
+    train: Any, test: Any, tol: float | str, *, metric: str | None = None, **options: Unpack[GateOptions]
 ) -> Result:
     """Fail when test is worse than train by more than ``tol``, which may be a share such as ``"5%"``.
 
     Each side is a ``Predictions``, a ``(y_true, y_pred)`` tuple, a score, or a list of fold scores. The
     metric of predictions is accuracy or R² unless named. Scores of no metric may not differ either way.
     """
-    settings = read_keywords(options, OverfitKeywords) | {"max_overfit": LIMIT.parse("tol", tol)}
+    settings = read_keywords(options, GateOptions) | {"max_overfit": LIMIT.parse("tol", tol)}
     model, case = model_under(options.get("model"), settings), checked_name("case", options.get("case"))
     if not _are_predictions({"train": train, "test": test}):
         return _compare_scores(model, case, metric, settings, {"train": train, "test": test})
-    as_scores = "cutoff" in settings or (metric is not None and find_metric(metric).uses == "y_score")
+    as_scores = "cutoff" in settings or (
+        metric is not None and find_metric(metric, model.values).uses == "y_score"
+    )
     train = as_predictions(train, "train", as_scores=as_scores)
     test = as_predictions(test, "test", as_scores=as_scores)
     if metric is None:
-        metric = (
-            "r2" if resolve_task(test._source, with_labels(model, test), []) == "regression" else "accuracy"
-        )
-    gates = build_gates(metric, find_metric(metric), settings, model.options, model.task)
-    return Examination(model, gates, test, train=train, case=case).check().conclude()
+        metric = _USUAL.get(resolve_task(test._input, under_call(model, test), []), "accuracy")
+    gates = build_gates(metric, find_metric(metric, model.values), settings, model.options, model.task)
+    return examine(model, gates, test, train=train, case=case).conclude()
 
 
 @entry
@@ -77,15 +76,17 @@ def assert_no_regression(
     """
     settings = read_keywords(options, RegressionKeywords) | {"max_regression": LIMIT.parse("tol", tol)}
     model, case = model_under(options.get("model"), settings), checked_name("case", options.get("case"))
-    found, sides = find_metric(metric), {"baseline": baseline, "candidate": candidate}
+    found, sides = find_metric(metric, model.values), {"baseline": baseline, "candidate": candidate}
     if not _are_predictions(sides):
         return _compare_scores(model, case, metric, settings, sides)
     gates = build_gates(metric, found, settings, model.options, model.task)
     old, new = (_side(found, argument, value, options) for argument, value in sides.items())
-    return Examination(model, gates, new, baseline=old, case=case).check().conclude()
+    return examine(model, gates, new, baseline=old, case=case).conclude()
 
 
 def _side(metric: Metric, argument: str, value: Any, keywords: Mapping[str, Any]) -> Predictions:
+    if is_runs(value):
+        value = as_predictions(value, argument, as_scores=False)
     if isinstance(value, tuple) and len(value) != 2:
         return as_predictions(value, argument, as_scores=False)
     y_true, second = value if isinstance(value, tuple) else (value, None)
@@ -96,7 +97,7 @@ def _side(metric: Metric, argument: str, value: Any, keywords: Mapping[str, Any]
 
 
 def _are_predictions(sides: Mapping[str, Any]) -> bool:
-    first, second = (isinstance(value, (tuple, Predictions)) for value in sides.values())
+    first, second = (isinstance(value, (tuple, Predictions)) or is_runs(value) for value in sides.values())
     if first != second:
         raise InputError(
             f"{' and '.join(sides)} must both be predictions, as (y_true, y_pred), or both be scores."
@@ -127,16 +128,22 @@ def _check_not_predictions(scores: Mapping[str, Array]) -> None:
         if (are_labels and len(each) > 1) or len(each) > _MOST_FOLDS:
             raise InputError(
                 f"{argument} has {len(each):,} values that look like predictions, not fold scores. "
-                "Give predictions as a tuple: (y_true, y_pred). If they are scores, pass their mean."
+                "Give predictions as a tuple: (y_true, y_pred). "
+                "If there is a score for each row, give Predictions(values=...)."
             )
 
 
 def _compare_scores(
     model: Model, case: str | None, name: str | None, settings: Mapping[str, Any], sides: Mapping[str, Any]
 ) -> Result:
-    metric = BARE_SCORE if name is None else replace(find_metric(name), needs_option=False)
+    metric = BARE_SCORE if name is None else replace(find_metric(name, model.values), needs=())
     scores = {argument: _scores(value, argument, metric) for argument, value in sides.items()}
     _check_not_predictions(scores)
+    if metric.uses == "values" and max(map(len, scores.values())) > 1:
+        raise InputError(
+            f"{name} has a number for each row. "
+            f"Give each side as Predictions(values={{{quoted(name)}: ...}})."
+        )
     reference, score = (float(each.mean(dtype=np.float64)) for each in scores.values())
     (gate,) = build_gates(name or metric.name, metric, settings, model.options)
     if name is None:
@@ -150,6 +157,8 @@ def _compare_scores(
                 f'Did you mean {gate.limit.amount / 100:g}, or "{gate.limit.amount:g}%"?'
             )
         metric = replace(metric, greater_is_better=reference >= score)
-    given = Given(metric, score, reference, folds=max(map(len, scores.values())))
-    gates = Judge(gate, model).verdicts(lambda: [Subject(None, None, given)])
-    return Check(Result(gates=gates, model=model.name, case=case)).conclude()
+    given = Given(
+        replace(gate.question, metric=metric), score, reference, folds=max(map(len, scores.values()))
+    )
+    result = Result(gates=verdicts(gate, model, given, Circumstances()), model=model.name, case=case)
+    return Check(result, warnings=[*model.warnings, *filter(None, [gate.doubt])]).conclude()

@@ -2,90 +2,108 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
-from .._data.predictions import Predictions, one_predictions
+from .._data.predictions import Predictions, is_runs, one_predictions
 from .._data.readers.location import Location
 from .._gates.check import Check
-from .._gates.engine import Examination
+from .._gates.examine import examine
 from .._gates.results import Result
+from .._metrics.custom import CUSTOM
+from .._metrics.kinds import Task
+from .._run import Run
 from .._spec.model import Model
-from .._spec.registry import CUSTOM, Task
 from .._spec.settings import MODEL, parse_arguments
-from .arguments import checked_name, configured_model, model_under, other_predictions
+from .arguments import check_keywords, checked_name, configured_model, model_under, other_predictions
 from .entry import entry
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+_OF_LOCATION = ("encoding", "sep", "decimal", "format", "sheet")
+
+
+class Columns(TypedDict, total=False):
+    """The keywords of ``Predictions``."""
+
+    y_score: Any
+    values: Any
+    cutoff: float | Mapping[str, Any] | None
+    labels: Iterable[Any] | None
+    logits: bool | None
+    ignore_label: Any
+    sample_weight: Any
+    slices: Any
+    ids: Any
+    groups: Any
+    runs: Any
+    data: Any
+
+
+class CheckKeywords(Columns, total=False):
+    train: Any
+    baseline: Any
+    case: str | None
 
 
 @entry
 def evaluate(
-    y_true: Any,
+    y_true: Any = None,
     y_pred: Any = None,
     *,
-    y_score: Any = None,
-    cutoff: float | None = None,
-    labels: Iterable[Any] | None = None,
-    sample_weight: Any = None,
-    slices: Any = None,
-    ids: Any = None,
-    data: Any = None,
+    baseline: Any = None,
     task: Task | None = None,
     pos_label: Any = None,
     confidence: float = 0.95,
     average: Literal["macro", "weighted", "micro"] | None = None,
+    k: int | None = None,
+    quantile: float | None = None,
+    **columns: Unpack[Columns],
 ) -> Result:
-    """Every metric that applies, with its interval.
+    """Every metric that applies, with its interval, and with ``baseline`` how each has changed.
 
-    Takes the arguments of ``Predictions``, or one of them.
+    Takes the arguments of ``Predictions``, one of them, or a list of them for several runs.
     """
-    settings = parse_arguments(MODEL, task=task, pos_label=pos_label, confidence=confidence, average=average)
-    columns = {"y_score": y_score, "sample_weight": sample_weight, "slices": slices, "ids": ids, "data": data}
-    test = one_predictions(y_true, y_pred, {**columns, "cutoff": cutoff, "labels": labels})
-    return Examination(model_under(None, settings), (), test, also=CUSTOM.values()).check().result
+    check_keywords(columns, Columns)
+    settings = parse_arguments(
+        MODEL, task=task, pos_label=pos_label, confidence=confidence, average=average, k=k, quantile=quantile
+    )
+    test = one_predictions(y_true, y_pred, columns)
+    old = other_predictions(baseline, "baseline", test, ())
+    return examine(model_under(None, settings), (), test, baseline=old, also=CUSTOM.values()).result
 
 
 @entry
-def check(
-    model: str,
-    y_true: Any,
-    y_pred: Any = None,
-    *,
-    y_score: Any = None,
-    cutoff: float | None = None,
-    labels: Iterable[Any] | None = None,
-    sample_weight: Any = None,
-    slices: Any = None,
-    ids: Any = None,
-    data: Any = None,
-    train: Any = None,
-    baseline: Any = None,
-    case: str | None = None,
-) -> Result:
+def check(model: str, y_true: Any = None, y_pred: Any = None, **arguments: Unpack[CheckKeywords]) -> Result:
     """Apply all of a model's gates from the YAML file, and raise once with every failure.
 
-    ``train`` and ``baseline`` are each a ``Predictions`` or a ``(y_true, y_pred)`` tuple. ``case`` names one
-    of several data sets for the same model, each with its own stored baseline.
+    Takes the arguments of ``Predictions``, one of them, or a list of them for several runs. ``train`` and
+    ``baseline`` are each such too, or a ``(y_true, y_pred)`` tuple. ``case`` names one of several data sets
+    for the same model, each with its own stored baseline.
     """
-    found = configured_model(model)
-    test = one_predictions(
-        y_true,
-        y_pred,
-        {"y_score": y_score, "cutoff": cutoff, "labels": labels}
-        | {"sample_weight": sample_weight, "slices": slices, "ids": ids, "data": data},
-    )
-    examination = Examination(
-        found,
-        found.gates,
-        test,
-        train=other_predictions(train, "train", test, found.gates),
-        baseline=other_predictions(baseline, "baseline", test, found.gates),
-        case=checked_name("case", case),
-    )
-    return examination.check().conclude()
+    return check_model(configured_model(model), y_true, y_pred, arguments).conclude()
 
 
-def check_files(model: Model, folder: Path) -> Check:
+def check_model(
+    model: Model, y_true: Any, y_pred: Any, arguments: Mapping[str, Any], run: Run | None = None
+) -> Check:
+    check_keywords(arguments, CheckKeywords)
+    columns = {name: value for name, value in arguments.items() if name in Columns.__annotations__}
+    given = columns.get("values")
+    is_named = columns.get("data") is not None and not (isinstance(y_true, Predictions) or is_runs(y_true))
+    if is_named and model.values and (given is None or isinstance(given, Mapping)):
+        columns["values"] = {name: name for name in model.values} | dict(given or {})
+    test = one_predictions(y_true, y_pred, columns)
+    train, baseline = (
+        other_predictions(arguments.get(role), role, test, model.gates) for role in ("train", "baseline")
+    )
+    case = checked_name("case", arguments.get("case"))
+    return examine(model, model.gates, test, train=train, baseline=baseline, case=case, run=run)
+
+
+def check_files(model: Model, folder: Path, run: Run | None = None) -> Check:
     """Apply a model's gates to the files that it names under ``data``."""
 
     def predictions(role: str) -> Predictions | None:
@@ -95,12 +113,14 @@ def check_files(model: Model, folder: Path) -> Check:
         if Path(columns["path"]).suffix not in ("", Path(above["path"]).suffix):
             # A file with another ending does not inherit what says how to open the first.
             columns |= {key: None for key in ("format", "sheet") if columns.get(key) == above.get(key)}
-        place = (columns.pop(key, None) for key in ("encoding", "sep", "decimal", "format", "sheet"))
-        location = Location(folder, columns.pop("path"), *place)
+        if not columns.keys() & {"y_pred", "y_score"}:
+            columns.pop("y_true", None)
+        location = Location(folder, columns.pop("path"), *(columns.pop(key, None) for key in _OF_LOCATION))
         return Predictions(**columns, data=location)
 
     test = predictions("test")
     assert test is not None
-    return Examination(
-        model, model.gates, test, train=predictions("train"), baseline=predictions("baseline")
-    ).check()
+    train, baseline = predictions("train"), predictions("baseline")
+    return examine(
+        model, model.gates, test, train=train, baseline=baseline, run=run, is_returned=run is not None
+    )

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from .._data.coded import Array
-from .._errors import InputError
-from .._gates.engine import with_labels
-from .._measures.study import Study
+from .._errors import InputError, MissingInputError, UndefinedMetricError
+from .._gates.inputs import resolve
+from .._measures.evaluation import ALL_ROWS, Evaluation
+from .._measures.measure import Problem
+from .._measures.setup import Setup
+from .._metrics.catalogue import ALIASES, BUILT_IN
+from .._metrics.kinds import Metric
+from .._metrics.options import Options
 from .._spec.gates import check_question, options_from
-from .._spec.model import Model, Options, Question, Scope
-from .._spec.registry import ALIASES, BUILT_IN, Metric
-from .._summaries.ranking import Ranking
-from .._summaries.tally import ROWS, WEIGHT
+from .._spec.model import Model, Question
+from .._stats.order import Ranking
+from .._stats.tally import WEIGHT
 from .._text import listed
 from .arguments import MetricKeywords, predictions_for, read_keywords
 from .entry import entry
@@ -28,24 +33,34 @@ class MetricFunction(Protocol):
     def __call__(self, y_true: Any, y_pred: Any = None, **options: Unpack[MetricKeywords]) -> float: ...
 
 
-def _study(
+def _evaluated(
     metric: Metric, y_true: Any, second: Any, keywords: Mapping[str, Any]
-) -> tuple[Study, Question, float]:
-    """The study, its one question, and the unit that its weights are in."""
+) -> tuple[Evaluation, Question, float]:
+    """The evaluation, its one question, and the unit that its weights are in."""
     settings = read_keywords(keywords, MetricKeywords)
     question = Question(metric, options_from(settings))
-    check_question(question, Options())
+    check_question(question, Options(), settings.get("task"))
     predictions = predictions_for(metric, y_true, second, keywords)
-    model = with_labels(Model(options=question.options, labels=settings.get("labels")), predictions)
-    return Study.of(predictions._source, model, question), question, predictions._weight_unit
+    inputs = resolve(Model(options=question.options).having(settings), (), predictions, None, [question])
+    evaluation = Evaluation(Setup(inputs.source, inputs.model, inputs.task, has_intervals=False))
+    evaluation.ask(question)
+    evaluation.update()
+    return evaluation, question, predictions._weight_unit
+
+
+def _value(evaluation: Evaluation, question: Question) -> float:
+    found = evaluation.measure(question)
+    if not isinstance(found, Problem) and not np.isnan(value := found.values()[0]):
+        return float(value)
+    problem = found if isinstance(found, Problem) else found.problem(0)
+    raise (UndefinedMetricError if problem.is_undefined else MissingInputError)(problem.of(question.metric))
 
 
 def metric_function(name: str) -> MetricFunction:
     metric = BUILT_IN[ALIASES.get(name, name)]
 
     def function(y_true: Any, y_pred: Any = None, **options: Unpack[MetricKeywords]) -> float:
-        study, question, _ = _study(metric, y_true, y_pred, options)
-        return study.measure(question).value()
+        return _value(*_evaluated(metric, y_true, y_pred, options)[:2])
 
     function.__name__ = function.__qualname__ = name
     function.__module__ = "pytest_modelgate.metrics"
@@ -63,28 +78,33 @@ def confusion_matrix(
 
     The classes are in the order of ``labels``, or sorted.
     """
-    keywords = {"labels": labels, "sample_weight": sample_weight}
-    study, _, unit = _study(BUILT_IN["accuracy"], y_true, y_pred, keywords)
-    tables, size = study.tables(Scope(), study.setup.decisions(Options())), len(study.classes)
+    keywords = {"labels": labels, "sample_weight": sample_weight, "task": "classification"}
+    evaluation, _, unit = _evaluated(BUILT_IN["accuracy"], y_true, y_pred, keywords)
+    tables, size = evaluation.tables(ALL_ROWS, evaluation.setup.decisions(Options())), len(evaluation.classes)
     if tables.strays:
         raise InputError(
             f"y_pred holds {listed(tables.strays)}, which y_true lacks. Name every class in labels."
         )
-    table = tables.by_slice[()]
-    is_weighted = sample_weight is not None or (table.mass[ROWS] != table.mass[WEIGHT]).any()
-    matrix = np.zeros((size, size), np.float64 if is_weighted else np.int64)
-    np.add.at(matrix, (table.truth, table.decided[0]), (table.mass[WEIGHT] * unit).astype(matrix.dtype))
-    return matrix
+    table = tables.cells.each_slice[0]
+    matrix = np.zeros((size, size))
+    np.add.at(matrix, (table.truth, table.decided[0]), table.mass[WEIGHT] * unit)
+    weights = evaluation.source.head().weights
+    are_whole = weights is None or (
+        unit == 1 and matrix.max() < 2**53 and not (weights % 1).any() and not (matrix % 1).any()
+    )
+    return matrix.astype(np.int64) if are_whole else matrix
 
 
-def _ranking(y_true: Any, y_score: Any, keywords: Mapping[str, Any]) -> tuple[Ranking, Array]:
+def _ranking(curve: str, y_true: Any, y_score: Any, keywords: Mapping[str, Any]) -> tuple[Ranking, Array]:
     """The positive class's ranking, and every distinct score in rising order."""
-    study, question, _ = _study(BUILT_IN["average_precision"], y_true, y_score, keywords)
-    position = study.classes.target(question.options)
+    evaluation, question, _ = _evaluated(
+        replace(BUILT_IN["average_precision"], name=curve), y_true, y_score, keywords
+    )
+    position = evaluation.classes.target(question.options)
     if not isinstance(position, int):
-        raise study.classes.needs_pos_label("to say which class the curve is of")
-    study.measure(question).value()  # raises where the curve is undefined
-    ranking = study.scored_rows(Scope())[()].ranking(0, position)
+        raise evaluation.classes.needs_pos_label("to say which class the curve is of")
+    _value(evaluation, question)  # raises where the curve is undefined
+    ranking = evaluation.scored_rows(ALL_ROWS)[0].ranking(0, position)
     return ranking, np.union1d(ranking.positive.scores, ranking.negative.scores)
 
 
@@ -99,7 +119,10 @@ def roc_curve(
 ) -> tuple[Array, Array, Array]:
     """``fpr, tpr, thresholds``: a point for infinity, and then one for each distinct score, falling."""
     ranking, scores = _ranking(
-        y_true, y_score, {"pos_label": pos_label, "labels": labels, "sample_weight": sample_weight}
+        "roc_curve",
+        y_true,
+        y_score,
+        {"pos_label": pos_label, "labels": labels, "sample_weight": sample_weight},
     )
     thresholds = np.append(np.inf, scores[::-1])
     fpr, tpr = (pile.at_least(thresholds) / pile.total() for pile in (ranking.negative, ranking.positive))
@@ -117,7 +140,10 @@ def precision_recall_curve(
 ) -> tuple[Array, Array, Array]:
     """``precision, recall, thresholds``: a point for each distinct score, rising, and then one at (1, 0)."""
     ranking, scores = _ranking(
-        y_true, y_score, {"pos_label": pos_label, "labels": labels, "sample_weight": sample_weight}
+        "precision_recall_curve",
+        y_true,
+        y_score,
+        {"pos_label": pos_label, "labels": labels, "sample_weight": sample_weight},
     )
     found, mistaken = ranking.positive.at_least(scores), ranking.negative.at_least(scores)
     return (

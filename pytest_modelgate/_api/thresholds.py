@@ -6,14 +6,17 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Protocol
 
-from .._data.predictions import Predictions
+from .._data.predictions import Predictions, is_runs
 from .._errors import InputError
-from .._gates.engine import Examination
+from .._gates.examine import examine
 from .._gates.results import Result
+from .._metrics.catalogue import find_metric
+from .._metrics.kinds import Metric
+from .._metrics.values import value_metric
 from .._spec.gates import build_gates, check_question, options_from
 from .._spec.model import Gate, Model, Question
-from .._spec.registry import Metric, find_metric
-from .._spec.settings import LIMIT
+from .._spec.parsers import LIMIT
+from .._spec.rules import BELOW, MAX, MIN, Rule
 from .._text import quoted
 from .arguments import (
     GateKeywords,
@@ -41,11 +44,14 @@ class Helper(Protocol):
 
 
 def _apply(
-    name: str, y_true: Any, y_pred: Any, limits: Mapping[str, Any], keywords: Mapping[str, Any]
+    name: str, y_true: Any, y_pred: Any, limits: Mapping[Rule, Any], keywords: Mapping[str, Any]
 ) -> Result:
-    metric, settings = find_metric(name), read_keywords(keywords, GateKeywords)
-    model = model_under(keywords.get("model"), settings)
-    amounts = {rule: LIMIT.parse("the limit", limit) for rule, limit in limits.items() if limit is not None}
+    settings = read_keywords(keywords, GateKeywords)
+    model = _declaring(model_under(keywords.get("model"), settings), name, limits, keywords.get("values"))
+    metric = find_metric(name, model.values)
+    amounts = {
+        rule.name: LIMIT.parse("the limit", limit) for rule, limit in limits.items() if limit is not None
+    }
     if amounts:
         gates = build_gates(name, metric, settings | amounts, model.options, model.task)
     else:
@@ -55,7 +61,15 @@ def _apply(
         other_predictions(keywords.get(role), role, test, gates) for role in ("train", "baseline")
     )
     case = checked_name("case", keywords.get("case"))
-    return Examination(model, gates, test, train=train, baseline=baseline, case=case).check().conclude()
+    return examine(model, gates, test, train=train, baseline=baseline, case=case).conclude()
+
+
+def _declaring(model: Model, name: str, limits: Mapping[Rule, Any], values: Any) -> Model:
+    """A limit on a value that is passed beside it says which way is better."""
+    if not (isinstance(values, Mapping) and name in values) or name in model.values:
+        return model
+    direction = "higher" if limits.get(MIN) is not None else "lower"
+    return replace(model, values={**model.values, name: value_metric(name, direction)})
 
 
 def _configured_gates(metric: Metric, model: Model, settings: Mapping[str, Any]) -> list[Gate]:
@@ -69,7 +83,7 @@ def _configured_gates(metric: Metric, model: Model, settings: Mapping[str, Any])
         )
     own = options_from(settings)
     check_question(Question(metric, own), gates[0].question.options.over(model.options))
-    for gate in (gate for gate in gates if gate.name in (metric.name, *metric.aliases)):
+    for gate in (gate for gate in gates if not gate.has_own_name):
         # These two may differ, as the call's describe its own predictions.
         for key, theirs in replace(gate.question.options, pos_label=None, cutoff=None).given().items():
             if own.given().get(key, theirs) != theirs:
@@ -91,7 +105,7 @@ def _configured_gates(metric: Metric, model: Model, settings: Mapping[str, Any])
 @entry
 def assert_metric(
     name: str,
-    y_true: Any,
+    y_true: Any = None,
     y_pred: Any = None,
     *,
     min: float | str | None = None,
@@ -102,18 +116,18 @@ def assert_metric(
 
     With neither, this applies the metric's gates under ``model`` in the YAML file.
     """
-    return _apply(name, y_true, y_pred, {"min": min, "max": max}, options)
+    return _apply(name, y_true, y_pred, {MIN: min, MAX: max}, options)
 
 
-def _helper(name: str, rule: str) -> Helper:
+def _helper(name: str, rule: Rule) -> Helper:
     def helper(
         y_true: Any, y_pred: Any = None, threshold: float | str | None = None, **options: Unpack[GateKeywords]
     ) -> Result:
-        if isinstance(y_true, Predictions) and threshold is None and LIMIT.read(y_pred):
+        if (isinstance(y_true, Predictions) or is_runs(y_true)) and threshold is None and LIMIT.read(y_pred):
             y_pred, threshold = None, y_pred
         return _apply(name, y_true, y_pred, {rule: threshold}, options)
 
-    relation = "below" if rule == "below" else "at least"
+    relation = "at least" if rule.is_floor else "below"
     helper.__name__ = helper.__qualname__ = f"assert_{name}_{relation.replace(' ', '_')}"
     helper.__doc__ = (
         f"Fail unless {name} is {relation} ``threshold``. {find_metric(name).meaning}.\n\n"
@@ -122,21 +136,21 @@ def _helper(name: str, rule: str) -> Helper:
     return entry(helper)
 
 
-assert_mse_below = _helper("mse", "below")
-assert_rmse_below = _helper("rmse", "below")
-assert_rmsle_below = _helper("rmsle", "below")
-assert_mae_below = _helper("mae", "below")
-assert_mape_below = _helper("mape", "below")
-assert_fpr_below = _helper("fpr", "below")
-assert_fnr_below = _helper("fnr", "below")
-assert_log_loss_below = _helper("log_loss", "below")
-assert_brier_below = _helper("brier", "below")
-assert_r2_at_least = _helper("r2", "min")
-assert_accuracy_at_least = _helper("accuracy", "min")
-assert_precision_at_least = _helper("precision", "min")
-assert_recall_at_least = _helper("recall", "min")
-assert_sensitivity_at_least = _helper("sensitivity", "min")
-assert_specificity_at_least = _helper("specificity", "min")
-assert_f1_at_least = _helper("f1", "min")
-assert_kappa_at_least = _helper("kappa", "min")
-assert_auc_at_least = _helper("auc", "min")
+assert_mse_below = _helper("mse", BELOW)
+assert_rmse_below = _helper("rmse", BELOW)
+assert_rmsle_below = _helper("rmsle", BELOW)
+assert_mae_below = _helper("mae", BELOW)
+assert_mape_below = _helper("mape", BELOW)
+assert_fpr_below = _helper("fpr", BELOW)
+assert_fnr_below = _helper("fnr", BELOW)
+assert_log_loss_below = _helper("log_loss", BELOW)
+assert_brier_below = _helper("brier", BELOW)
+assert_r2_at_least = _helper("r2", MIN)
+assert_accuracy_at_least = _helper("accuracy", MIN)
+assert_precision_at_least = _helper("precision", MIN)
+assert_recall_at_least = _helper("recall", MIN)
+assert_sensitivity_at_least = _helper("sensitivity", MIN)
+assert_specificity_at_least = _helper("specificity", MIN)
+assert_f1_at_least = _helper("f1", MIN)
+assert_kappa_at_least = _helper("kappa", MIN)
+assert_auc_at_least = _helper("auc", MIN)

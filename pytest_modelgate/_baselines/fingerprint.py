@@ -7,27 +7,31 @@ from __future__ import annotations
 
 import hashlib
 import json
+from typing import Any
 
 import numpy as np
 
 from .._data.batch import Batch
 from .._data.coded import Array, Coded
+from .._data.nested import Marks
+from .._data.queries import Relevant
 from .._spec.labels import Label, label_order
-from .._spec.registry import Task
 
 _LEVELS = 2**24
 
 
-def fingerprint(batch: Batch, task: Task, order: Array) -> dict[str, str | None]:
+def fingerprint(batch: Batch, as_numbers: bool, order: Array) -> dict[str, str | None]:
     """Of the rows in this order."""
-    if task == "regression":
-        # float32 alone would blur values with a large offset, and levels alone those beside an outlier.
-        truth = batch.truth.numbers.astype(np.float64)[order]
-        levels = _levels(truth / 2 - truth.min() / 2)  # halved, so that the range cannot overflow
-        with np.errstate(over="ignore", under="ignore"):
-            of_truth = _digest(_digest("", levels), (truth.astype(np.float32) + np.float32(0)).astype("<f4"))
+    truth = batch.truth
+    if isinstance(truth, Marks):
+        items, lengths = marked_items(truth.data[order])
+        of_truth = _digest(_digest(json.dumps(truth.names), lengths), items)
+    elif isinstance(truth, Relevant):
+        of_truth = _digest(json.dumps(np.array(truth.texts(), object)[order].tolist()), order[:0])
+    elif as_numbers:
+        of_truth = _of_numbers(truth.numbers[order])
     else:
-        labels, codes = in_label_order(batch.truth.labels)
+        labels, codes = in_label_order(truth.labels)
         of_truth = _digest(json.dumps(labels), codes[order].astype("<u4"))
     weights = None if batch.weights is None else _levels(batch.weights[order])
     return {
@@ -35,6 +39,29 @@ def fingerprint(batch: Batch, task: Task, order: Array) -> dict[str, str | None]
         "weights": None if weights is None or (weights == _LEVELS).all() else _digest("", weights),
         "ids": None if batch.ids is None else _digest("", batch.ids.digests[order]),
     }
+
+
+def _of_numbers(numbers: Array) -> str:
+    # float32 alone would blur values with a large offset, and levels alone those beside an outlier.
+    truth = numbers.astype(np.float64)
+    levels = _levels(truth / 2 - truth.min() / 2)  # halved, so that the range cannot overflow
+    with np.errstate(over="ignore", under="ignore"):
+        return _digest(_digest("", levels), (truth.astype(np.float32) + np.float32(0)).astype("<f4"))
+
+
+def as_other_precision(numbers: Array) -> str:
+    """The digest that a float32 truth has once it is written as text, or had before it was."""
+    with np.errstate(all="ignore"):
+        return _of_numbers(
+            numbers.astype(str).astype(float) if numbers.dtype == np.float32 else numbers.astype(np.float32)
+        )
+
+
+def marked_items(marks: Any) -> tuple[Array, Array]:
+    """The columns that are marked, row after row, and how many each row has."""
+    rows, columns = marks.nonzero()
+    order = np.lexsort([columns, rows])
+    return columns[order].astype("<u4"), np.bincount(rows, minlength=marks.shape[0]).astype("<u4")
 
 
 def in_label_order(coded: Coded) -> tuple[list[Label], Array]:

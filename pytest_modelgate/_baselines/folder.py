@@ -13,7 +13,6 @@ from .._errors import InputError
 from .._files import write_whole
 from .._text import one_line
 
-FORMAT = 1
 _READABLE_FORMATS = (1, 2)
 LFS_POINTER = b"version https://git-lfs"
 _LFS_REMEDY = "Install Git LFS and run git lfs pull."

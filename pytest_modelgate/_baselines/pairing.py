@@ -2,85 +2,166 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data.batch import Batch, Memory, Output, Reading, Side, Source
+from .._data.batch import Batch, Output, Side
 from .._data.coded import Array
 from .._data.containers import check_indexes
-from .._data.layout import Stream
+from .._data.nested import Nested
 from .._data.predictions import Predictions
+from .._data.reading import Reading
+from .._data.source import Memory, Source, as_runs
 from .._errors import InputError
-from .._summaries.decisions import is_right
-from .._text import counted, quoted
+from .._stats.decisions import is_right
+from .._text import counted, listed, percent, quoted
+
+MOVING = "If the test set is meant to move, set min_shared"
 
 
 class OtherRowsError(InputError):
     """The message goes on from "the baseline ..."."""
 
+    def __init__(self, message: str, has_ids: bool = False) -> None:
+        super().__init__(message)
+        self.has_ids = has_ids  # so that min_shared would help
 
-def shared_rows(batch: Batch, rows: int, digests: Array | None) -> tuple[Batch, Array]:
+
+class TooFewSharedError(OtherRowsError):
+    pass
+
+
+class Paired(NamedTuple):
+    source: Source
+    shared: int = 0
+    gone: int = 0
+    new: int = 0
+    may_move: bool = False
+
+    @property
+    def words(self) -> str:
+        if self.may_move and (self.gone or self.new):
+            return f"on {counted(self.shared, 'shared row')}, with {self.gone:,} gone and {self.new:,} new"
+        return f"on the baseline's {self.shared:,} rows; {self.new:,} more are new" if self.new else ""
+
+
+def shared_rows(
+    batch: Batch, rows: int, digests: Array | None, min_shared: float | None
+) -> tuple[Batch, Array]:
     """The part of the batch that a baseline has too, and where each of those rows stands in the baseline."""
     if digests is None or batch.ids is None:
+        if min_shared:
+            raise TooFewSharedError(
+                "and the test set must both have ids, by which min_shared finds their rows"
+            )
         if rows != len(batch):
             raise OtherRowsError(f"has {counted(rows, 'row')} and the test set has {len(batch):,}")
         return batch, np.arange(rows)
-    order = np.argsort(digests)
-    places = order[np.minimum(np.searchsorted(digests[order], batch.ids.digests), rows - 1)]
+    order = None if (digests[1:] > digests[:-1]).all() else np.argsort(digests)
+    places = np.minimum(np.searchsorted(digests, batch.ids.digests, sorter=order), rows - 1)
+    places = places if order is None else order[places]
     is_shared = digests[places] == batch.ids.digests
-    if lost := rows - int(is_shared.sum()):
-        raise OtherRowsError(f"has {counted(lost, 'row')} whose ids the test set lacks")
+    shared = int(is_shared.sum())
+    if min_shared and shared < min_shared * rows * (1 - 1e-12):
+        raise TooFewSharedError(
+            f"shares {shared:,} of its {counted(rows, 'row')} with the test set, fewer than min_shared "
+            f"{percent(min_shared)}: {rows - shared:,} are gone and {len(batch) - shared:,} are new"
+        )
+    if shared < rows and not min_shared:
+        raise OtherRowsError(
+            f"has {counted(rows - shared, 'row')} whose ids the test set lacks", has_ids=True
+        )
     return (batch, places) if is_shared.all() else (batch[np.flatnonzero(is_shared)], places[is_shared])
 
 
-def side_by_side(memory: Memory, shared: Batch, output: Output, side: Side) -> Memory:
-    if output.y_pred is not None:
-        output = replace(output, y_pred=replace(output.y_pred, name=f"the baseline's {output.y_pred.name}"))
-    return memory.holding(replace(shared, outputs=(*shared.outputs, output)), (*memory.sides, side))
+def side_by_side(
+    memory: Memory, pairs: Sequence[tuple[Batch, Output]], side: Side, runs: int, old_runs: int
+) -> Memory:
+    """``pairs`` has an entry for each run of whichever model has more."""
+    batches = []
+    for shared, output in pairs:
+        if output.y_pred is not None:
+            output = replace(
+                output, y_pred=replace(output.y_pred, name=f"the baseline's {output.y_pred.name}")
+            )
+        batches.append(replace(shared, outputs=(*shared.outputs, output)))
+    sides = replace(memory.sides[0], runs=runs), replace(side, runs=old_runs)
+    names = memory.run_names() if runs == len(pairs) else None
+    return memory.holding(as_runs(batches, names) if len(batches) > 1 else batches[0], sides)
+
+
+def each_pair(new: Sequence[Any], old: Sequence[Any]) -> list[tuple[Any, Any]]:
+    return [(new[at % len(new)], old[at % len(old)]) for at in range(max(len(new), len(old)))]
 
 
 def pair_sources(
-    source: Source, baseline: Predictions, index: Any, reading: Reading
-) -> tuple[Source, Source]:
-    """One source of both models, and the candidate's own, which need not be read again."""
-    if isinstance(source, Stream) and (both := source.with_baseline(baseline._source)):
-        return both, source
-    purpose = "a baseline from another table"
-    memory = source.load(reading, purpose)
-    old = baseline._source.load(Reading(reading.as_numbers), purpose)
+    memory: Memory, baseline: Predictions, index: Any, reading: Reading, min_shared: float | None
+) -> Paired:
+    ignored = baseline._settings.get("ignore_label", reading.ignore_label)
+    own = replace(
+        reading, task=reading.task if baseline._input.has_truth else None, slices=(), ignore_label=ignored
+    )
+    old = baseline._input.opened(own).load("a baseline from another table")
+    ours, theirs, pairs = memory.each_run(), old.each_run(), []
     try:
-        shared, places = shared_rows(
-            memory.batch, len(old.batch), old.batch.ids.digests if old.batch.ids else None
-        )
-        if memory.batch.ids is None or old.batch.ids is None:
-            check_indexes({"y_true": index, "the baseline's y_true": baseline._index})
-            theirs = old.batch
-        else:
-            theirs = old.batch[places]
-        _check_same_rows(shared, theirs, as_numbers=reading.as_numbers)
+        for batch, other in each_pair(ours, theirs):
+            shared, places = shared_rows(
+                batch, len(other), None if other.ids is None else other.ids.digests, min_shared
+            )
+            if batch.ids is None or other.ids is None:
+                check_indexes({"y_true": index, "the baseline's y_true": baseline._index})
+            else:
+                other = other[places]
+            if memory.has_truth and old.has_truth:
+                _check_classes(shared, other)
+                if not min_shared:
+                    _check_same_rows(shared, other, as_numbers=reading.as_numbers)
+            pairs.append((shared, other.outputs[0]))
+    except TooFewSharedError:
+        raise
     except OtherRowsError as error:
         raise InputError(
             f"the baseline {error}. Give both models' predictions for the same rows, in the same "
-            "order or with ids."
+            f"order or with ids.{f' {MOVING} on the model.' * error.has_ids}"
         ) from None
-    return side_by_side(memory, shared, theirs.outputs[0], old.sides[0]), memory
+    count = len(pairs[0][0])
+    source = side_by_side(memory, pairs, old.sides[0], len(ours), len(theirs))
+    return Paired(source, count, len(theirs[0]) - count, len(ours[0]) - count, bool(min_shared))
+
+
+def _check_classes(ours: Batch, theirs: Batch) -> None:
+    if ours.truth.names != theirs.truth.names:
+        raise OtherRowsError(
+            f"has the classes {listed(theirs.truth.names or ())}, not {listed(ours.truth.names or ())}"
+        )
 
 
 def _check_same_rows(ours: Batch, theirs: Batch, *, as_numbers: bool) -> None:
-    if as_numbers:
-        same = ours.truth.numbers == theirs.truth.numbers
+    if isinstance(ours.truth, Nested):
+        same = ours.truth.hashes() == theirs.truth.hashes()
+    elif as_numbers:
+        new, old = ours.truth.numbers, theirs.truth.numbers
+        with np.errstate(over="ignore"):  # float32 that was written as text and read back is the same truth
+            same = (
+                new.astype(np.float32) == old.astype(np.float32)
+                if np.float32 in (new.dtype, old.dtype)
+                else new == old
+            )
     else:
         same = is_right(ours.truth.labels, theirs.truth.labels)
+    has_ids = ours.ids is not None and theirs.ids is not None
     if not same.all():
         row = int(np.argmin(same))
         raise OtherRowsError(
-            f"has another truth in {counted(int((~same).sum()), 'row')}, first at "
-            f"{ours.truth.place.of(row)}: "
-            f"{quoted(theirs.truth.at(row))} against {quoted(ours.truth.at(row))}"
+            f"has another truth in {counted(int((~same).sum()), 'row')}, "
+            f"first at {ours.truth.place.of(row)}: "
+            f"{quoted(theirs.truth.at(row))} against {quoted(ours.truth.at(row))}",
+            has_ids,
         )
     if theirs.weights is not None:
         weights = np.ones(len(ours)) if ours.weights is None else ours.weights
         if not np.allclose(weights * theirs.weights.max(), theirs.weights * weights.max(), rtol=1e-6, atol=0):
-            raise OtherRowsError("has other weights")
+            raise OtherRowsError("has other weights", has_ids)

@@ -1,21 +1,24 @@
-"""One model's predictions as a baseline stores them, in format 1."""
+"""A baseline's file of predictions.
+
+Format 1 holds one training of one label or number a row, and 2 the rest.
+"""
 
 from __future__ import annotations
 
 import io
 import json
 import zipfile
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .._data.batch import Output, Side
-from .._data.coded import Array, Coded
-from .._data.column import Column
-from .._spec.labels import Label, Not
+from .._data.coded import Array
+from .._spec.labels import Not
+from .training import Training
 
-_ARRAYS = ("y_pred", "y_score", "ids")
+_ARRAYS = ("y_pred", "lengths", "y_score")
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,85 +26,87 @@ class Snapshot:
     """With ids, the rows are sorted by the ids' digests."""
 
     fingerprint: dict[str, str | None]
-    y_pred: Array | None  # numbers, or positions in `labels`
-    labels: list[Label] | None
-    y_score: Array | None
-    score_labels: list[Label]
+    rows: int
     ids: Array | None
-
-    def __len__(self) -> int:
-        return len(next(array for array in (self.y_pred, self.y_score) if array is not None))
+    runs: Sequence[Training]
 
     @property
-    def side(self) -> Side:
-        width = 0 if self.y_score is None else self.y_score.shape[1]
-        names = None if None in self.score_labels else tuple(self.score_labels) or None
-        return Side(
-            self.y_pred is not None, width, names, names_are_classes=names is not None, is_stored=True
-        )
-
-    def output(self, rows: Array) -> Output:
-        y_pred = None
-        if self.y_pred is not None:
-            data = self.y_pred[rows] if self.labels is None else Coded(self.y_pred[rows], self.labels)
-            y_pred = Column(data, "y_pred", from_text=True)
-        return Output(y_pred, None if self.y_score is None else self.y_score[rows])
-
-    def repeats(self, old: Snapshot, rows: Array | slice) -> bool:
-        """Whether, in these rows, it predicts nothing but what the old one did."""
-        if self.y_score is not None and not (
-            old.y_score is not None
-            and (self.score_labels, self.y_score.dtype) == (old.score_labels, old.y_score.dtype)
-            and np.array_equal(self.y_score[rows], old.y_score)
-        ):
-            return False
-        if self.y_pred is None or old.y_pred is None:
-            return self.y_pred is None
-        if self.labels is None or old.labels is None:
-            return self.labels == old.labels and np.array_equal(self.y_pred[rows], old.y_pred)
-        positions = {label: position for position, label in enumerate(old.labels)}
-        as_old = Coded(self.y_pred[rows], self.labels).lookup(
-            lambda label: positions.get(label, -1), np.int32
-        )
-        return np.array_equal(as_old, old.y_pred)
+    def format(self) -> int:
+        first = self.runs[0]
+        return 1 if len(self.runs) == 1 and first.lengths is None and not first.values else 2
 
     def to_bytes(self) -> bytes:
-        """A ZIP file of NumPy arrays, with nothing in it that depends on the time or the machine."""
-        labels = self.labels and [
-            {"not": each.label} if isinstance(each, Not) else each for each in self.labels
-        ]
-        members = {"labels.json": json.dumps({"y_pred": labels, "y_score": self.score_labels}).encode()}
-        for name in _ARRAYS:
-            if (array := getattr(self, name)) is not None:
-                buffer = io.BytesIO()
-                np.save(
-                    buffer, np.ascontiguousarray(array, array.dtype.newbyteorder("<")), allow_pickle=False
-                )
-                members[f"{name}.npy"] = buffer.getvalue()
+        """A ZIP file of NumPy arrays. It is not compressed, as that would depend on the version of zlib."""
+        arrays: dict[str, Array | None] = {}
+        names = []
+        for number, run in enumerate(self.runs):
+            folder = _folder(self.format, number)
+            labels = run.labels and [
+                {"not": each.label} if isinstance(each, Not) else each for each in run.labels
+            ]
+            names.append(
+                {"y_pred": labels, "y_score": run.score_labels}
+                | ({"values": list(run.values)} if folder else {})
+            )
+            arrays |= {folder + name: getattr(run, name) for name in _ARRAYS}
+            arrays |= {f"{folder}value{at}": numbers for at, numbers in enumerate(run.values.values())}
         archive = io.BytesIO()
         with zipfile.ZipFile(archive, "w") as writer:
-            for name, content in members.items():
-                entry = zipfile.ZipInfo(name)
-                entry.create_system = 0
-                writer.writestr(entry, content, zipfile.ZIP_DEFLATED)
+            writer.writestr(
+                _entry("labels.json"), json.dumps(names[0] if self.format == 1 else {"runs": names})
+            )
+            for name, array in (arrays | {"ids": self.ids}).items():
+                if array is not None:
+                    with writer.open(_entry(f"{name}.npy"), "w", force_zip64=array.nbytes > 2**30) as member:
+                        np.save(
+                            member, np.asarray(array, array.dtype.newbyteorder("<"), "C"), allow_pickle=False
+                        )
         return archive.getvalue()
 
     @classmethod
-    def from_bytes(cls, content: bytes, fingerprint: dict[str, str | None]) -> Snapshot:
+    def from_bytes(cls, content: bytes, summary: dict[str, Any]) -> Snapshot:
         with np.load(io.BytesIO(content), allow_pickle=False) as archive:
             named: dict[str, Any] = json.loads(archive["labels.json"])
-            y_pred, y_score, ids = (archive.get(name) for name in _ARRAYS)
-        snapshot = cls(fingerprint, y_pred, named["y_pred"], y_score, named["y_score"], ids)
-        arrays = [array for array in (y_pred, y_score, ids) if array is not None]
-        if len({len(array) for array in arrays}) != 1 or not all(
-            np.isfinite(array).all() for array in arrays
-        ):
-            raise ValueError("its columns are uneven, or not finite")
-        if snapshot.labels is None:
-            return snapshot
-        if y_pred.max() >= len(snapshot.labels):
-            raise ValueError("a prediction has no label")
-        return replace(
-            snapshot,
-            labels=[Not(each["not"]) if isinstance(each, dict) else each for each in snapshot.labels],
-        )
+            each = enumerate([named] if summary["format"] == 1 else named["runs"])
+            runs = [_training(archive, _folder(summary["format"], number), names) for number, names in each]
+            snapshot = cls(dict(summary["fingerprint"]), summary["rows"], archive.get("ids"), runs)
+        for run in runs:
+            _check(run, snapshot)
+        if not runs:
+            raise ValueError("it has no run")
+        return snapshot
+
+
+def _folder(version: int, run: int) -> str:
+    return "" if version == 1 else f"run{run}/"
+
+
+def _entry(name: str) -> zipfile.ZipInfo:
+    """With nothing in it that depends on the time or the machine."""
+    entry = zipfile.ZipInfo(name)
+    entry.create_system = 0
+    return entry
+
+
+def _training(archive: Any, folder: str, names: dict[str, Any]) -> Training:
+    y_pred, lengths, y_score = (archive.get(folder + name) for name in _ARRAYS)
+    labels = names["y_pred"] and [
+        Not(each["not"]) if isinstance(each, dict) else each for each in names["y_pred"]
+    ]
+    values = {name: archive[f"{folder}value{at}"] for at, name in enumerate(names.get("values", ()))}
+    return Training(y_pred, lengths, labels, y_score, names["y_score"], values)
+
+
+def _check(run: Training, snapshot: Snapshot) -> None:
+    by_row = (run.y_pred if run.lengths is None else run.lengths, run.y_score, *run.values.values())
+    arrays = [array for array in by_row if array is not None]
+    if not arrays or not all(np.isfinite(array).all() for array in arrays):
+        raise ValueError("its columns are absent, or not finite")
+    if {len(array) for array in (*arrays, snapshot.ids) if array is not None and array.ndim} - {
+        snapshot.rows
+    }:
+        raise ValueError("its count of rows is wrong")
+    if run.lengths is not None and (run.y_pred is None or run.lengths.sum() != len(run.y_pred)):
+        raise ValueError("its columns are uneven")
+    if run.labels is not None and (run.y_pred is None or run.y_pred.max(initial=0) >= len(run.labels)):
+        raise ValueError("a prediction has no label")

@@ -1,87 +1,129 @@
-"""One check's dealings with its stored baseline: the comparison, and the ratchet."""
+"""One check's dealings with its stored baseline."""
 
 from __future__ import annotations
 
 import base64
 import json
+import math
 import zipfile
 import zlib
-from collections.abc import Sequence
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from .._data.batch import Batch, Memory
-from .._data.coded import Array
+from .._data.batch import Batch, Output, Side
+from .._data.coded import Array, constant
+from .._data.nested import Nested, in_order
+from .._data.reading import Reading
+from .._data.source import Memory, as_runs
 from .._errors import InputError
-from .._measures.study import Study
+from .._measures.evaluation import Evaluation
+from .._metrics.probability import SUM_TOLERANCE
 from .._records import Recording
 from .._run import Run, shown_path
-from .._spec.labels import label_order
-from .._spec.model import Gate, Options
-from .._spec.registry import Task
-from .._text import counted, number_format, one_line
+from .._spec.model import Gate, Question
+from .._text import one_line
 from . import folder
-from .fingerprint import fingerprint, in_label_order
-from .pairing import OtherRowsError, shared_rows, side_by_side
+from .fingerprint import as_other_precision, fingerprint
+from .pairing import MOVING, OtherRowsError, Paired, each_pair, shared_rows, side_by_side
 from .snapshot import Snapshot
+from .training import Training
 
-if TYPE_CHECKING:
-    from .._gates.results import GateResult, Result
-
-_MISMATCHES = {
-    "truth": "another truth",
-    "weights": "other weights",
-    "ids": "other ids",
-}
+_MISMATCHES = {"truth": "another truth", "weights": "other weights", "ids": "other ids"}
 
 
 class StoredBaseline:
-    def __init__(self, run: Run, model: str, case: str | None) -> None:
-        self._run, self._model, self._case = run, model, case
-        self._name = folder.baseline_name(model, case)
-        self._old: Snapshot | None = None
-        self._new: Snapshot | None = None
-        self._old_metrics: Any = None
-        self._old_digest = ""
-        self.problem = ""
-        self.accept_command = f"pytest --modelgate-accept {model}"
-        self.is_unchanged = False
-        self.is_accepted = model in run.accept
-        self.may_change = run.update or self.is_accepted
+    memory: Memory  # today's rows
 
-    def paired_with(self, memory: Memory, task: Task) -> Memory:
-        old = self._read()
+    def __init__(
+        self, place: Path, model: str, case: str | None, *, update: bool = False, accept: bool = False
+    ) -> None:
+        self._place, self.model, self._case = place, model, case
+        self.name = folder.baseline_name(model, case)
+        self._old: Snapshot | None = None
+        self._summary: dict[str, Any] = {}
+        self._shown_at = place
+        self.problem, self.accept_command = "", f"pytest --modelgate-accept {model}"
+        self.is_unchanged = self.has_same_rows = False
+        self.is_accepted, self.may_change = accept, update or accept
+
+    @classmethod
+    def of(cls, run: Run, model: str, case: str | None) -> StoredBaseline:
+        place = run.folder_of(folder.baseline_name(model, case))
+        stored = cls(place, model, case, update=run.update, accept=model in run.accept)
+        stored._shown_at = run.baselines
+        return stored
+
+    def afresh(self) -> StoredBaseline:
+        stored = StoredBaseline(self._place, self.model, self._case)
+        stored._shown_at = self._shown_at
+        return stored
+
+    def own_replacement(self, checkout: Path) -> StoredBaseline | None:
+        """The checkout's baseline, where this is another commit's and that is not the same."""
+        ours, theirs = (place / f"{self.name}.json" for place in (checkout, self._place))
+        differs = (
+            checkout != self._place
+            and ours.is_file()
+            and ours.read_bytes().split() != theirs.read_bytes().split()
+        )
+        return StoredBaseline(checkout, self.model, self._case) if differs else None
+
+    @property
+    def runs(self) -> int:
+        return len(self._new.runs)
+
+    @property
+    def old_runs(self) -> int:
+        return len(self._old.runs) if self._old else 0
+
+    def old_value(self, name: str) -> float | None:
+        metrics = self._summary.get("metrics")
+        value = metrics.get(name) if isinstance(metrics, dict) else None
+        return value if isinstance(value, float) and math.isfinite(value) else None
+
+    def _read(self) -> Snapshot:
+        self._summary, content = folder.read_baseline(self._place, self.name)
+        try:
+            old = Snapshot.from_bytes(content, self._summary)
+            return replace(old, fingerprint={part: old.fingerprint[part] for part in _MISMATCHES})
+        except (KeyError, TypeError, AttributeError):
+            raise folder.DamagedBaselineError("it lacks the fields of a baseline") from None
+        except (ValueError, OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+            raise folder.DamagedBaselineError(one_line(error)) from None
+
+    def paired_with(self, memory: Memory, reading: Reading, min_shared: float | None) -> Paired:
+        old, ours = self._read(), memory.each_run()
         if (old.ids is None) != (memory.batch.ids is None):
             raise OtherRowsError(
                 "has no ids and the test set has" if old.ids is None else "has ids and the test set has none"
             )
-        shared, places = shared_rows(memory.batch, len(old), old.ids)
-        found = fingerprint(shared, task, _stored_order(shared))
-        for part, mismatch in _MISMATCHES.items():
-            if found[part] != old.fingerprint[part]:
-                order = ", or another order of rows" if old.ids is None else ""
-                raise OtherRowsError(f"has {mismatch}{order}")
-        self._old = old
-        return side_by_side(memory, shared, old.output(places), old.side)
+        shares = [shared_rows(batch, old.rows, old.ids, min_shared) for batch in ours]
+        first = shares[0][0]
+        if not min_shared:
+            _check_fingerprint(first, old, reading)
+        pairs = [
+            (batch, _output(run.at(places), batch, reading))
+            for (batch, places), run in each_pair(shares, old.runs)
+        ]
+        self._old, side = old, old.runs[0].side
+        source = side_by_side(memory, pairs, side, len(ours), len(old.runs))
+        return Paired(source, len(first), old.rows - len(first), len(ours[0]) - len(first), bool(min_shared))
 
-    def _read(self) -> Snapshot:
-        summary, content = folder.read_baseline(self._run.folder_of(self._name), self._name)
-        self._old_metrics, self._old_digest = summary.get("metrics"), summary["predictions"]["sha256"]
-        try:
-            old = Snapshot.from_bytes(content, {part: summary["fingerprint"][part] for part in _MISMATCHES})
-            if len(old) != summary["rows"]:
-                raise ValueError("its count of rows is wrong")
-        except (KeyError, TypeError, AttributeError, StopIteration):
-            raise folder.DamagedBaselineError("it lacks the fields of a baseline") from None
-        except (ValueError, OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-            raise folder.DamagedBaselineError(one_line(error)) from None
-        return old
+    def as_candidate(self, memory: Memory, reading: Reading, min_shared: float | None) -> Memory:
+        """Its own predictions, on those of today's rows that it has."""
+        today = memory.holding(memory.each_run()[0])
+        paired = self.paired_with(today, reading, min_shared).source.load("a stored baseline")
+        runs = [replace(batch, outputs=batch.outputs[1:]) for batch in paired.each_run()]
+        side: Side = replace(paired.sides[1], runs=None)
+        return memory.holding(as_runs(runs) if len(runs) > 1 else runs[0], (side,))
 
     def reject(self, error: InputError) -> None:
         self._old = None
-        file, accept = shown_path(self._run.baselines / f"{self._name}.json"), self.accept_command
+        file, accept = shown_path(self._shown_at / f"{self.name}.json"), self.accept_command
         if isinstance(error, folder.MissingBaselineError):
             self.is_accepted = self.may_change
             self.problem = (
@@ -94,95 +136,85 @@ class StoredBaseline:
         elif isinstance(error, folder.DamagedBaselineError):
             self.problem = f"{file} is damaged ({error}). Restore it from git, or run {accept}."
         elif isinstance(error, OtherRowsError):
+            moving = f" {MOVING}{'' if error.has_ids else ', and pass ids'}." * (
+                type(error) is OtherRowsError
+            )
             self.problem = (
-                f"{file} was recorded on other rows: it {error}. If that change is meant, run {accept}."
+                f"{file} was recorded on other rows: it {error}. If that change is meant, "
+                f"run {accept}.{moving}"
             )
         else:
             self.problem = (
                 f"{file} does not fit these predictions: {error} If that change is meant, run {accept}."
             )
 
-    def take(self, study: Study) -> None:
+    def take(self, evaluation: Evaluation, memory: Memory) -> None:
         """Note the candidate's predictions, in the form in which they would be stored."""
-        assert isinstance(study.source, Memory)
-        batch, old = study.source.batch, self._old
-        order, output = _stored_order(batch), batch.outputs[0]
-        y_pred = labels = y_score = None
-        score_labels: list[Any] = []
-        if study.task == "regression":
-            y_pred = None if output.y_pred is None else _narrowest(output.y_pred.numbers[order])
-        else:
-            with suppress(InputError):
-                labels, y_pred = in_label_order(study.decided(0, Options(), output)[order])
-            if output.y_score is not None:
-                y_score, score_labels = _scores(study, output.y_score[order])
-        if y_pred is None and y_score is None:
-            return
-        ids = None if batch.ids is None else batch.ids.digests[order]
-        self._new = Snapshot(
-            fingerprint(batch, study.task, order), y_pred, labels, y_score, score_labels, ids
+        self.memory, old = memory, self._old
+        # A cutoff that is found from the data goes by the run, so each run keeps the evaluation's name for
+        # it.
+        named = evaluation.source.load("a stored baseline").batch.runs
+        names = evaluation.runs
+        batches = memory.each_run()
+        if named is not None:
+            codes = (named.values.index(name) for name in names)
+            batches = [
+                replace(each, runs=replace(named, codes=constant(0, len(each)).codes + np.intp(code)))
+                for each, code in zip(batches, codes, strict=False)
+            ]
+        orders = list(map(_stored_order, batches))
+        first, as_numbers = batches[0], evaluation.setup.task == "regression"
+        new = self._new = Snapshot(
+            fingerprint(first, as_numbers, orders[0]),
+            len(first),
+            None if first.ids is None else first.ids.digests[orders[0]],
+            [Training.of(evaluation, batch, order) for batch, order in zip(batches, orders, strict=True)],
         )
-        if old is not None:
-            rows = slice(None) if ids is None or old.ids is None else np.searchsorted(ids, old.ids)
-            self.is_unchanged = self._new.repeats(old, rows)
+        if old is None:
+            return
+        ours, theirs = new.runs, old.runs
+        self.has_same_rows = new.rows == old.rows and new.fingerprint["ids"] == old.fingerprint["ids"]
+        if new.ids is not None and old.ids is not None and not self.has_same_rows:
+            _, here, there = np.intersect1d(new.ids, old.ids, assume_unique=True, return_indices=True)
+            ours, theirs = [run.at(here) for run in ours], [run.at(there) for run in theirs]
+        self.is_unchanged = all(any(run.repeats(other) for other in theirs) for run in ours) and (
+            len(ours) != len(theirs) or all(any(run.repeats(other) for run in ours) for other in theirs)
+        )
 
-    def recording(self, result: Result, gates: Sequence[Gate], compared: Sequence[GateResult]) -> Recording:
-        """``gates`` are all of the model's baseline gates, and ``compared`` their verdicts."""
-        recording: Recording = {
-            "name": self._name,
+    def lacks(self, question: Question) -> str:
+        """What a question reads that these predictions would not store."""
+        run, metric = self._new.runs[0], question.metric
+        if metric.uses == "values":
+            return "" if metric.name in run.values else f"the value {metric.name}"
+        needed = "y_score" if question.reads_scores else "y_pred"
+        return needed if getattr(run, needed) is None else ""
+
+    def wish(self, gates: Sequence[Gate]) -> Recording:
+        """To keep the baseline as it is."""
+        return {
+            "name": self.name,
             "action": "keep",
             "summary": "",
             "predictions": "",
             "note": "",
-            "compared_with": self._old_digest,
-            "directions": _directions(gates),
-        }
-        new, old = self._new, self._old
-        if not result.passed or new is None:
-            return recording | {"note": "a gate failed"}
-        for question in (gate.question for gate in gates):
-            needed = "y_score" if question.reads_scores else "y_pred"
-            if getattr(new, needed) is None:
-                note = f"its {question.metric.name} gate needs {needed} too. Pass both to one call"
-                return recording | {"action": "abstain", "note": note}
-        if self.is_unchanged and old is not None and len(old) == len(new):
-            return recording | {"action": "unchanged"}
-        for gate in () if self.is_accepted else compared:
-            if gate.outcome != "skipped" and not _is_no_worse(gate):
-                return recording | {"note": gate.message}
-        content = new.to_bytes()
-        metrics = {
-            name: float(f"{each.value:.6g}")
-            for name, each in result.metrics.items()
-            if each.value is not None
-        }
-        summary = {
-            "format": folder.FORMAT,
-            "model": self._model,
-            "case": self._case,
-            "rows": len(new),
-            "metrics": metrics,
-            "fingerprint": new.fingerprint,
-            "predictions": folder.file_entry(self._name, content),
-        }
-        return recording | {
-            "action": "write",
-            "summary": json.dumps(summary, indent=2) + "\n",
-            "predictions": base64.b64encode(content).decode(),
-            "note": ", ".join([counted(len(new), "row"), *self._changes(metrics, compared)]),
+            "compared_with": self._summary.get("predictions", {}).get("sha256", ""),
+            "directions": _directions(gates) if self._new.format == 1 else None,
         }
 
-    def _changes(self, metrics: dict[str, float], compared: Sequence[GateResult]) -> list[str]:
-        old = self._old_metrics if isinstance(self._old_metrics, dict) else {}
-        changes = []
-        for name in dict.fromkeys(gate.name if gate.name in metrics else gate.metric for gate in compared):
-            if name in metrics:
-                before = old[name] if isinstance(old.get(name), float) and np.isfinite(old[name]) else None
-                show = number_format(metrics[name], before, exact_limit=False)
-                changes.append(
-                    f"{one_line(name)} {'' if before is None else show(before) + ' -> '}{show(metrics[name])}"
-                )
-        return changes
+    def granted(self, wish: Recording, metrics: Mapping[str, float]) -> Recording:
+        new, content = self._new, self._new.to_bytes()
+        summary = {
+            "format": new.format,
+            "model": self.model,
+            "case": self._case,
+            "rows": new.rows,
+            **({} if new.format == 1 else {"runs": len(new.runs)}),
+            "metrics": {name: float(f"{value:.6g}") for name, value in metrics.items()},
+            "fingerprint": new.fingerprint,
+            "predictions": folder.file_entry(self.name, content),
+        }
+        text = json.dumps(summary, indent=2) + "\n"
+        return wish | {"action": "write", "summary": text, "predictions": base64.b64encode(content).decode()}
 
 
 def _directions(gates: Sequence[Gate]) -> dict[str, int] | None:
@@ -195,30 +227,36 @@ def _directions(gates: Sequence[Gate]) -> dict[str, int] | None:
     return directions
 
 
-def _is_no_worse(gate: GateResult) -> bool:
-    if gate.value is None:
-        return False
-    return gate.value >= 0 if gate.rule == "min_improvement" else gate.value <= 0
-
-
 def _stored_order(batch: Batch) -> Array:
     return np.arange(len(batch)) if batch.ids is None else np.argsort(batch.ids.digests)
 
 
-def _narrowest(numbers: Array) -> Array:
-    exact = numbers.astype(np.float64) + 0.0
-    with np.errstate(over="ignore"):
-        narrow = exact.astype(np.float32)
-    return narrow if np.array_equal(narrow, exact) else exact
+def _check_fingerprint(batch: Batch, old: Snapshot, reading: Reading) -> None:
+    found = fingerprint(batch, reading.as_numbers, order := _stored_order(batch))
+    if reading.as_numbers and found["truth"] != old.fingerprint["truth"]:
+        found["truth"] = as_other_precision(batch.truth.numbers[order])
+    for part, mismatch in _MISMATCHES.items():
+        if found[part] != old.fingerprint[part]:
+            raise OtherRowsError(
+                f"has {mismatch}{', or another order of rows' * (old.ids is None)}", old.ids is not None
+            )
 
 
-def _scores(study: Study, scores: Array) -> tuple[Array, list[Any]]:
-    """The columns in the order of their classes. Floats keep their precision, which cutoffs depend on."""
-    scores = scores if scores.dtype.kind == "f" and scores.itemsize <= 8 else scores.astype(np.float64)
-    labels: list[Any] = list(study.setup.score_labels[0])
-    with suppress(InputError):
-        for position, column in study.setup.score_columns(0, study.classes).items():
-            labels[column] = study.classes.labels[position]
-    labels = [int(label) if isinstance(label, bool) else label for label in labels]
-    columns = sorted(range(len(labels)), key=lambda column: label_order(labels[column]))
-    return scores[:, columns], [labels[column] for column in columns]
+def _output(run: Training, batch: Batch, reading: Reading) -> Output:
+    output, names = run.output(len(batch)), batch.truth.names
+    if output.y_pred is not None and isinstance(output.y_pred, Nested) != isinstance(batch.truth, Nested):
+        raise InputError("it is of another task.")
+    if names and output.y_pred is not None:
+        marks = in_order(output.y_pred.data, output.y_pred.names or (), names, "it")
+        output = replace(output, y_pred=replace(output.y_pred, data=marks, names=names))
+    if (scores := output.y_score) is None:
+        return output
+    if names:
+        output = replace(output, y_score=in_order(scores, run.score_labels, names, "it"))
+    # Logits that were stored before `logits` was set must not pass for probabilities.
+    is_whole = names or scores.shape[1] == 1 or np.abs(scores.sum(axis=1) - 1).max() <= SUM_TOLERANCE
+    return (
+        reading.as_probabilities(output)
+        if reading.logits and not (is_whole and 0 <= scores.min() <= scores.max() <= 1)
+        else output
+    )

@@ -1,22 +1,23 @@
-"""Checked rows, and the sources that they come from."""
+"""Checked rows."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol, TypeVar
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from .._errors import InputError
+from .._metrics.options import Target
 from .._spec.labels import Label
-from .._text import quoted, suggestion
-from .coded import Array, Coded, concatenate
-from .column import Column
+from .._text import quoted
+from .coded import Array, Coded, concatenate, constant, is_finite
+from .column import Column, Place
 
-T = TypeVar("T")
 SAFE_TO_SQUARE = 1e60
+Selection: TypeAlias = Array | slice
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,11 @@ class Side:
     score_width: int = 0
     score_names: tuple[Label, ...] | None = None
     names_are_classes: bool = False
-    cutoff: float | None = None
+    cutoff: float | Target | None = None
+    logits: bool | None = None
+    values: tuple[str, ...] = ()
+    bare: frozenset[str] = frozenset()  # the values that are one number, which every row repeats
+    runs: int | None = None  # how many of a pairing's runs are its own. The others repeat those
     is_stored: bool = False  # read from a baseline's file, which does not keep the values' types
     is_fitted: bool = False  # the scores were taken from an estimator, so no user chose their shape
 
@@ -38,9 +43,58 @@ class Output:
 
     y_pred: Column | None
     y_score: Array | None
+    values: Mapping[str, Array] = field(default_factory=dict)
 
-    def __getitem__(self, rows: Array) -> Output:
-        return Output(_take(self.y_pred, rows), _take(self.y_score, rows))
+    def __getitem__(self, rows: Selection) -> Output:
+        values = {name: column[rows] for name, column in self.values.items()}
+        return Output(_take(self.y_pred, rows), _take(self.y_score, rows), values)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Output]) -> Output:
+        return cls(
+            _join([part.y_pred for part in parts]),
+            _join([part.y_score for part in parts]),
+            {name: _join([part.values[name] for part in parts]) for name in parts[0].values},
+        )
+
+
+class Slices(Mapping[str, Column]):
+    """Columns that are read when they are first asked for, as a frame may have hundreds."""
+
+    def __init__(self, readers: Mapping[str, Callable[[], Column]] | None = None) -> None:
+        self._readers = readers or {}
+        self._read: dict[str, Column] = {}
+
+    @classmethod
+    def of(cls, columns: Mapping[str, Column]) -> Slices:
+        return cls({name: partial(columns.__getitem__, name) for name in columns})
+
+    def __getitem__(self, name: str) -> Column:
+        if name not in self._read:
+            self._read[name] = self._readers[name]()
+        return self._read[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._readers
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._readers)
+
+    def __len__(self) -> int:
+        return len(self._readers)
+
+    def at(self, rows: Selection) -> Slices:
+        return Slices({name: partial(lambda name: self[name][rows], name) for name in self})
+
+    def beside(self, name: str, column: Column) -> Slices:
+        return Slices({**{own: partial(self.__getitem__, own) for own in self}, name: lambda: column})
+
+    @classmethod
+    def joined(cls, parts: Sequence[Slices]) -> Slices:
+        names = (name for name in parts[0] if all(name in part for part in parts))
+        return cls(
+            {name: partial(lambda name: _join([part[name] for part in parts]), name) for name in names}
+        )
 
 
 @dataclass(frozen=True)
@@ -51,42 +105,48 @@ class Batch:
     outputs: tuple[Output, ...]
     weights: Array | None = None
     ids: Column | None = None
-    slices: Mapping[str, Coded] = field(default_factory=dict)
+    groups: Column | None = None
+    runs: Coded | None = None
+    slices: Slices = field(default_factory=Slices)
+    start: int = 0  # how many rows came before it
+    ignored: int = 0  # how many of its rows ignore_label has left out
 
     def __len__(self) -> int:
         return len(self.truth)
 
-    def __getitem__(self, rows: Array) -> Batch:
-        return Batch(
-            self.truth[rows],
-            tuple(output[rows] for output in self.outputs),
-            _take(self.weights, rows),
-            _take(self.ids, rows),
-            {name: column[rows] for name, column in self.slices.items()},
-        )
+    def __getitem__(self, rows: Selection) -> Batch:
+        parts = {name: _take(getattr(self, name), rows) for name in _COLUMNS}
+        outputs = tuple(output[rows] for output in self.outputs)
+        return replace(self, **parts, outputs=outputs, slices=self.slices.at(rows))
 
     @classmethod
     def joined(cls, parts: Sequence[Batch]) -> Batch:
-        def join(columns: list[Any]) -> Any:
-            if columns[0] is None:
-                return None
-            return Column.joined(columns) if isinstance(columns[0], Column) else np.concatenate(columns)
-
-        outputs = tuple(
-            Output(join([output.y_pred for output in side]), join([output.y_score for output in side]))
-            for side in zip(*(part.outputs for part in parts), strict=True)
-        )
         return cls(
-            join([part.truth for part in parts]),
-            outputs,
-            join([part.weights for part in parts]),
-            join([part.ids for part in parts]),
-            {name: concatenate([part.slices[name] for part in parts]) for name in parts[0].slices},
+            **{name: _join([getattr(part, name) for part in parts]) for name in _COLUMNS},
+            outputs=tuple(map(Output.joined, zip(*(part.outputs for part in parts), strict=True))),
+            slices=Slices.joined([part.slices for part in parts]),
+            start=parts[0].start,
+            ignored=sum(part.ignored for part in parts),
         )
 
 
-def _take(column: Any, rows: Array) -> Any:
+_COLUMNS = ("truth", "weights", "ids", "groups", "runs")
+
+
+def _take(column: Any, rows: Selection) -> Any:
     return None if column is None else column[rows]
+
+
+def _join(columns: list[Any]) -> Any:
+    if columns[0] is None or len(columns) == 1:
+        return columns[0]
+    if isinstance(columns[0], Column):
+        return type(columns[0]).joined(columns)
+    return concatenate(columns) if isinstance(columns[0], Coded) else np.concatenate(columns)
+
+
+def no_truth(rows: int) -> Column:
+    return Column(constant(0, rows), "y_true")
 
 
 def checked_weights(column: Column) -> Array:
@@ -107,74 +167,20 @@ def checked_scores(columns: Sequence[Column]) -> Array:
     return numbers[0][:, None] if len(numbers) == 1 else np.stack(numbers).T
 
 
-@dataclass(frozen=True)
-class Reading:
-    """What a pass needs of a source. Files have no types, so they must be told how to read the truth."""
-
-    as_numbers: bool
-    slices: tuple[str, ...] = ()
-
-
-class Job(Protocol[T]):
-    """Summarises batches, and merges the summaries in the order of their rows."""
-
-    def summarise(self, batch: Batch) -> T: ...
-
-    def merge(self, parts: Sequence[T]) -> T: ...
-
-    def size(self, summary: T) -> int: ...
+def checked_matrix(table: Array, name: str, place: Place) -> Array:
+    """A sound one is not copied, or taken apart."""
+    if table.ndim != 2 or not table.shape[1]:
+        raise InputError(f"{name} has shape {table.shape}. Give one column, or a column for each class.")
+    if table.dtype.kind in "biuf" and is_finite(table):
+        return table
+    names = [name] if table.shape[1] == 1 else [f"{name}[{quoted(at)}]" for at in range(table.shape[1])]
+    return checked_scores(
+        [Column.of(column, shown, place) for shown, column in zip(names, table.T, strict=True)]
+    )
 
 
-class Source(ABC):
-    """Rows in memory, in files or in a Dask frame."""
-
-    def __init__(self, sides: tuple[Side, ...], *, from_text: bool = False) -> None:
-        self.sides = sides
-        self.from_text = from_text
-        self.absent: dict[str, str] = {}  # the slices that a pass did not find, each with its message
-
-    @abstractmethod
-    def fold(self, reading: Reading, job: Job[T]) -> T:
-        """Run a job over all rows."""
-
-    @abstractmethod
-    def load(self, reading: Reading, purpose: str) -> Memory:
-        """All rows at once, for work that summaries cannot do."""
-
-
-class Memory(Source):
-    def __init__(
-        self,
-        batch: Batch,
-        sides: tuple[Side, ...],
-        slices: Mapping[str, Callable[[], Coded]] | None = None,
-    ) -> None:
-        super().__init__(sides, from_text=batch.truth.from_text)
-        self.batch = batch
-        self._unread_slices = slices or {}
-
-    def holding(self, batch: Batch, sides: tuple[Side, ...]) -> Memory:
-        """Another selection from rows whose slices have been read."""
-        memory = Memory(batch, sides)
-        memory.absent = self.absent
-        return memory
-
-    def fold(self, reading: Reading, job: Job[T]) -> T:
-        return job.summarise(self.load(reading, "").batch)
-
-    def load(self, reading: Reading, purpose: str) -> Memory:
-        for name in reading.slices:
-            if name in self.batch.slices:
-                continue
-            if name in self._unread_slices:
-                self.batch = replace(
-                    self.batch, slices={**self.batch.slices, name: self._unread_slices[name]()}
-                )
-            else:
-                self.absent.setdefault(name, no_slice(name, list(self._unread_slices)))
-        return self
-
-
-def no_slice(name: str, known: Sequence[str]) -> str:
-    remedy = suggestion(name, known) if known else f"Pass it as slices={{{quoted(name)}: ...}}."
-    return f"there is no slice named {quoted(name)}. {remedy}"
+def checked_values(column: Column) -> Array:
+    if not column.complete().is_numeric:
+        is_text = column.coded.lookup(lambda value: not isinstance(value, (int, float)), bool)
+        column.refuse(is_text, "non-numeric value", "A value is a number, or True or False.")
+    return column.numbers

@@ -48,12 +48,16 @@ class Coded:
 
     def used(self) -> Coded:
         """Without the values that no row holds."""
+        if len(self.values) <= _SMALL_RANGE and len(self):  # the first rows mostly show that none is unused
+            head = self.codes[: max(_SAMPLE_ROWS, 32 * len(self.values))]
+            if np.bincount(head, minlength=len(self.values)).all():
+                return self
         codes, kept = distinct(self.codes, len(self.values))
         return Coded(codes, [self.values[code] for code in kept.tolist()])
 
 
 def constant(value: Any, rows: int) -> Coded:
-    return Coded(np.zeros(rows, np.uint8), [value])
+    return Coded(np.broadcast_to(np.uint8(0), rows), [value])
 
 
 def encode(values: Array) -> Coded:
@@ -61,7 +65,7 @@ def encode(values: Array) -> Coded:
     kind = values.dtype.kind
     if kind == "b":
         return Coded(values.view(np.uint8), [False, True])
-    if kind == "f" and (whole := whole_numbers(values)) is not None:
+    if kind == "f" and (whole := as_integers(values)) is not None:
         return encode(whole)
     if kind in "iu" and values.dtype.isnative:
         # Seen as unsigned, a negative number is huge, so one pass settles the common case.
@@ -121,7 +125,15 @@ def from_factorized(codes: Array, uniques: Any) -> Coded:
     return Coded(codes, values)
 
 
-def whole_numbers(values: Array) -> Array | None:
+def is_finite(numbers: Array) -> bool:
+    """A sum takes no memory, and is finite unless a number is not or it overflows."""
+    with np.errstate(all="ignore"):
+        return numbers.dtype.kind != "f" or bool(
+            np.isfinite(np.einsum("ij"[: numbers.ndim] + "->", numbers)) or np.isfinite(numbers).all()
+        )
+
+
+def as_integers(values: Array) -> Array | None:
     with np.errstate(invalid="ignore"):
         whole = values.astype(np.int64)
     return whole if np.array_equal(whole, values) else None
@@ -135,7 +147,9 @@ def _encode_objects(values: list[Any]) -> Coded:
 
 def concatenate(parts: Sequence[Coded]) -> Coded:
     index: dict[Any, int] = {}
-    codes = [part.lookup(lambda value: index.setdefault(value, len(index)), np.int32) for part in parts]
+    tables = [[index.setdefault(value, len(index)) for value in part.values] for part in parts]
+    dtype = np.min_scalar_type(len(index))
+    codes = [np.array(table, dtype).take(part.codes) for table, part in zip(tables, parts, strict=True)]
     return Coded(np.concatenate(codes), list(index))
 
 

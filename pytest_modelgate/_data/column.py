@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import hashlib
 import math
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 from numbers import Real
@@ -17,8 +16,9 @@ import numpy as np
 from .._errors import InputError
 from .._spec.labels import Label, Not, plain_label
 from .._text import counted, quoted
-from .coded import Array, Coded, concatenate, encode, whole_numbers
-from .containers import to_column
+from .coded import Array, Coded, as_integers, concatenate, encode, is_finite
+from .containers import category_order, to_column
+from .hashing import hashed, hashed_keys, lasting_digests
 
 MAX_CLASSES = 10_000
 MAX_SLICES = 10_000
@@ -31,6 +31,9 @@ class Place:
 
     of: Callable[[int], str] = "row {:,} (counting from 0)".format
     is_part: bool = False  # more rows may follow, so a count is a lower bound
+
+
+JOINED = Place("data row {:,} (counting from 0)".format)
 
 
 def is_missing(value: Any) -> bool:
@@ -51,30 +54,33 @@ def too_many_slices(names: Sequence[str]) -> InputError:
     )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Column:
     data: Array | Coded
     name: str
     place: Place = Place()
     from_text: bool = False  # cells have no types, so 1 and x may be labels side by side
+    order: tuple[Label, ...] = ()  # of its categories, where it states one
+    names: tuple[Label, ...] | None = None  # the classes, where it has a column for each
 
     @classmethod
     def of(cls, raw: Any, name: str, place: Place | None = None) -> Column:
-        return cls(to_column(raw, name), name, place or Place())
+        return cls(to_column(raw, name), name, place or Place(), order=category_order(raw))
 
     @classmethod
     def joined(cls, parts: Sequence[Column]) -> Column:
         arrays = [part.data for part in parts if not isinstance(part.data, Coded)]
         data = np.concatenate(arrays) if len(arrays) == len(parts) else concatenate([p.coded for p in parts])
-        return cls(data, parts[0].name, Place("data row {:,} (counting from 0)".format), parts[0].from_text)
+        return replace(parts[0], data=data, place=JOINED)
 
     def __len__(self) -> int:
         return len(self.data)
 
-    def __getitem__(self, rows: Array) -> Column:
-        data = self.data[rows]
-        place = Place(lambda row: self.place.of(int(rows[row])), is_part=True)
-        return Column(data.used() if isinstance(data, Coded) else data, self.name, place, self.from_text)
+    def __getitem__(self, rows: Array | slice) -> Column:
+        data, of = self.data[rows], self.place.of
+        positions: Any = range(len(self))[rows] if isinstance(rows, slice) else rows
+        place = Place(lambda row: of(int(positions[row])), is_part=True)
+        return replace(self, data=data.used() if isinstance(data, Coded) else data, place=place)
 
     def refuse(self, bad: Array, noun: str, remedy: str, *, show: bool = True) -> NoReturn:
         row, count = int(np.argmax(bad)), int(np.count_nonzero(bad))
@@ -90,6 +96,16 @@ class Column:
         data = self.data
         return plain_label(data.values[data.codes[row]] if isinstance(data, Coded) else data[row])
 
+    def tolist(self) -> list[Any]:
+        data = self.data
+        if isinstance(data, Coded):
+            return list(data.lookup(as_key, object).tolist())
+        return (
+            list(map(as_key, data.tolist()))
+            if data.ndim == 1 and data.dtype != object
+            else list(map(self.at, range(len(self))))
+        )
+
     def complete(self) -> Column:
         """This column, if no value is missing or infinite."""
         data = self.data
@@ -98,7 +114,7 @@ class Column:
                 return self
             missing = data.lookup(is_missing, bool)
             infinite = data.lookup(lambda value: isinstance(value, Real) and abs(value) == math.inf, bool)
-        elif data.dtype.kind != "f" or np.isfinite(data).all():
+        elif is_finite(data):
             return self
         else:
             missing, infinite = np.isnan(data), np.isinf(data)
@@ -135,11 +151,11 @@ class Column:
         if (
             not isinstance(data, Coded)
             and data.dtype.kind == "f"
-            and whole_numbers(data[:PEEK_ROWS]) is None
+            and as_integers(data[:PEEK_ROWS]) is None
             and (fractional := data % 1 != 0).any()
         ):
             self.refuse(fractional, "fractional label", remedy)
-        if self._exceeds(MAX_CLASSES):
+        if self.exceeds(MAX_CLASSES):
             raise too_many_classes(self.name)
         if isinstance(self.coded.values, range):
             return self.coded
@@ -162,11 +178,16 @@ class Column:
         return labels
 
     def slices(self, name: str) -> Coded:
-        if self._exceeds(MAX_SLICES):
+        if self.exceeds(MAX_SLICES):
             raise too_many_slices([name])
+        return self.keys
+
+    @cached_property
+    def keys(self) -> Coded:
+        """Its values in a form that JSON can hold."""
         return self.coded if isinstance(self.coded.values, range) else self.coded.relabel(as_key)
 
-    def _exceeds(self, limit: int) -> bool:
+    def exceeds(self, limit: int) -> bool:
         """Whether it has more distinct values, which the first rows often show without encoding the rest."""
         data = self.data
         head = (
@@ -186,19 +207,20 @@ class Column:
 
     @cached_property
     def digests(self) -> Array:
-        """Each id as 64 bits. Baselines store these, so the recipe can never change."""
+        """Each id as 64 bits, which a baseline may store."""
         data = self.data
-        values = data.values if isinstance(data, Coded) else data.tolist()
-        texts = (str(value if type(value) in (int, str) else as_key(value)) for value in values)
-        digests = [
-            hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest() for text in texts
-        ]
-        table = np.frombuffer(b"".join(digests), "<u8")
+        values: Any = data.values if isinstance(data, Coded) else data
+        table = lasting_digests(values, lambda value: value if type(value) in (int, str) else as_key(value))
         return table[data.codes] if isinstance(data, Coded) else table
 
-    def unique(self) -> Column:
+    def hashes(self) -> Array:
+        """Each row's value as 64 bits that are the same in every batch and process, but are never stored."""
+        data = self.data
+        return hashed_keys(data.values, as_key)[data.codes] if isinstance(data, Coded) else hashed(data)
+
+    def unique(self, runs: Coded | None) -> Column:
         keys = self.data.codes if isinstance(self.data, Coded) else self.data
-        if (repeated := repeated_rows(keys)) is not None:
+        if (repeated := repeated_rows(keys if runs is None else within_runs(self, runs))) is not None:
             self.refuse_repeated(repeated)
         return self
 
@@ -212,6 +234,38 @@ class Column:
             return self.data
         values = np.array(self.data.values, object)
         return (np.array(values.tolist()) if self.is_numeric else values)[self.data.codes]
+
+
+class PackedText(Column):
+    """Ids in UTF-8, as millions of Python strings would take four times the memory."""
+
+    @classmethod
+    def packing(cls, ids: Column) -> Column:
+        if not isinstance(ids.data, Coded):
+            return Column(ids.data, ids.name, from_text=ids.from_text)
+        texts = np.array([str(as_key(value)).encode(errors="surrogatepass") for value in ids.data.values])
+        return cls(texts[ids.data.codes], ids.name, from_text=ids.from_text)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Column]) -> Column:
+        texts = np.concatenate([np.asarray(part.data, "S") for part in parts])
+        return cls(texts, parts[0].name, JOINED, parts[0].from_text)
+
+    def at(self, row: int) -> Any:
+        text = super().at(row)
+        return int(text) if text.isascii() and text.isdecimal() and text == str(int(text)) else text
+
+    @cached_property
+    def digests(self) -> Array:
+        return lasting_digests(self.data, lambda text: text.decode(errors="surrogatepass"))
+
+    def hashes(self) -> Array:
+        return self.digests
+
+
+def within_runs(ids: Column, runs: Coded | None) -> Array:
+    """Keys that repeat only where an id does within one run."""
+    return ids.hashes() if runs is None else ids.hashes() ^ hashed(Column(runs, "runs").hashes())
 
 
 def repeated_rows(keys: Array) -> Array | None:

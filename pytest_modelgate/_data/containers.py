@@ -38,8 +38,9 @@ def to_array(raw: Any, name: str) -> Array:
     if library(raw) == "dask":
         raise InputError(f"{name} is a Dask collection. Pass the frame as data=, and the column's name.")
     if hasattr(raw, "detach"):
-        raw = raw.detach().cpu()
-        raw = (raw.float() if "bfloat16" in str(raw.dtype) else raw).numpy()
+        raw = _from_tensor(raw)
+    elif isinstance(raw, (list, tuple)) and raw and hasattr(raw[0], "detach"):
+        raw = [_from_tensor(each) if hasattr(each, "detach") else each for each in raw]
     if isinstance(raw, np.ma.MaskedArray) and np.ma.is_masked(raw):
         return np.where(np.ma.getmaskarray(raw), np.array(None), raw.data.astype(object))
     is_list = isinstance(raw, (list, tuple))
@@ -50,6 +51,22 @@ def to_array(raw: Any, name: str) -> Array:
     if values.ndim == 0:
         raise InputError(f"{name} must be a list, an array or a column, not {type(raw).__name__}.")
     return np.asarray(raw, object) if is_list and values.dtype.kind in "US" else values
+
+
+def _from_tensor(tensor: Any) -> Any:
+    tensor = tensor.detach().cpu()
+    is_foreign = "bfloat16" in str(tensor.dtype) or "float8" in str(tensor.dtype)  # NumPy has neither
+    return (tensor.float() if is_foreign else tensor).numpy()
+
+
+def category_order(raw: Any) -> tuple[Any, ...]:
+    """The categories of a column that states their order, as pandas, Polars and Arrow can."""
+    dtype = getattr(raw, "dtype", None)
+    if getattr(dtype, "ordered", False) or type(dtype).__name__ == "Enum":
+        return tuple(dtype.categories)  # type: ignore[union-attr]
+    if getattr(getattr(raw, "type", None), "ordered", False):
+        return category_order(raw.to_pandas())
+    return ()
 
 
 def to_column(raw: Any, name: str) -> Array | Coded:
@@ -76,14 +93,19 @@ def _is_plain(dtype: Any) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind not in "mM"
 
 
+def not_one_column(name: str, found: str) -> InputError:
+    return InputError(
+        f"{name} {found}, but must be one column. Pass probabilities as y_score, "
+        "flatten a batch of sequences, "
+        "and check several outputs one at a time. For several labels a row, or rankings, set task."
+    )
+
+
 def _from_array(values: Array, name: str) -> Array | Coded:
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
     if values.ndim > 1:
-        raise InputError(
-            f"{name} has shape {values.shape}, but must be one column. Turn one-hot rows into labels, "
-            "pass probabilities as y_score, and check several outputs one at a time."
-        )
+        raise not_one_column(name, f"has shape {values.shape}")
     if values.dtype.kind in "biuf" or not len(values):
         return values
     if values.dtype.kind in "mM":

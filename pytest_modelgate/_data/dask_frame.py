@@ -3,65 +3,90 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from .._errors import InputError
-from .._text import counted, one_line, quoted, suggestion
-from .batch import Job, Memory, Reading, Side, T
+from .._text import counted, one_line, quoted
+from .batch import Side
 from .column import Place
-from .layout import Layout, Stream
+from .layout import Layout
+from .reading import Reading
+from .source import Job, Memory, T
+from .stream import HEAD_ROWS, RawTable, Stream, no_column, read_batch
 from .table import Table
 
 _FAN_IN = 8
+_PARTITION_ROWS = 2**40  # more than any has, so that no two rows get one number
 
 
 class DaskFrame(Stream):
-    def __init__(self, frame: Any, layout: Layout, sides: tuple[Side, ...]) -> None:
-        super().__init__(layout, sides)
+    def __init__(self, frame: Any, layout: Layout, side: Side) -> None:
+        super().__init__(layout, side)
         self._frame = frame
-        for name in layout.required:
+        for name in layout.required(self.reading):
             if name not in frame.columns:
-                raise InputError(self._lacks(name))
+                raise InputError(no_column(name, frame.columns))
 
     def __str__(self) -> str:
         return f"a Dask frame of {counted(self._frame.npartitions, 'partition')}"
 
-    def _lacks(self, name: str) -> str:
-        return f"data has no column {quoted(name)}. {suggestion(name, self._frame.columns)}"
-
     def is_same_table(self, other: Stream) -> bool:
         return isinstance(other, DaskFrame) and other._frame.__dask_keys__() == self._frame.__dask_keys__()
 
-    def load(self, reading: Reading, purpose: str) -> Memory:
+    def no_rows(self) -> InputError:
+        return InputError("the Dask frame has no rows. Check the filter that made it.")
+
+    def may_nest(self, name: str) -> bool:
+        dtype = str(self._selected().dtypes[name])
+        return dtype == "object" or dtype.startswith(
+            ("list", "large_list", "fixed_size_list", "struct", "map")
+        )
+
+    def load(self, purpose: str) -> Memory:
         raise InputError(
             f"{purpose} cannot run on a Dask frame, as it needs all rows in one place. "
             "Pass data=frame.compute(), or keep a baseline in columns of the same frame."
         )
 
-    def fold(self, reading: Reading, job: Job[T]) -> T:
-        import dask
-
-        columns = self.layout.required
-        for name, column in self.wanted_slices(reading).items():
+    def _selected(self) -> Any:
+        columns = list(self.layout.required(self.reading))
+        for column in self.layout.slice_columns(self.reading).values():
             if column not in self._frame.columns:
-                self.absent[name] = self._lacks(column)
+                self.absent[column] = no_column(column, self._frame.columns)
             elif column not in columns:
                 columns.append(column)
         for name in columns:
             if (count := list(self._frame.columns).count(name)) > 1:
                 raise InputError(f"data has {count} columns named {quoted(name)}. Rename all but one.")
+        return self._frame[columns]
+
+    def tables(self) -> Iterator[Table]:
+        """Only each partition's first rows come to the client."""
+        for index, part in enumerate(self._selected().to_delayed()):
+            if len(head := _compute(part.head(HEAD_ROWS))):
+                yield _table(head, index)
+
+    def fold(self, job: Job[T]) -> T:
+        import dask
+
         # Bound with partial, so that Dask passes these objects along and does not take them apart.
-        summarise = dask.delayed(partial(_summarise, self.layout, reading, job))
+        summarise = dask.delayed(partial(_summarise, self.layout, self.sides, self.reading, job))
         merge = dask.delayed(partial(_merge, job))
-        level = [summarise(part, index) for index, part in enumerate(self._frame[columns].to_delayed())]
+        level = [summarise(part, index) for index, part in enumerate(self._selected().to_delayed())]
         while len(level) > 1:
             level = [merge(*level[start : start + _FAN_IN]) for start in range(0, len(level), _FAN_IN)]
         summary: T | None = _compute(level[0])
         if summary is None:
-            raise InputError("the Dask frame has no rows. Check the filter that made it.")
+            raise self.no_rows()
         if self.layout.ids is not None:
-            self._check_ids(self._frame[self.layout.ids])
+            ids = self._frame[self.layout.ids]
+            runs = self.layout.runs
+            self._check_ids(
+                ids if runs is None else ids.astype(str) + " in run " + self._frame[runs].astype(str)
+            )
         return summary
 
     def _check_ids(self, ids: Any) -> None:
@@ -87,12 +112,18 @@ def _compute(task: Any) -> Any:
         ) from None
 
 
-def _summarise(layout: Layout, reading: Reading, job: Job[T], partition: Any, index: int) -> T | None:
+def _table(partition: Any, index: int) -> Table:
+    place = Place(f"row {{:,}} of partition {index} (counting from 0)".format, is_part=True)
+    return RawTable(dict(partition.items()), len(partition), place)
+
+
+def _summarise(
+    layout: Layout, sides: tuple[Side, ...], reading: Reading, job: Job[T], partition: Any, index: int
+) -> T | None:
     if not len(partition):
         return None
-    place = Place(f"row {{:,}} of partition {index} (counting from 0)".format, is_part=True)
-    batch = layout.batch(Table(dict(partition.items()), len(partition), place), reading)
-    return job.merge([job.summarise(batch)])
+    batch = replace(layout.batch(_table(partition, index), reading), start=index * _PARTITION_ROWS)
+    return job.merge([job.summarise(read_batch(batch, sides, reading))])
 
 
 def _merge(job: Job[T], *parts: T | None) -> T | None:

@@ -1,108 +1,142 @@
-"""Which columns of a table play which part, for tables that are read a piece at a time."""
+"""Which columns of a table play which part."""
 
 from __future__ import annotations
 
-import copy
-from abc import abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
 
+import numpy as np
+
+from .._errors import InputError
 from .batch import (
     SAFE_TO_SQUARE,
     Batch,
     Output,
-    Reading,
-    Side,
-    Source,
+    Slices,
+    checked_matrix,
     checked_scores,
+    checked_values,
     checked_weights,
-    no_slice,
+    no_truth,
 )
-from .coded import constant
+from .coded import Array, constant
 from .column import Column
+from .containers import to_array
+from .nested import Nested
+from .reading import Reading
 from .table import Role, Table
+
+Named: TypeAlias = Any  # a column's name, or a mapping from class to column
+
+
+def _names(named: Named) -> Iterable[str]:
+    return () if named is None else named.values() if isinstance(named, Mapping) else (named,)
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """One model's columns."""
+
+    y_pred: Named
+    scores: tuple[str, ...]
+    values: Mapping[str, str] = field(default_factory=dict)
+    bare: Mapping[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Layout:
-    y_true: str
-    outputs: tuple[tuple[str | None, tuple[str, ...]], ...]  # for each model, y_pred and the score columns
+    y_true: Named
+    outputs: tuple[Outputs, ...]
     sample_weight: str | None
     ids: str | None
+    groups: str | None
+    runs: str | None
     slices: Mapping[str, str] | None  # None lets gates name any column
 
-    @property
-    def required(self) -> list[str]:
-        predictions = [name for y_pred, scores in self.outputs for name in (y_pred, *scores)]
-        names = [self.y_true, *predictions, self.sample_weight, self.ids, *(self.slices or {}).values()]
-        return list(dict.fromkeys(name for name in names if name is not None))
+    def required(self, reading: Reading) -> dict[str, Role]:
+        predicted: Role = "number" if reading.as_numbers else "label"
+        roles: dict[str, Role] = {}
+        for named in (self.y_true, *(output.y_pred for output in self.outputs)):
+            roles.update(dict.fromkeys(_names(named), "value" if isinstance(named, Mapping) else predicted))
+        others: list[tuple[Iterable[str | None], Role]] = [
+            ((name for output in self.outputs for name in output.scores), "number"),
+            ((name for output in self.outputs for name in output.values.values()), "value"),
+            ([self.sample_weight], "number"),
+            ([self.ids, self.groups, self.runs, *(self.slices or {}).values()], "key"),
+        ]
+        for names, role in others:
+            roles.update({name: role for name in names if name is not None and name not in roles})
+        return roles
 
     def slice_columns(self, reading: Reading) -> dict[str, str]:
-        known = {name: name for name in reading.slices} if self.slices is None else self.slices
-        return {name: known[name] for name in reading.slices if name in known}
+        """Those that were named are all read, as they are to hand for hints."""
+        return {name: name for name in reading.slices} if self.slices is None else dict(self.slices)
 
     def batch(self, table: Table, reading: Reading) -> Batch:
+        """As the rows came: the reading has yet to be applied."""
+
         def column(name: str, role: Role, part: str) -> Column:
             return table.column(name, role, f"column {name!r} ({part})")
 
-        values: Role = "number" if reading.as_numbers else "label"
-        truth = column(self.y_true, values, "y_true").complete()
-        outputs = tuple(
-            Output(
-                None if y_pred is None else column(y_pred, values, "y_pred").complete(),
-                checked_scores([column(name, "number", "y_score") for name in scores]) if scores else None,
-            )
-            for y_pred, scores in self.outputs
-        )
+        def key(name: str | None, part: str) -> Column | None:
+            return None if name is None else column(name, "key", part).complete()
+
+        def outcome(named: Named, part: str) -> Column:
+            if isinstance(named, Mapping):
+                return Nested.of_columns(
+                    {at: column(name, "value", part) for at, name in named.items()}, part
+                )
+            if (rows := table.nested(named)) is not None:
+                return Nested.of_rows(rows, f"column {named!r} ({part})", table.place)
+            return column(named, "number" if reading.as_numbers else "label", part).complete()
+
+        def output(own: Outputs) -> Output:
+            y_pred = None if own.y_pred is None else outcome(own.y_pred, "y_pred")
+            scores = score_lists(table, own.scores)
+            if scores is None and own.scores:
+                scores = checked_scores([column(name, "number", "y_score") for name in own.scores])
+            values = {name: checked_values(column(at, "value", "values")) for name, at in own.values.items()}
+            bare = {name: np.broadcast_to(number, table.rows) for name, number in own.bare.items()}
+            return Output(y_pred, scores, values | bare)
+
+        truth = no_truth(table.rows) if self.y_true is None else outcome(self.y_true, "y_true")
+        outputs = tuple(map(output, self.outputs))
         weights = None
         if self.sample_weight is not None:
             weights = checked_weights(found := column(self.sample_weight, "number", "sample_weight"))
             # Rows in memory are rescaled, but a batch cannot know the scale of the others.
             if (largest := weights.max()) and not 1 / SAFE_TO_SQUARE < largest < SAFE_TO_SQUARE:
                 found.refuse(weights == largest, "extreme weight", "Rescale the weights to lie nearer 1.")
+        slices = {
+            name: column(at, "key", "slice")
+            if at in table.columns
+            else Column(constant(None, table.rows), name)
+            for name, at in self.slice_columns(reading).items()
+        }
+        runs = key(self.runs, "runs")
         return Batch(
             truth,
             outputs,
             weights,
-            None if self.ids is None else column(self.ids, "key", "ids").complete(),
-            {
-                name: column(source, "key", "slice").slices(name)
-                if source in table.columns
-                else constant(None, table.rows)
-                for name, source in self.slice_columns(reading).items()
-            },
+            key(self.ids, "ids"),
+            key(self.groups, "groups"),
+            None if runs is None else runs.slices("runs"),
+            Slices.of(slices),
         )
 
 
-class Stream(Source):
-    """A source that never holds all of its rows."""
-
-    def __init__(self, layout: Layout, sides: tuple[Side, ...], *, from_text: bool = False) -> None:
-        super().__init__(sides, from_text=from_text)
-        self.layout = layout
-
-    @abstractmethod
-    def is_same_table(self, other: Stream) -> bool: ...
-
-    def with_baseline(self, baseline: Source) -> Stream | None:
-        """One stream of both models' predictions, if they are columns of the same table."""
-        if not (isinstance(baseline, Stream) and self.is_same_table(baseline)):
-            return None
-        mine, theirs = self.layout, baseline.layout
-        if (
-            mine.y_true != theirs.y_true
-            or theirs.sample_weight not in (None, mine.sample_weight)
-            or theirs.ids not in (None, mine.ids or theirs.ids)
-        ):
-            return None
-        both = copy.copy(self)
-        both.layout = replace(mine, outputs=mine.outputs + theirs.outputs)
-        both.sides = self.sides + baseline.sides
-        return both
-
-    def wanted_slices(self, reading: Reading) -> dict[str, str]:
-        """The column of each slice, noting those that ``slices=`` does not name."""
-        columns = self.layout.slice_columns(reading)
-        for name in set(reading.slices) - set(columns):
-            self.absent[name] = no_slice(name, list(self.layout.slices or ()))
-        return columns
+def score_lists(table: Table, columns: tuple[str, ...]) -> Array | None:
+    """The scores of all classes, if they are the lists of one column."""
+    if len(columns) != 1 or (rows := table.nested(columns[0])) is None:
+        return None
+    shown = f"column {columns[0]!r} (y_score)"
+    if isinstance(rows, list):
+        lengths = [
+            len(row) if hasattr(row, "__len__") and not isinstance(row, Mapping) else 0 for row in rows
+        ]
+        for row in (row for row, length in enumerate(lengths) if not length or length != lengths[0]):
+            raise InputError(
+                f"{shown} has no list of a score for each class at {table.place.of(row)}. Mend it."
+            )
+    return checked_matrix(to_array(rows, shown), shown, table.place)

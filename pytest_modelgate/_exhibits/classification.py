@@ -7,14 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from .._data.coded import Array
 from .._errors import InputError
-from .._formulas.labels import of_each_class
-from .._measures.study import Study
+from .._measures.evaluation import ALL_ROWS, Evaluation
+from .._metrics.catalogue import BUILT_IN
+from .._metrics.kinds import OfCounts
+from .._metrics.options import Options
 from .._records import Detail
 from .._spec.labels import Label, Not
-from .._spec.model import Options, Scope
-from .._summaries.confusion import Confusion
-from .._summaries.tally import ROWS, WEIGHT, add_mass
+from .._stats.confusion import Confusion, Margins, one_table
+from .._stats.tally import ROWS, WEIGHT, add_mass
 from .curves import score_exhibits
 
 _LARGEST_MATRIX = 12
@@ -22,10 +24,15 @@ _MOST_CONFUSIONS = 15
 _MOST_CLASSES = 20
 
 
-def classification_exhibits(study: Study, paired: Study | None) -> Detail:
-    classes, tally = study.classes, study.whole
-    positions = tally.keys[1].lookup(classes.index.find, np.intp)
-    totals = add_mass(positions, tally.mass, len(classes))
+def want(evaluation: Evaluation) -> None:
+    """The metrics that are shown have asked for all that is drawn."""
+
+
+def draw(own: Evaluation, both: Evaluation | None) -> Detail:
+    classes, tally = own.classes, own.whole
+    totals = add_mass(tally.keys[2].lookup(classes.index.find, np.intp), tally.mass, len(classes)) / len(
+        own.runs
+    )
     largest = int(totals[WEIGHT].argmax())
     exhibits: Detail = {
         "truth": np.sort(totals[ROWS])[-_MOST_CLASSES:].tolist(),
@@ -37,46 +44,60 @@ def classification_exhibits(study: Study, paired: Study | None) -> Detail:
             "share": totals[WEIGHT, largest] / totals[WEIGHT].sum(),
         },
     }
-    with suppress(InputError), np.errstate(all="ignore"):
-        exhibits |= _decision_exhibits(study, paired)
-    with suppress(InputError), np.errstate(all="ignore"):
-        exhibits |= score_exhibits(study, paired)
+    with suppress(InputError):
+        exhibits |= _decision_exhibits(own, both)
+    with suppress(InputError):
+        exhibits |= score_exhibits(own, both)
     return exhibits
+
+
+def of_each_class(name: str, margins: Margins) -> Array:
+    metric = BUILT_IN[name]
+    assert isinstance(metric, OfCounts)
+    return np.asarray(metric.formula(margins, Options()))
 
 
 def _name(label: Label) -> str:
     return f"not {label.label}" if isinstance(label, Not) else str(label)
 
 
-def _old_table(paired: Study | None, names: list[str]) -> Confusion | None:
+def _table(evaluation: Evaluation, side: int) -> tuple[Confusion, list[str], int | None]:
+    """With its labels, and the class that a cutoff sets against the rest, if one does."""
+    tables = evaluation.tables(ALL_ROWS, evaluation.setup.decisions(Options()))
+    table, names = tables.cells.each_slice[0], list(map(_name, (*evaluation.classes.labels, *tables.strays)))
+    assert isinstance(table, Confusion)
+    if (focus := tables.focus) is None:
+        return table.of_side(side), names, None
+    mass = table.of_side(side).patterns([focus]).reshape(3, 4)
+    filled = np.flatnonzero(mass[ROWS])
+    return (
+        one_table(filled // 2, (filled % 2,), mass[:, filled], 2),
+        [_name(Not(names[focus])), names[focus]],
+        focus,
+    )
+
+
+def _old_table(both: Evaluation | None, names: list[str]) -> Confusion | None:
     """The baseline's, where its classes are those of the table that it is set beside."""
-    with suppress(InputError):
-        if paired and len(decisions := paired.setup.decisions(Options())) == 2:
-            tables = paired.tables(Scope(), decisions)
-            if tables.focus is None and names == list(map(_name, (*paired.classes.labels, *tables.strays))):
-                return tables.by_slice[()].of_side(1)
-    return None
+    if not (both and len(both.setup.decisions(Options())) == 2):
+        return None
+    table, own_names, _ = _table(both, 1)
+    return table if own_names == names else None
 
 
 def _count(table: Confusion, truth: int, decided: int) -> int:
     return int(table.mass[ROWS, (table.truth == truth) & (table.decided[0] == decided)].sum())
 
 
-def _decision_exhibits(study: Study, paired: Study | None) -> Detail:
-    decisions, classes = study.setup.decisions(Options()), study.classes
-    tables = study.tables(Scope(), decisions)
-    table, positive = tables.by_slice[()].of_side(0), classes.positive
-    names, class_count = [_name(label) for label in (*classes.labels, *tables.strays)], len(classes)
-    if tables.focus is not None:
-        table, positive, class_count = table.against_rest(tables.focus), 1, 2
-        names = [_name(Not(names[tables.focus])), names[tables.focus]]
-    old = _old_table(paired, names)
-    exhibits: Detail = {"cutoff": decisions[0].cutoff, "classes": _class_table(table, old, names)}
+def _decision_exhibits(own: Evaluation, both: Evaluation | None) -> Detail:
+    table, names, focus = _table(own, 0)
+    positive, class_count = (own.classes.positive, len(own.classes)) if focus is None else (1, 2)
+    old, cutoffs = _old_table(both, names), own.setup.decisions(Options())[0].cutoffs
+    exhibits: Detail = {"cutoff": cutoffs[0] if cutoffs else None, "classes": _class_table(table, old, names)}
     if positive is not None:
         margins = table.margins()
         point = {
-            name: float(of_each_class(name, margins, Options())[positive])
-            for name in ("fpr", "recall", "precision")
+            name: float(of_each_class(name, margins)[positive]) for name in ("fpr", "recall", "precision")
         }
         exhibits["operating_point"] = {name: value for name, value in point.items() if np.isfinite(value)}
     columns = sorted({*range(class_count), *table.decided[0].tolist()})
@@ -101,7 +122,7 @@ def _decision_exhibits(study: Study, paired: Study | None) -> Detail:
 
 def _class_scores(table: Confusion) -> dict[str, Any]:
     margins = table.margins()
-    return {name: of_each_class(name, margins, Options()) for name in ("precision", "recall", "f1")}
+    return {name: of_each_class(name, margins) for name in ("precision", "recall", "f1")}
 
 
 def _scores_at(values: dict[str, Any], at: int) -> dict[str, float | None]:
@@ -110,7 +131,7 @@ def _scores_at(values: dict[str, Any], at: int) -> dict[str, float | None]:
 
 def _class_table(table: Confusion, old: Confusion | None, names: list[str]) -> list[dict[str, Any]]:
     """In their own order, or the worst first where there are too many to list."""
-    present = np.flatnonzero(table.class_rows)
+    present = np.flatnonzero(table.class_totals(ROWS))
     values, before = _class_scores(table), _class_scores(old) if old else {}
     if old or len(present) > _LARGEST_MATRIX:
         rank = values["f1"] - before.get("f1", 0)
@@ -118,7 +139,7 @@ def _class_table(table: Confusion, old: Confusion | None, names: list[str]) -> l
     return [
         {
             "label": names[at],
-            "rows": int(table.class_rows[at]),
+            "rows": int(table.class_totals(ROWS)[at]),
             **_scores_at(values, at),
             **({"old": _scores_at(before, at)} if old else {}),
         }

@@ -9,13 +9,11 @@ import numpy as np
 
 from .._data.coded import Array
 from .._errors import InputError
-from .._formulas.scores import roc_auc
-from .._measures.scores import ScoredRows
-from .._measures.study import Study
+from .._measures.evaluation import ALL_ROWS, Evaluation
+from .._measures.scored import ScoredRows
+from .._metrics.curves import roc_auc
 from .._records import Detail
-from .._spec.model import Scope
-from .._summaries.ranking import Ranking
-from .._summaries.tally import ROWS, WEIGHT, add_mass
+from .._stats.tally import ROWS, WEIGHT, add_mass
 from .._text import class_name
 
 _MOST_CURVES = 4
@@ -23,39 +21,34 @@ _POINTS = 50
 _BINS = 10
 
 
-def score_exhibits(study: Study, paired: Study | None) -> Detail:
-    rows, classes = study.scored_rows(Scope())[()], study.classes
+def score_exhibits(own: Evaluation, paired: Evaluation | None) -> Detail:
+    rows, classes = own.scored_rows(ALL_ROWS)[0], own.classes
     if len(rows.present) < 2:
         return {}
     position = classes.positive
     if position is None and (len(classes) == 2 or len(rows.columns[0]) == 1):
         position = max(rows.columns[0])
-    exhibits: Detail = {}
     both = None
     with suppress(InputError):
         if paired and paired.classes.labels == classes.labels:
-            both = paired.scored_rows(Scope())[()]
+            both = paired.scored_rows(ALL_ROWS)[0]
             both = both if len(both.scores) > 1 and both.present == rows.present else None
-    with suppress(InputError):
-        exhibits["calibration"] = _calibration(rows, position)
-        exhibits["calibration"]["old"] = both and _calibration(both, position, side=1)
+    exhibits: Detail = {}
+    if calibration := _calibration(rows, 0, position):
+        exhibits["calibration"] = calibration | {"old": both and _calibration(both, 1, position)}
     if position is None:
-        worst = sorted(rows.present, key=lambda at: roc_auc(rows.ranking(0, at).steps()))[:_MOST_CURVES]
-        curves = [_curve(class_name(classes.labels[at]), rows.ranking(0, at)) for at in worst]
+        worst = sorted(rows.present, key=lambda at: roc_auc(rows.steps(0, at)))[:_MOST_CURVES]
+        curves = [_curve(class_name(classes.labels[at]), rows, 0, at) for at in worst]
         for at, curve in zip(worst, curves, strict=True):
-            curve["old"] = both and at in both.columns[1] and _curve("Baseline", both.ranking(1, at))
+            curve["old"] = both and both.has_scores(1, at) and _curve("Baseline", both, 1, at)
         return exhibits | {"curves": curves}
     if position not in rows.present:
         return exhibits
-    ranking = rows.ranking(0, position)
-    curves = [_curve("This model", ranking)]
-    with suppress(InputError):
-        if paired and len((pair := paired.scored_rows(Scope())[()]).scores) > 1:
-            old = pair.ranking(1, paired.classes.position(classes.labels[position]))
-            curves += [_curve("Baseline", old)] if old.positive.total() and old.negative.total() else []
+    curves = [_curve("This model", rows, 0, position)]
+    curves += [_curve("Baseline", both, 1, position)] if both and both.has_scores(1, position) else []
     exhibits |= {"curves": curves, "curve_class": str(classes.labels[position])}
-    if position in rows.columns[0] and (sweep := _sweep(ranking)):
-        was = both and position in both.columns[1] and _sweep(both.ranking(1, position))
+    if position in rows.columns[0] and (sweep := _sweep(rows, 0, position)):
+        was = both and position in both.columns[1] and _sweep(both, 1, position)
         exhibits["sweep"] = {**sweep, "old": was or None}
     return exhibits
 
@@ -64,8 +57,9 @@ def _rounded(values: Array) -> list[float]:
     return list(np.round(values, 4).tolist())
 
 
-def _curve(name: str, ranking: Ranking) -> dict[str, Any]:
+def _curve(name: str, rows: ScoredRows, side: int, position: int) -> dict[str, Any]:
     """Points of the exact curves: at even steps through each class, and closely among the top negatives."""
+    ranking = rows.ranking(side, position)
     positive, negative = ranking.positive, ranking.negative
     picked = [
         pile.scores[np.linspace(0, len(pile.scores) - 1, _POINTS).astype(int)]
@@ -77,7 +71,7 @@ def _curve(name: str, ranking: Ranking) -> dict[str, Any]:
     tp, fp = tp[tp + fp > 0], fp[tp + fp > 0]
     return {
         "name": name,
-        "auc": roc_auc(ranking.steps()),
+        "auc": roc_auc(rows.steps(side, position)),
         "prevalence": positive.total() / (positive.total() + negative.total()),
         "fpr": _rounded(fp / negative.total()),
         "recall": _rounded(tp / positive.total()),
@@ -85,7 +79,8 @@ def _curve(name: str, ranking: Ranking) -> dict[str, Any]:
     }
 
 
-def _sweep(ranking: Ranking) -> dict[str, list[float]] | None:
+def _sweep(rows: ScoredRows, side: int, position: int) -> dict[str, list[float]] | None:
+    ranking = rows.ranking(side, position)
     positive, negative = ranking.positive, ranking.negative
     low, high = min(positive.scores[0], negative.scores[0]), max(positive.scores[-1], negative.scores[-1])
     if not 0 < high - low < 1e150:
@@ -100,15 +95,17 @@ def _sweep(ranking: Ranking) -> dict[str, list[float]] | None:
     }
 
 
-def _calibration(rows: ScoredRows, position: int | None, side: int = 0) -> dict[str, Any]:
+def _calibration(rows: ScoredRows, side: int, position: int | None) -> dict[str, Any] | None:
     """Of one class's probability, or else of the probability of whichever class is predicted."""
-    table, columns = rows.probabilities(side, "calibration"), rows.columns[side]
+    table, columns = rows.scores[side], rows.columns[side]
+    if not rows.are_probabilities(side) or (position is None and len(columns) < len(rows.classes)):
+        return None
     if position is None:
         column_of = np.array([columns[at] for at in range(len(rows.classes))])
-        claimed, is_right = table.max(axis=1), table.argmax(axis=1) == column_of[rows.truth]
+        claimed, is_right = table.max(axis=1), table.argmax(axis=1) == column_of[rows.strata]
     else:
         claimed = table[:, columns[position]] if position in columns else 1 - table[:, 0]
-        is_right = rows.truth == position
+        is_right = rows.strata == position
     bins = np.minimum((claimed * _BINS).astype(np.intp), _BINS - 1)
     mass = add_mass(2 * bins + is_right, rows.mass, 2 * _BINS).reshape(3, _BINS, 2)
     sums = np.bincount(bins, claimed if rows.mass is None else claimed * rows.mass[WEIGHT], _BINS)

@@ -6,47 +6,57 @@ from typing import Any
 
 import numpy as np
 
-from .._data.batch import Memory
 from .._data.coded import Array
-from .._measures.study import Study
+from .._measures.evaluation import ALL_ROWS, Evaluation
+from .._metrics.kinds import CENTRED, Rows, Term
+from .._metrics.regression import square
 from .._records import Detail
-from .._spec.model import Scope
-from .._summaries.glimpses import Points
-from .._summaries.moments import Moments
+from .._stats.glimpses import Sample
+from .._stats.piece import View
+from .._stats.sums import Sums
 
 _DRAWN_POINTS = 600
 _BINS = 30
 _DRAWABLE = 1e150
 
 
-def regression_exhibits(study: Study, paired: Study | None) -> Detail:
-    moments: Moments = study.whole[()]
-    exhibits: Detail = {"truth": [float(end) for end in moments.truth_range if np.isfinite(end)]}
-    if not study.source.sides[0].has_pred:
+def truth(rows: Rows) -> Any:
+    return rows.truth
+
+
+def predicted(rows: Rows) -> Any:
+    return rows.predicted
+
+
+def _statistics(evaluation: Evaluation) -> tuple[Sample, Sums]:
+    sides = sum(side.has_pred for side in evaluation.source.sides)
+    sample = Sample(ALL_ROWS, ((Term(truth), 0), *((Term(predicted), side) for side in range(sides))))
+    return sample, Sums(ALL_ROWS, sides, View(), True, ((Term(square), *CENTRED),))
+
+
+def want(evaluation: Evaluation) -> None:
+    if evaluation.source.sides[0].has_pred:
+        evaluation.want(_statistics(evaluation))
+
+
+def draw(own: Evaluation, both: Evaluation | None) -> Detail:
+    if not own.source.sides[0].has_pred:
+        return {}
+    sample, sums = _statistics(own)
+    _, actual, new, *_ = own.summary(sample).T
+    exhibits: Detail = {"truth": [float(actual.min()), float(actual.max())]}
+    if max(np.abs(actual).max(), np.abs(new).max()) > _DRAWABLE:
         return exhibits
-    _, truth, predicted = study.summary(Points(Scope())).T
-    if max(np.abs(truth).max(), np.abs(predicted).max()) > _DRAWABLE:
-        return exhibits
-    residuals = predicted - truth
+    residuals, paired = new - actual, both.summary(_statistics(both)[0]).T if both else None
+    old = None if paired is None or len(paired) < 4 else paired[3] - paired[1]
     # The sample's extremes are always drawn: they are what a reader looks for.
-    extremes = np.argsort(residuals)[[0, -1]]
-    drawn = np.union1d(np.arange(min(len(truth), _DRAWN_POINTS)), extremes)
+    drawn = np.union1d(np.arange(min(len(actual), _DRAWN_POINTS)), np.argsort(residuals)[[0, -1]])
+    totals = own.totals(sums)
     return exhibits | {
-        "points": np.stack([truth[drawn], predicted[drawn]], axis=1).tolist(),
-        "residuals": _histogram(residuals, _old_residuals(paired)),
-        "squares": _squares(moments),
+        "points": np.stack([actual[drawn], new[drawn]], axis=1).tolist(),
+        "residuals": _histogram(residuals, old),
+        "squares": _squares(totals.sums[[0, *totals.at(sums.families[0], 0)]].sum(axis=2), totals.rows[0]),
     }
-
-
-def _old_residuals(paired: Study | None) -> Array | None:
-    if not (paired and isinstance(paired.source, Memory)):
-        return None
-    batch = paired.source.batch
-    if (old := batch.outputs[-1].y_pred) is None or len(batch.outputs) < 2:
-        return None
-    with np.errstate(over="ignore"):
-        residuals: Array = old.numbers.astype(np.float64) - batch.truth.numbers
-    return residuals
 
 
 def _histogram(residuals: Array, old: Array | None) -> dict[str, Any]:
@@ -73,11 +83,12 @@ def _histogram(residuals: Array, old: Array | None) -> dict[str, Any]:
     }
 
 
-def _squares(moments: Moments) -> dict[str, float] | None:
-    sums = dict(zip(moments.terms, moments.totals.tolist(), strict=True))
-    if ("centred", 0) not in sums or not np.isfinite(sums["square", 0] + sums["centred_square", 0]):
-        return None
+def _squares(sums: Array, rows: float) -> dict[str, float] | None:
+    """The mean over the runs, which lie along the last axis."""
+    weight, squares, centred, centred_squares = sums
     # With weights scaled to a mean of one, the sums stay as they are when all weights are scaled.
-    scale = moments.counted_rows / sums["one", 0]
-    total = sums["centred_square", 0] - sums["centred", 0] * (sums["centred", 0] / sums["one", 0])
-    return {"residual": sums["square", 0] * scale, "total": max(total, 0.0) * scale}
+    residual, total = (
+        float(np.mean(each * rows / weight))
+        for each in (squares, centred_squares - centred * (centred / weight))
+    )
+    return {"residual": residual, "total": max(total, 0.0)} if np.isfinite(residual + total) else None

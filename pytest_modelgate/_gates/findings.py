@@ -2,79 +2,114 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from typing import Any, NamedTuple
 
-from .._measures.intervals import Interval
-from .._measures.measure import REFERENCE, Measure, Subject
-from .._spec.model import FLOOR_RULES, Gate
+import numpy as np
+
+from .._data.coded import Array
+from .._measures.measure import REFERENCE, Measure
+from .._spec.model import Gate
+from .._spec.rules import Rule
 
 _EQUAL = 1e-12
 
 
-@dataclass(frozen=True)
-class Finding:
-    rule: str
+class Finding(NamedTuple):
     value: float
-    interval: Interval
+    interval: tuple[float, float] | None
     limit: float
+    holds: bool
+    is_unsure: bool
     compared: tuple[float, ...] = ()  # for a difference: the reference, and the value that is set against it
-    extremes: tuple[Subject, ...] = ()  # for a disparity: the best slice and the worst
 
-    def allows(self, value: float) -> bool:
+
+@dataclass(frozen=True)
+class Findings:
+    """For all entries of a measure."""
+
+    rule: Rule
+    values: Array
+    ends: Array
+    limits: Array
+    compared: Array
+
+    def allows(self, values: Array) -> Any:
         """Written positively, so that NaN cannot pass."""
-        slack = _EQUAL * max(map(abs, (value, self.limit, *self.compared)))
-        if self.rule in FLOOR_RULES:
-            return value >= self.limit - slack
-        return value < self.limit - slack if self.rule == "below" else value <= self.limit + slack
+        with np.errstate(all="ignore"):
+            slack = _EQUAL * np.abs([self.values, self.limits, *self.compared]).max(axis=0)
+            if self.rule.is_floor:
+                return values >= self.limits - slack
+            return values < self.limits - slack if self.rule.is_strict else values <= self.limits + slack
 
-    @cached_property
-    def holds(self) -> bool:
-        return self.allows(self.value)
+    def __iter__(self) -> Iterator[Finding]:
+        is_unsure = np.not_equal(*self.allows(self.ends))
+        columns = (
+            self.values,
+            self.ends.T,
+            self.limits,
+            self.allows(self.values),
+            is_unsure,
+            self.compared.T,
+        )
+        for value, (low, high), limit, holds, unsure, compared in zip(
+            *(each.tolist() for each in columns), strict=True
+        ):
+            yield Finding(value, (low, high) if low == low else None, limit, holds, unsure, tuple(compared))
 
-    @cached_property
-    def is_unsure(self) -> bool:
-        return self.interval is not None and self.allows(self.interval[0]) != self.allows(self.interval[1])
+    def excess(self) -> Array:
+        """How far each is beyond its limit, in lengths of its interval on that side.
+
+        Above 1, that is proven.
+        """
+        near = self.ends[int(self.rule.is_floor)]
+        with np.errstate(all="ignore"):
+            lengths = (self.values - self.limits) / (self.values - near)
+        return np.where(np.isnan(near) | self.allows(near), 0.0, np.abs(np.nan_to_num(lengths, nan=np.inf)))
 
 
-def of_level(gate: Gate, measure: Measure, confidence: float) -> Finding:
-    return Finding(gate.rule, *measure.gated(confidence), gate.limit.amount)
+def _ends(measure: Measure, confidence: float | None) -> Array:
+    return np.full((2, len(measure.frame)), np.nan) if confidence is None else measure.gated(confidence)[1]
 
 
-def of_change(gate: Gate, measure: Measure, confidence: float) -> Finding:
-    compared = measure.gated_value(REFERENCE), measure.gated_value()
-    value, interval = measure.change(confidence)
-    if measure.metric.greater_is_better != (gate.rule == "min_improvement"):
-        value, interval = -value, interval and (-interval[1] + 0.0, -interval[0] + 0.0)
-    if abs(value) <= _EQUAL * max(map(abs, compared)):
-        value, interval = 0.0, interval and (min(interval[0], 0.0), max(interval[1], 0.0))
-    return Finding(gate.rule, value, interval, _limit(gate, compared[0]), compared)
+def of_each(gate: Gate, measure: Measure, confidence: float | None) -> Findings:
+    """With no confidence, there are no intervals."""
+    values = measure.gated_values()
+    if gate.rule.against is None:
+        limits, nothing = np.full(len(values), gate.limit.amount), np.empty((0, len(values)))
+        return Findings(gate.rule, values, _ends(measure, confidence), limits, nothing)
+    compared = np.array([measure.gated_values(REFERENCE), values])
+    with np.errstate(all="ignore"):
+        values, ends = (
+            (values - compared[0], _ends(measure, None)) if confidence is None else measure.change(confidence)
+        )
+    if measure.metric.greater_is_better != gate.rule.is_gain:
+        values, ends = -values, -ends[::-1] + 0.0
+    is_none = np.abs(values) <= _EQUAL * np.abs(compared).max(axis=0)
+    ends = np.where(is_none, [np.minimum(ends[0], 0.0), np.maximum(ends[1], 0.0)], ends)
+    return Findings(gate.rule, np.where(is_none, 0.0, values), ends, _limits(gate, compared[0]), compared)
 
 
-def of_no_change(gate: Gate, measure: Measure) -> Finding:
+def of_no_change(gate: Gate, measure: Measure) -> Findings:
     """The very predictions of the stored baseline differ from it by nothing, on any rows."""
-    same = measure.gated_value()
-    return Finding(gate.rule, 0.0, (0.0, 0.0), _limit(gate, same), (same, same))
-
-
-def of_disparity(gate: Gate, subjects: Sequence[Subject], confidence: float) -> Finding:
-    values, intervals = zip(*(subject.measure.gated(confidence) for subject in subjects), strict=True)
-    order = sorted(range(len(values)), key=values.__getitem__, reverse=gate.question.metric.greater_is_better)
-    best, worst = order[0], order[-1]
-    interval = None
-    if None not in intervals:
-        lows, highs = zip(*intervals, strict=True)
-        interval = max(0.0, max(lows) - min(highs)), max(highs) - min(lows)
-    return Finding(
-        gate.rule,
-        abs(values[best] - values[worst]),
-        interval,
-        _limit(gate, values[best]),
-        (values[best], values[worst]),
-        (subjects[best], subjects[worst]),
+    same = measure.gated_values()
+    return Findings(
+        gate.rule, same * 0 + 0.0, np.zeros((2, len(same))), _limits(gate, same), np.array([same, same])
     )
 
 
-def _limit(gate: Gate, reference: float) -> float:
-    return gate.limit.amount * abs(reference) if gate.limit.is_share else gate.limit.amount
+def of_disparity(gate: Gate, values: Array, ends: Array) -> tuple[Finding, int, int]:
+    """Also gives the best slice and the worst."""
+    order = np.argsort(-values if gate.question.metric.greater_is_better else values, kind="stable")
+    best, worst, (lows, highs) = order[:1], order[-1:], ends
+    interval = np.array([[np.maximum(0.0, lows.max() - highs.min())], [highs.max() - lows.min()]])
+    compared = np.array([values[best], values[worst]])
+    (finding,) = Findings(
+        gate.rule, np.abs(values[best] - values[worst]), interval, _limits(gate, values[best]), compared
+    )
+    return finding, int(best[0]), int(worst[0])
+
+
+def _limits(gate: Gate, reference: Array) -> Array:
+    return gate.limit.amount * (np.abs(reference) if gate.limit.is_share else np.ones(len(reference)))

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from html import escape
+from typing import Any
 
 from .._measures.measure import Estimate
+from .._metrics.catalogue import ALIASES
+from .._metrics.options import DEFAULT_CONFIDENCE
 from .._records import Detail, Outcome
 from .._spec.labels import Label
-from .._spec.model import DEFAULT_CONFIDENCE
-from .._spec.registry import ALIASES, known_metric
-from .._summaries.glimpses import Rows
+from .._stats.changes import Rows
 from .._text import counted, number_format, one_line, percent, quoted, suggestion
+
+_FRAME_COLUMNS = ["metric", "slice", "value", "low", "high", "rows"]
 
 
 @dataclass(frozen=True)
@@ -45,11 +50,25 @@ class Metrics(dict[str, Estimate]):
         raise KeyError(f"this input gives no metric {quoted(name)}. {suggestion(name, self)}")
 
 
+class _OnDemand:
+    """A field that may be given as the function that works it out, which runs when it is first read."""
+
+    def __get__(self, result: Any, _: Any = None) -> Metrics:
+        if result is None:
+            return Metrics  # type: ignore[return-value]  # the default, which is such a function
+        if callable(found := vars(result)["metrics"]):
+            found = vars(result)["metrics"] = found()
+        return found  # type: ignore[no-any-return]
+
+    def __set__(self, result: Any, metrics: Metrics | Callable[[], Metrics]) -> None:
+        vars(result)["metrics"] = metrics
+
+
 @dataclass(frozen=True, repr=False)
 class Result:
     """``broken`` and ``fixed`` are the rows that changed against a baseline, where there is one."""
 
-    metrics: Metrics = field(default_factory=Metrics)
+    metrics: _OnDemand = _OnDemand()
     gates: list[GateResult] = field(default_factory=list)
     rows: int | None = None
     model: str | None = None
@@ -57,27 +76,82 @@ class Result:
     broken: Rows | None = None
     fixed: Rows | None = None
     folds: list[Result] = field(default_factory=list)
+    changes: Metrics = field(default_factory=Metrics)
     _confidence: float = DEFAULT_CONFIDENCE
-    _averages: dict[str, str] = field(default_factory=dict)
+    _titles: Mapping[str, tuple[str | None, str]] = field(default_factory=dict)  # each one's average and unit
+    _about: str = ""  # the rows, in words
+    _slices: Callable[[], list[tuple[Any, ...]]] | None = field(default=None, compare=False)
 
     @property
     def passed(self) -> bool:
         return all(gate.outcome != "failed" for gate in self.gates)
 
-    def __repr__(self) -> str:
-        lines = [] if self.rows is None else [counted(self.rows, "row")]
-        if self.metrics:
-            table = [("metric", "value", f"{percent(self._confidence)} interval", "")]
-            table += [self._row(name, estimate) for name, estimate in self.metrics.items()]
-            first, second, third = (max(len(row[column]) for row in table) for column in range(3))
-            lines += [f"{a:{first}}  {b:>{second}}  {c:{third}}  {note}".rstrip() for a, b, c, note in table]
-        return "\n".join([*lines, *(f"{gate.outcome}: {gate.message}" for gate in self.gates)])
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"metrics": self.metrics, "_slices": None}
 
-    def _row(self, name: str, estimate: Estimate) -> tuple[str, str, str, str]:
-        title = one_line(name) + (f" ({self._averages[name]})" if name in self._averages else "")
-        if estimate.value is None:
-            return title, "undefined", "", estimate.note
-        metric = known_metric(name)
-        show = number_format(estimate.value, unit=metric.unit if metric else "")
-        ends = [show(end) for end in (estimate.low, estimate.high) if end is not None]
-        return title, show(estimate.value), " to ".join(ends), estimate.note
+    def to_frame(self) -> Any:
+        """A pandas frame with a row for each metric on all rows, where ``slice`` is None, and in
+        each slice.
+        """
+        import pandas as pd
+
+        rows = [
+            (name, None, each.value, each.low, each.high, self.rows) for name, each in self.metrics.items()
+        ]
+        frame = pd.DataFrame(
+            [*rows, *(self._slices() if self._slices else ())], columns=_FRAME_COLUMNS, dtype=object
+        )
+        return (
+            frame.astype({"value": float, "low": float, "high": float})
+            .infer_objects()
+            .astype({"slice": object})
+        )
+
+    def rows_in_words(self) -> str:
+        return self._about or ("" if self.rows is None else counted(self.rows, "row"))
+
+    def _table(self) -> list[list[str]]:
+        level = f"{percent(self._confidence)} interval"
+        table = [["metric", "value", level, *["change", level] * bool(self.changes), ""]]
+        for name, estimate in self.metrics.items():
+            average, unit = self._titles.get(name, (None, ""))
+            change = _cells(self.changes.get(name), unit, "") if self.changes else []
+            title = one_line(name) + (f" ({average})" if average else "")
+            table.append([title, *_cells(estimate, unit, "undefined"), *change, estimate.note])
+        return table if self.metrics else []
+
+    def __repr__(self) -> str:
+        table = self._table()
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        lines = (
+            "  ".join(
+                cell.rjust(width) if at in (1, 3) and at < len(row) - 1 else cell.ljust(width)
+                for at, (cell, width) in enumerate(zip(row, widths, strict=True))
+            ).rstrip()
+            for row in table
+        )
+        return "\n".join(filter(None, [self.rows_in_words(), *lines, *self._verdicts()]))
+
+    def _verdicts(self) -> list[str]:
+        return [f"{gate.outcome}: {gate.message}" for gate in self.gates]
+
+    def _repr_html_(self) -> str:
+        rows = (
+            "".join(f'<{tag} style="text-align:left">{escape(cell)}</{tag}>' for cell in row)
+            for tag, row in zip(["th", *["td"] * len(self.metrics)], self._table(), strict=False)
+        )
+        table = "".join(f"<tr>{row}</tr>" for row in rows)
+        verdicts = "".join(f"<li>{escape(line)}</li>" for line in self._verdicts())
+        return f"<table><caption>{escape(self.rows_in_words())}</caption>{table}</table>" + (
+            verdicts and f"<ul>{verdicts}</ul>"
+        )
+
+
+def _cells(estimate: Estimate | None, unit: str, undefined: str) -> list[str]:
+    if estimate is None or estimate.value is None:
+        return [undefined, ""]
+    show = number_format(estimate.value, unit=unit)
+    return [
+        show(estimate.value),
+        " to ".join(show(end) for end in (estimate.low, estimate.high) if end is not None),
+    ]

@@ -2,98 +2,175 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from .._errors import InputError, PosLabelError, UndefinedMetricError
-from .._measures.measure import REFERENCE, Estimate, Measure
+from .._errors import InputError, PosLabelError
+from .._measures.evaluation import Evaluation
+from .._measures.measure import REFERENCE, Estimate, Measure, Problem
+from .._measures.setup import Setup
+from .._metrics.catalogue import BUILT_IN, find_metric, for_task
+from .._metrics.kinds import Metric
+from .._metrics.options import Options, Target
+from .._metrics.values import value_metric
 from .._records import Detail
-from .._spec.model import Gate, Model, Options, Question
-from .._spec.registry import BUILT_IN, Metric, Task, find_metric
+from .._spec.model import Gate, Question
 from .._text import slice_name
-from .results import Metrics, Result
+from .results import Metrics
+
+Answer = Callable[[Question], Measure | Problem]
 
 
-def shown_questions(
-    model: Model, task: Task, gates: Iterable[Gate], *, has_rows: bool, also: Iterable[Metric] = ()
-) -> dict[str, Question]:
-    """Every metric of the task, whatever else is gated, and the user's own names.
-
-    A custom metric needs the rows, which a source that is read in batches does not keep.
-    """
+def shown_questions(setup: Setup, gates: Iterable[Gate], also: Iterable[Metric] = ()) -> dict[str, Question]:
+    """Every metric of the task, the values, whatever else is gated, and the user's own names."""
+    model, task = setup.model, setup.task
     metrics = [
         find_metric(name)
         for name, metric in BUILT_IN.items()
-        if metric.task == task and (not metric.needs_option or metric.option in model.options.given())
+        if task in metric.tasks and set(metric.needs) <= model.options.given().keys()
     ]
-    metrics += [metric for metric in also if metric.task in (None, task)]
-    shown = {metric.name: Question(metric) for metric in metrics if has_rows or metric.family != "custom"}
+    metrics += [metric for metric in also if task in (metric.tasks or [task or "no truth"])]
+    metrics += [model.values.get(name) or value_metric(name, None) for name in setup.source.sides[0].values]
+    shown = {
+        metric.name: Question(metric)
+        for metric in metrics
+        if not (metric.needs_rows and setup.source.is_streamed)
+    }
     for gate in gates:
         question = gate.question
-        if gate.name in (question.metric.name, *question.metric.aliases):
+        if gate.has_own_name:
+            shown[gate.name] = replace(question, scope=replace(question.scope, by=()), per_class=False)
+        elif question.metric.needs or question.metric.name not in shown:
             # fbeta has no value but under the gate's own beta.
-            options = question.options if question.metric.needs_option else Options()
-            shown.setdefault(question.metric.name, Question(question.metric, options))
-        else:
             shown.setdefault(
-                gate.name, replace(question, scope=replace(question.scope, by=()), per_class=False)
+                question.metric.name,
+                Question(question.metric, question.options if question.metric.needs else Options()),
             )
     return {name: question.under(model.options) for name, question in shown.items()}
+
+
+def _number(value: float) -> float | None:
+    return None if math.isnan(value) else float(value)
+
+
+def _estimate(value: float, ends: Any, note: str = "") -> Estimate:
+    return Estimate(float(value), _number(ends[0]), _number(ends[1]), note)
+
+
+def estimates(measure: Measure, confidence: float, entries: Iterable[int] = (0,)) -> list[Estimate | None]:
+    """None where some input is absent."""
+    is_slow = measure.is_slow
+    values, ends = measure.values(), None if is_slow else measure.interval(confidence)
+
+    def estimate(entry: int) -> Estimate | None:
+        if math.isnan(values[entry]):
+            problem = measure.problem(entry)
+            return Estimate(None, note=f"{problem.text}.") if problem.is_undefined else None
+        if ends is None:
+            return Estimate(float(values[entry]), note="its interval takes too long, and no verdict needs it")
+        return _estimate(values[entry], ends[:, entry], measure.note(entry))
+
+    return list(map(estimate, entries))
 
 
 class Shown:
     """The estimates of those questions that the input can answer."""
 
-    def __init__(self, questions: Mapping[str, Question], measure: Callable[[Question], Measure]) -> None:
-        self.questions = questions
+    def __init__(self, questions: Mapping[str, Question]) -> None:
+        self.questions = dict(questions)
         self.metrics = Metrics()
-        self.averages: dict[str, str] = {}
-        for name, question in questions.items():
+        self.titles: dict[str, tuple[str | None, str]] = {}
+        self._unasked: dict[str, Estimate] = {}
+
+    def ask(self, evaluation: Evaluation, names: Iterable[str]) -> None:
+        for name in names:
             try:
-                found = measure(question)
-                if found.average:
-                    self.averages[name] = found.average
-                self.metrics[name] = found.estimate(question.options.level)
-            except (UndefinedMetricError, PosLabelError) as error:
-                self.metrics[name] = Estimate(None, note=str(error).replace(f"{name} is undefined: ", ""))
-            except InputError:
-                continue
-            except Exception:
-                # A user's metric that no gate asks for may be meant for other data.
-                if question.metric.family != "custom":
-                    raise
+                evaluation.ask(self.questions[name], is_needed=False)
+            except PosLabelError as error:
+                self._unasked[name] = Estimate(None, note=str(error))
 
-    def result(self, model: Model, rows: int, **parts: Any) -> Result:
-        level = model.options.level
-        return Result(
-            self.metrics, rows=rows, model=model.name, _confidence=level, _averages=self.averages, **parts
-        )
+    def is_unasked(self, name: str) -> bool:
+        return name in self._unasked
 
-    def facts(
-        self, paired: Callable[[Question], Measure] | None, train: Callable[[Question], Measure] | None
-    ) -> dict[str, Detail]:
+    def answered(self, answer: Answer, name: str, question: Question | None = None) -> Measure | None:
+        """A fault that only this metric meets is no fault of a check that does not gate it."""
+        question = question or self.questions[name]
+        try:
+            found = None if name in self._unasked else answer(question)
+            if isinstance(found, Measure):
+                for side in range(found.sides):
+                    found.values(side)
+                return found
+        except PosLabelError as error:
+            self._unasked[name] = Estimate(None, note=str(error))
+        except Exception as error:
+            # A user's metric that no gate asks for may be meant for other data.
+            if not (isinstance(error, InputError) or question.metric.needs_rows):
+                raise
+        return None
+
+    def estimate(self, answer: Answer, names: Iterable[str]) -> Metrics:
+        found = dict(self.metrics)
+        for name in names:
+            question, measure = self.questions[name], self.answered(answer, name)
+            if (
+                estimate := estimates(measure, question.options.level)[0]
+                if measure
+                else self._unasked.get(name)
+            ):
+                found[name] = estimate
+                self.titles[name] = measure.average if measure else None, question.metric.unit
+        self.metrics = Metrics({name: found[name] for name in self.questions if name in found})
+        return self.metrics
+
+    def note(self, name: str, words: str) -> None:
+        if (estimate := self.metrics.get(name)) and words not in estimate.note:
+            self.metrics[name] = replace(estimate, note="; ".join(filter(None, [estimate.note, words])))
+
+    def changes(self, paired: Evaluation) -> Metrics:
+        """New less old, also for a metric that gates judge by its size."""
+        changes = Metrics()
+        for name in self.metrics:
+            if (measure := self.answered(paired.measure, name)) and not measure.is_slow:
+                (value,), ends = measure.difference(self.questions[name].options.level)
+                if not math.isnan(value):
+                    changes[name] = _estimate(value, ends[:, 0])
+        return changes
+
+    def facts(self, task: Any, paired: Answer | None, train: Answer | None) -> dict[str, Detail]:
         """What the report's table says of each metric."""
         facts = {}
         for name, estimate in self.metrics.items():
             question = self.questions[name]
-            metric = question.metric
+            metric, cutoff = for_task(question.metric, task), question.options.cutoff
             fact = facts[name] = {
-                "meaning": metric.meaning,
+                "meaning": metric.meaning + (f", at {cutoff}" if isinstance(cutoff, Target) else ""),
                 "unit": metric.unit,
                 "greater_is_better": metric.greater_is_better,
-                "average": self.averages.get(name),
+                "average": self.titles[name][0],
                 "where": slice_name(dict(question.scope.where)),
-                "cutoff": question.options.cutoff,
+                "cutoff": None if isinstance(cutoff, Target) else cutoff,
                 "is_absolute": metric.signed,
             }
-            if estimate.value is not None and paired:
-                with suppress(InputError):
-                    measure = paired(question)
-                    fact["change"], fact["change_interval"] = measure.change(question.options.level)
-                    fact["baseline"], fact["paired_value"] = measure.value(REFERENCE), measure.value()
-            if estimate.value is not None and train:
-                with suppress(InputError):
-                    fact["train"] = train(question).value()
+            if estimate.value is None:
+                continue
+            if paired and metric.has_direction and (measure := self.answered(paired, name)):
+                fact |= _comparison(measure, question.options.level)
+            if train and (measure := self.answered(train, name)):
+                fact["train"] = _number(measure.values()[0])
         return facts
+
+
+def _comparison(measure: Measure, confidence: float) -> Detail:
+    new, old = measure.values()[0], measure.values(REFERENCE)[0]
+    if math.isnan(new - old):
+        return {}
+    ends = [math.nan] if measure.is_slow else measure.change(confidence)[1][:, 0].tolist()
+    return {
+        "change": float(measure.gated_values()[0] - measure.gated_values(REFERENCE)[0]),
+        "change_interval": None if math.isnan(ends[0]) else ends,
+        "baseline": float(old),
+        "paired_value": float(new),
+    }

@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .._errors import InputError, PosLabelError
+from .._metrics.options import Options
 from .._spec.labels import Label, LabelIndex, Typed, label_from_text, label_order
-from .._spec.model import Options
 from .._text import listed, quoted, suggestion
+
+_MISSING = {"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", ".", "?"}
+_PADDING = -100
 
 
 class Classes:
@@ -17,13 +20,16 @@ class Classes:
         predicted: Sequence[Label] = (),
         labels: Sequence[Label] | None = None,
         pos_label: Label | None = None,
+        *,
+        order: Sequence[Label] = (),
+        are_exclusive: bool = True,
     ) -> None:
-        self.is_ordered = labels is not None
+        self.order, self.are_exclusive = tuple(labels or order), are_exclusive
         self.labels = _completed(truth, predicted, pos_label) if labels is None else _declared(truth, labels)
         self.index = LabelIndex(self.labels)
         _check_kinds(self.labels, predicted)
         plain = [label_from_text(label) if isinstance(label, Typed) else label for label in self.labels]
-        self.default_positive = plain.index(1) if set(plain) in ({0, 1}, {-1, 1}) else None
+        self.default_positive = plain.index(1) if are_exclusive and set(plain) in ({0, 1}, {-1, 1}) else None
         self.positive = self.default_positive if pos_label is None else self.position(pos_label)
 
     def __len__(self) -> int:
@@ -46,7 +52,7 @@ class Classes:
             return options.average
         if position is not None:
             return position
-        if len(self) > 2:
+        if len(self) > 2 or not self.are_exclusive:
             return "macro"
         if self.default_positive is None:
             raise self.needs_pos_label("to know which class is positive")
@@ -54,6 +60,23 @@ class Classes:
 
     def needs_pos_label(self, purpose: str) -> PosLabelError:
         return PosLabelError(f"pos_label is needed {purpose}. Set it to one of {listed(self.labels)}.")
+
+
+def check_truth(truth: Sequence[Label], predicted: Sequence[Label]) -> None:
+    """For where there is no ``labels``, which could name these as classes."""
+    spelled = {label: label_from_text(label.strip()) if isinstance(label, str) else label for label in truth}
+    words = [label for label, plain in spelled.items() if isinstance(plain, str)]
+    remedy = "Mend those rows or, if it is a class, name every class in labels."
+    if any(not word.strip() for word in words):
+        raise InputError(f"y_true has an empty label. {remedy}")
+    if 0 < len(words) < len(truth) and all(word.strip().casefold() in _MISSING for word in words):
+        raise InputError(f"y_true holds {listed(words)} among numbers, which marks a missing value. {remedy}")
+    negative = [plain for plain in spelled.values() if isinstance(plain, int) and plain < 0]
+    if negative == [_PADDING] and _PADDING not in predicted:
+        raise InputError(
+            f"y_true holds {_PADDING}, which is never predicted and marks padding. Set ignore_label to "
+            f"{_PADDING} to leave those rows out or, if it is a class, name every class in labels."
+        )
 
 
 def _declared(truth: Sequence[Label], labels: Sequence[Label]) -> list[Label]:

@@ -2,158 +2,233 @@
 
 from __future__ import annotations
 
-import math
-from abc import abstractmethod
+from functools import cached_property
 from itertools import product
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._data.coded import Array
-from .._formulas import regression
-from .._spec.model import Options
-from .._spec.registry import Metric
-from .._summaries.moments import Moments, term
-from .._text import counted
-from .intervals import Interval, around, t_score
-from .measure import CANDIDATE, REFERENCE, Measure
+from .._metrics.kinds import OfMeans, Term
+from .._spec.model import Question
+from .._stats.intervals import around, no_spread, of_share, of_table, on_log_scale, t_score, unseen, wilson
+from .._stats.sums import Sums, Totals
+from .measure import CANDIDATE, REFERENCE, Frame, Measure, Problem, Recipe, Sampled, recipe
+from .setup import Setup
+
+if TYPE_CHECKING:
+    from .evaluation import Evaluation
 
 _FEWEST_ROWS = 3
-_FEWEST_ROWS_WITHOUT_SPREAD = 30
 _LOPSIDED = 0.4
+_UNSEEN_SIZE = 0.5  # of a mistake in a fraction, where none was seen
 
 
-class MeanMeasure(Measure):
-    @abstractmethod
-    def moments(self) -> Moments: ...
+@recipe.register
+def of_means(metric: OfMeans, question: Question, setup: Setup) -> Recipe:
+    sums = sums_for(metric, question, setup)
 
-    @abstractmethod
-    def formula(self) -> regression.Formula: ...
+    def build(evaluation: Evaluation) -> Measure:
+        evaluation.check_view(sums.view)
+        measure = Means(question, evaluation.frame(question.scope), evaluation.totals(sums), sums.sides)
+        measure.mistake = metric.mistake(len(evaluation.classes)) if metric.mistake else 0.0
+        measure.remarks = setup.remarks(question.options, sums.view.decisions)
+        return measure
 
-    def _positions(self, side: int) -> list[int]:
-        return [self.moments().terms.index(term(name, side)) for name in self.formula().terms]
+    return Recipe((sums,), build)
 
-    def _value(self, side: int) -> float:
-        totals = self.moments().totals
-        return float(self.formula().function(*totals[self._positions(side)] / totals[0]))
 
-    def _slopes(self, side: int) -> Array:
-        """A row moves the value by its weight times its terms times these."""
-        totals, positions = self.moments().totals, self._positions(side)
-        means = totals[positions] / totals[0]
+def sums_for(metric: OfMeans, question: Question, setup: Setup, more: tuple[Term, ...] = ()) -> Sums:
+    terms = (
+        *(term.under(question.options) for term in metric.terms),
+        *(metric.guard.terms if metric.guard else ()),
+    )
+    sides, view = setup.view(metric, question.options)
+    return Sums(question.scope, sides, view, setup.has_intervals, ((*terms, *more),))
+
+
+class Means(Sampled):
+    metric: OfMeans
+    mistake = 0.0
+
+    def __init__(self, question: Question, frame: Frame, totals: Totals, sides: int) -> None:
+        super().__init__(question, frame, sides)
+        self._totals, self._noise = totals, self.metric.noise
+        self._terms = [term.under(question.options) for term in self.metric.terms]
+        self._weights = totals.sums[0].sum(axis=1)
+        self.rows = self.support = totals.rows
+        self._anchor = self.metric.high if self.metric.greater_is_better else 0.0  # where a loss is none
+
+    def _means(self, terms: Any, side: int) -> Array:
+        at = self._totals.at(terms, side)
+        sums, is_peak = self._totals.sums[at], self._totals.is_peak[at][:, None]
+        return np.asarray(np.where(is_peak, sums.max(axis=2), sums.sum(axis=2) / self._weights))
+
+    def _formula(self, means: Any) -> Any:
+        return self.metric.adjusted(self.metric.formula(*means), self.rows, self.question.options)
+
+    def _values(self, side: int) -> Array:
+        means, guard = self._means(self._terms, side), self.metric.guard
+        is_sound = np.isfinite(means).all(axis=0) & (
+            guard is None or guard.holds(*self._means(guard.terms, side))
+        )
+        return np.where(is_sound, self._formula(means), np.nan)
+
+    def _problem(self, entry: int, side: int) -> Problem | None:
+        why, guard = self.metric.undefined, self.metric.guard
+        if guard and not guard.holds(*(peaks := self._means(guard.terms, side)[:, entry].tolist())):
+            why = guard.why(*peaks)
+        elif callable(why):
+            why = why(
+                self._means(self._terms, side)[:, entry].tolist(),
+                int(self.rows[entry]),
+                self.question.options,
+            )
+        return Problem(why, True) if why else None
+
+    def tally(self, entry: int) -> str:
+        value, rows = self.values()[entry], self.rows[entry]
+        if self.metric.signed and value:
+            return f"predictions run {'high' if value > 0 else 'low'}"
+        return (
+            f"{value * rows:,.0f} of {rows:,.0f}"
+            if self._noise == "share" and self._weights[entry] == rows
+            else ""
+        )
+
+    def _unit_mass(self) -> Array:
+        mass: Array = self._totals.sums[0].T
+        return mass
+
+    def _means_left_out(self, side: int) -> Array:
+        sums = self._totals.sums[[0, *self._totals.at(self._terms, side)]]
+        rest = (sums.sum(axis=2, keepdims=True) - sums).swapaxes(1, 2)
+        means: Array = rest[1:] / rest[0]
+        return means
+
+    def _left_out(self, side: int) -> Array:
+        return np.asarray(self._formula(self._means_left_out(side)))
+
+    def _interval(self, confidence: float, side: int) -> Array:
+        ends, means = super()._interval(confidence, side), self._means(self._terms, side)
+        if self.metric.excess is not None:
+            if self.frame.groups is None:
+                errors = [self._error(self._of_mean(at)) for at in self._totals.at(self._terms, side)]
+            else:
+                errors = [
+                    self._jackknife.error(*each)
+                    for each in zip(self._means_left_out(side), means, strict=True)
+                ]
+            ends[0] -= self.metric.excess(means, np.nan_to_num(errors))
+        return ends
+
+    @cached_property
+    def _effective_rows(self) -> Array:
+        rows: Array = self._weights**2 / self._totals.products[0, 0]
+        return rows
+
+    def _slopes(self, side: int) -> dict[int, Array]:
+        """By position: a row moves the value by its weight times its terms times these."""
+        means = self._means(self._terms, side)
         # A tiny imaginary step gives each derivative exactly, with no subtraction.
         steps = 1e-20 * np.where(means == 0, 1e-30, np.abs(means))
-        gradient = np.imag(self.formula().function(*means[:, None] + 1j * np.diag(steps))) / steps
-        slopes = np.zeros(len(totals))
-        slopes[positions], slopes[0] = gradient, -gradient @ means
-        return slopes / float(totals[0])
+        gradient = np.imag(self._formula(means[:, None] + 1j * np.eye(len(means))[..., None] * steps)) / steps
+        slopes = dict(zip(self._totals.at(self._terms, side), gradient / self._weights, strict=True))
+        return slopes | {0: -(gradient * means).sum(axis=0) / self._weights}
 
-    def _error(self, slopes: Array) -> tuple[float, float] | None:
-        """The standard error and the effective number of rows."""
-        moments, used = self.moments(), np.flatnonzero(slopes)
-        assert moments.products is not None
-        rows = float(moments.totals[0] ** 2 / moments.products[0, 0])
-        products = moments.products[np.ix_(used, used)]
-        variance = float(slopes[used] @ products @ slopes[used])
-        if (
-            variance
-            <= 1e-14 * float(np.abs(slopes[used]) @ np.abs(products) @ np.abs(slopes[used]))
-            < math.inf
-        ):
-            # A few equal errors do not show that all errors are equal.
-            return (0.0, rows) if rows >= _FEWEST_ROWS_WITHOUT_SPREAD - 1e-9 else None
-        if not (rows >= _FEWEST_ROWS - 1e-9 and math.isfinite(variance)):
-            return None
-        return math.sqrt(variance * rows / (rows - 1)), rows
+    def _of_mean(self, position: int) -> dict[int, Array]:
+        return {position: 1 / self._weights, 0: -self._totals.sums[position, :, 0] / self._weights**2}
 
-    def _symmetric(self, value: float, slopes: Array, confidence: float) -> Interval:
-        found = self._error(slopes)
-        return found and around(value, t_score(confidence, found[1] - 1) * found[0])
+    def _of_both(self, sign: int) -> dict[int, Array]:
+        new, old = self._slopes(CANDIDATE), self._slopes(REFERENCE)
+        return {at: np.asarray(new.get(at, 0.0) + sign * old.get(at, 0.0)) for at in new | old}
 
-    def _interval(self, confidence: float, side: int) -> Interval:
-        value, slopes = self.value(side), self._slopes(side)
-        best = self.metric.high if self.metric.greater_is_better else 0.0
-        if self.metric.signed or value == best:
-            return self._symmetric(value, slopes, confidence)
-        if (found := self._error(slopes)) is None:
-            return None
-        error, rows = found
-        # Losses are skewed, so the interval is made on a log scale. A sample tends to lack the rare large
-        # ones, so the worse end has the degrees of freedom of a variance of gamma-distributed losses. The
-        # better end does not, or one huge loss would hide what all the other rows prove.
-        freedom = 1 / (1 / (rows - 1) + 3 * self._spread(side) ** 2)
-        steps = -t_score(confidence, rows - 1), t_score(confidence, freedom)
-        low, high = sorted(
-            best + (value - best) * math.exp(min(step * error / abs(value - best), 100.0)) for step in steps
+    def _error(self, by_position: dict[int, Array]) -> Array:
+        slopes, rows = np.array(list(by_position.values())), self._effective_rows
+        products = self._totals.products[np.ix_(list(by_position), list(by_position))]
+        variance, size = (
+            np.einsum("ie,ije,je->e", each(slopes), each(products), each(slopes))
+            for each in (np.asarray, np.abs)
         )
-        return low, high
+        error = np.where(rows >= _FEWEST_ROWS - 1e-9, np.sqrt(variance * rows / (rows - 1)), np.nan)
+        return np.where((variance <= 1e-14 * size) & np.isfinite(size), no_spread(rows), error)
 
-    def _spread(self, side: int) -> float:
+    def _even(self, value: Array, slopes: dict[int, Array], confidence: float) -> Array:
+        return around(value, t_score(confidence, self._effective_rows - 1) * self._error(slopes))
+
+    def _row_interval(self, confidence: float, side: int) -> Array:
+        value, rows = self.values(side), self._effective_rows
+        if self._noise == "even":
+            return self._even(value, self._slopes(side), confidence)
+        error, score = self._error(self._slopes(side)), t_score(confidence, rows - 1)
+        if self._noise == "share":
+            return of_share(value, self._rows_of_share(side), confidence)
+        if self._noise == "fraction":
+            # As a share of so many rows that it has this error. No mistake may be ruled out that way.
+            ends = wilson(value, error**2, np.nan_to_num(error**2 / (value * (1 - value))), score)
+            return np.array([np.fmin(ends[0], 1 - unseen(rows / _UNSEEN_SIZE, confidence)), ends[1]])
+        # Losses are skewed, so the interval is made on a log scale. A sample tends to lack the rare large
+        # ones, so the far end has the degrees of freedom of a variance of gamma-distributed losses. The
+        # near end does not, or one huge loss would hide what all the other rows prove.
+        spread = self._spread(side)
+        far = t_score(confidence, 1 / (1 / (rows - 1) + 3 * spread**2))
+        if self._noise == "squared loss":
+            # Normal errors make this 1. The heavier the tails that were seen, the more lies beyond them.
+            far = far * np.clip(spread**2 * rows / 2, 1, 16) ** 0.4
+        ends = on_log_scale(value, self._anchor, score * error, far * error)
+        # Equal losses prove no more than a perfect share does: a few unseen rows may be mistakes.
+        missed = unseen(rows, confidence) * bool(self.mistake)
+        return np.where(error == 0, (1 - missed) * value + np.array([[0], [self.mistake]]) * missed, ends)
+
+    def _rows_of_share(self, side: int) -> Array:
+        """How many unweighted rows would give a share as much variance."""
+        (at,), products, weights = self._totals.at(self._terms, side), self._totals.products, self._weights
+        share, usual = self.values(side), products[0, 0] / weights
+        kinds = [(share, products[0, at]), (1 - share, products[0, 0] - products[0, at])]
+        hit, miss = ((square + usual**2) / (part * weights + usual) for part, square in kinds)
+        rows: Array = weights / ((1 - share) * hit + share * miss)
+        return rows
+
+    def _spread(self, side: int) -> Array:
         """The standard error of the mean loss, as a share of it. Near 1, one row has nearly all the loss."""
-        position, totals = self._positions(side)[0], self.moments().totals
-        loss = np.zeros(len(totals))
-        loss[position], loss[0] = 1 / totals[position], -1 / totals[0]
-        found = self._error(loss)
-        return found[0] if found else 0.0
+        at = self._totals.at(self._terms, side)[0]
+        spread: Array = self._error(self._of_mean(at)) * self._weights / self._totals.sums[at, :, 0]
+        return np.nan_to_num(spread)
 
-    def _despite_outliers(self, paired: tuple[float, float], confidence: float) -> Interval:
+    def _row_change(self, confidence: float) -> Array:
+        new, old = self.values(), self.values(REFERENCE)
+        if self._noise == "share":
+            return self._change_of_share(confidence)
+        ends = self._even(new - old, self._of_both(-1), confidence)
+        if self.metric.signed:
+            # |new| - |old| has kinks, but its extremes lie at the corners of (new - old, new + old).
+            total = self._even(new + old, self._of_both(1), confidence)
+            corners = [(abs(plus + minus) - abs(plus - minus)) / 2 for minus, plus in product(ends, total)]
+            return np.array([np.min(corners, axis=0), np.max(corners, axis=0)])
+        if self._noise == "fraction":
+            is_still = ~(ends[1] > ends[0])
+            return np.where(
+                is_still, around(new - old, unseen(self._effective_rows / _UNSEEN_SIZE, confidence)), ends
+            )
+        return ends if self._noise == "even" else self._despite_outliers(ends, confidence)
+
+    def _despite_outliers(self, paired: Array, confidence: float) -> Array:
         """A few huge losses widen an even interval both ways, but cannot make their model look better."""
-        lopsided = [self._spread(side) > _LOPSIDED for side in (CANDIDATE, REFERENCE)]
-        if not any(lopsided) or (apart := super()._change(confidence)) is None:
+        lopsided = np.array([self._spread(side) > _LOPSIDED for side in (CANDIDATE, REFERENCE)])
+        if not lopsided.any():
             return paired
-        at_low, at_high = lopsided[::-1] if self.metric.greater_is_better else lopsided
-        low = max(paired[0], apart[0]) if at_low else paired[0]
-        high = min(paired[1], apart[1]) if at_high else paired[1]
-        return low, high
+        apart = self._apart(confidence)
+        narrowed = np.array([np.fmax(paired[0], apart[0]), np.fmin(paired[1], apart[1])])
+        return np.where((lopsided[::-1] if self._anchor else lopsided) & ~np.isnan(paired), narrowed, paired)
 
-    def _change(self, confidence: float) -> Interval:
-        new, old = self.value(), self.value(REFERENCE)
-        new_slopes, old_slopes = self._slopes(CANDIDATE), self._slopes(REFERENCE)
-        difference = self._symmetric(new - old, new_slopes - old_slopes, confidence)
-        if difference is None or not self.metric.signed:
-            return difference and self._despite_outliers(difference, confidence)
-        if (total := self._symmetric(new + old, new_slopes + old_slopes, confidence)) is None:
-            return None
-        # |new| - |old| has kinks, but its extremes lie at the corners of (new - old, new + old).
-        corners = [(abs(plus + minus) - abs(plus - minus)) / 2 for minus, plus in product(difference, total)]
-        return min(corners), max(corners)
-
-
-class RegressionMeasure(MeanMeasure):
-    def __init__(self, metric: Metric, options: Options, moments: Moments) -> None:
-        super().__init__(metric, moments.rows, len(moments.largest_errors))
-        self._moments, self._n_features = moments, options.n_features or 0
-
-    def moments(self) -> Moments:
-        return self._moments
-
-    def formula(self) -> regression.Formula:
-        if self.metric.name == "adjusted_r2":
-            return regression.adjusted_r2(self._moments.counted_rows, self._n_features)
-        return regression.FORMULAS[self.metric.name]
-
-    def _value(self, side: int) -> float:
-        moments, name = self._moments, self.metric.name
-        if not moments.counted_rows:
-            raise self.no_weight()
-        if name == "max_error":
-            return moments.largest_errors[side]
-        if name in ("r2", "adjusted_r2") and moments.truth_range[0] == moments.truth_range[1]:
-            raise self.undefined("the truth is constant, so there is no variance to explain. Use rmse or mae")
-        if name == "adjusted_r2" and moments.counted_rows <= self._n_features + 1:
-            rows, features = counted(moments.counted_rows, "row"), counted(self._n_features, "feature")
-            raise self.undefined(f"{rows} are too few for {features}. Use r2")
-        value = super()._value(side)
-        if not math.isfinite(value) and name in regression.UNDEFINED:
-            raise self.undefined(regression.UNDEFINED[name])
-        return value if np.isfinite(moments.totals[self._positions(side)]).all() else math.nan
-
-    def _interval(self, confidence: float, side: int) -> Interval:
-        return None if self.metric.name == "max_error" else super()._interval(confidence, side)
-
-    def _change(self, confidence: float) -> Interval:
-        return None if self.metric.name == "max_error" else super()._change(confidence)
-
-    def tally(self) -> str:
-        if self.metric.signed and self.value():
-            return f"predictions run {'high' if self.value() > 0 else 'low'}"
-        return ""
+    def _change_of_share(self, confidence: float) -> Array:
+        (new,), (old,) = (self._totals.at(self._terms, side) for side in (CANDIDATE, REFERENCE))
+        products, weights = self._totals.products, self._weights
+        usual, gain = products[0, 0] / weights, (self.values() - self.values(REFERENCE)) * weights
+        squares = np.maximum(products[[new, old], [new, old]] - products[new, old], 0)
+        # Only the squared weights of the rows that differ were summed. With no weights, this is exact.
+        differing = np.clip(squares.sum(axis=0) / usual, np.abs(gain), weights)
+        cells = np.array([differing + gain, differing - gain, 2 * (weights - differing)]) / 2
+        cells[cells < 1e-9 * usual] = 0
+        typical = np.array([*np.where(cells[:2] * squares > 0, squares / cells[:2], usual), usual])
+        return of_table(cells, typical, lambda table: (table[0] - table[1]) / table.sum(axis=0), confidence)

@@ -1,19 +1,28 @@
-"""What every rule reads: a metric bound to the rows of one slice, for one model or for two."""
+"""What every rule reads: a metric on all of a question's slices and classes, for one model or for two."""
 
 from __future__ import annotations
 
+import copy
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, singledispatch
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .._data.coded import Array
-from .._errors import MissingInputError, UndefinedMetricError
+from .._data.coded import Array, Coded
+from .._metrics.kinds import Metric
 from .._spec.labels import Label
 from .._spec.model import Question
-from .._spec.registry import Metric
-from .intervals import Interval, of_absolute, of_difference, settled
+from .._stats.index import Key
+from .._stats.intervals import of_absolute, of_difference, settled
+from .._stats.jackknife import Jackknife
+from .._stats.plan import Statistic
+
+if TYPE_CHECKING:
+    from .evaluation import Evaluation
+    from .setup import Setup
 
 CANDIDATE, REFERENCE = 0, 1
 
@@ -28,99 +37,234 @@ class Estimate:
     note: str = ""
 
 
+class Problem(NamedTuple):
+    """Why there is no value: the metric is undefined on these rows, or else some input is absent."""
+
+    text: str
+    is_undefined: bool = False
+
+    def of(self, metric: Metric) -> str:
+        return f"{metric.name} is undefined: {self.text}." if self.is_undefined else self.text
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A measure has an entry for each slice and, within it, for each class."""
+
+    keys: Sequence[Key]
+    labels: Sequence[Label | None] = (None,)
+    groups: int | None = None  # in all rows, where they are the units of noise
+
+    def __len__(self) -> int:
+        return len(self.keys) * len(self.labels)
+
+    def at(self, entry: int) -> tuple[Key, Label | None]:
+        place, position = divmod(entry, len(self.labels))
+        return self.keys[place], self.labels[position]
+
+    @cached_property
+    def index(self) -> dict[Key, int]:
+        return {key: place for place, key in enumerate(self.keys)}
+
+    def places(self, slices: Sequence[Key]) -> Array:
+        return np.array([self.index.get(key, 0) for key in slices], np.intp)
+
+    def place_of_rows(self, slices: Coded) -> Array:
+        return self.places(slices.values).take(slices.codes)
+
+
 class Measure(ABC):
-    """The reference is the baseline, or the training rows."""
+    """Its arrays have a number for each entry, and NaN for none. The reference is the baseline, or train."""
 
+    rows: Array
+    support: Array  # what `min_rows` counts
+    positives: Array | None = None  # where that is the positives
     average: str | None = None
-    unused_cutoff: float | None = None  # one that was set, where y_pred decided all the same
+    remarks: tuple[str, ...] = ()  # what a message must say of how it was measured
+    warning = ""  # of input that is suspect
+    is_bare = False  # one number stands for all rows
+    is_slow = False  # its interval is worth the time only where a verdict rests on it
 
-    def __init__(self, metric: Metric, support: int, sides: int) -> None:
-        self.metric = metric
-        self.support = support  # what `min_rows` counts
-        self.sides = sides
-        self._values: dict[int, float] = {}
+    def __init__(self, question: Question, frame: Frame, sides: int) -> None:
+        self.question, self.metric, self.frame, self.sides = question, question.metric, frame, sides
+        self.bounds = self.metric.low, self.metric.high
+        self._known: dict[int, Array] = {}
 
     @abstractmethod
-    def _value(self, side: int) -> float: ...
+    def _values(self, side: int) -> Array: ...
 
     @abstractmethod
-    def _interval(self, confidence: float, side: int) -> Interval: ...
+    def _problem(self, entry: int, side: int) -> Problem | None: ...
 
-    def _change(self, confidence: float) -> Interval:
-        """Unless the rows are paired, the two sides count as independent."""
-        new, old = (self.gated(confidence, side) for side in (CANDIDATE, REFERENCE))
-        return of_difference(*new, *old)
+    @abstractmethod
+    def _interval(self, confidence: float, side: int) -> Array: ...
 
-    def note(self, side: int = CANDIDATE) -> str:
+    def _change(self, confidence: float) -> Array:
+        return self._apart(confidence)
+
+    def _apart(self, confidence: float) -> Array:
+        """The change's interval as if the two sides were of other rows."""
+        return of_difference(*self.gated(confidence, CANDIDATE), *self.gated(confidence, REFERENCE))
+
+    def note(self, entry: int, side: int = CANDIDATE) -> str:
         """What a reader must know to trust the value."""
         return ""
 
-    def tally(self) -> str:
+    def tally(self, entry: int) -> str:
         """The counts behind the value, as in '152 of 183'."""
         return ""
 
-    def value(self, side: int = CANDIDATE) -> float:
-        if side not in self._values:
-            if side >= self.sides:
-                other = ", and no scores with a cutoff" if self.metric.family == "labels" else ""
-                raise MissingInputError(f"there is no {self.metric.uses}{other}. Give it for both models.")
+    def reference_tally(self) -> str:
+        """What a comparison rests on, where that is more than the rows."""
+        return ""
+
+    def values(self, side: int = CANDIDATE) -> Array:
+        if side not in self._known:
             with np.errstate(all="ignore"):
-                value = float(self._value(side))
-            if not np.isfinite(value):
-                raise self.undefined("the numbers are too large for float64. Rescale them")
-            self._values[side] = min(max(value, self.metric.low), self.metric.high)
-        return self._values[side]
+                values = self._values(side) if side < self.sides else np.full(len(self.frame), np.nan)
+            self._known[side] = np.where(np.isfinite(values), np.clip(values, *self.bounds), np.nan)
+        return self._known[side]
 
-    def interval(self, confidence: float, side: int = CANDIDATE) -> Interval:
-        value = self.value(side)
+    def problem(self, entry: int, side: int = CANDIDATE) -> Problem:
+        """Of an entry that has no value."""
+        if side >= self.sides:
+            other = ", and no scores with a cutoff" if "cutoff" in self.metric.takes else ""
+            what = f"value {self.metric.name}" if self.metric.uses == "values" else self.metric.uses
+            return Problem(f"there is no {what}{other}. Give it for both models.")
         with np.errstate(all="ignore"):
-            return settled(self._interval(confidence, side), value, self.metric.low, self.metric.high)
+            found = (
+                self._problem(entry, side)
+                if self.rows[entry]
+                else Problem("every row here has weight 0", True)
+            )
+        return found or Problem("the numbers are too large for float64. Rescale them", True)
 
-    def gated_value(self, side: int = CANDIDATE) -> float:
-        return abs(self.value(side)) if self.metric.signed else self.value(side)
-
-    def gated(self, confidence: float, side: int = CANDIDATE) -> tuple[float, Interval]:
-        interval = self.interval(confidence, side)
-        return self.gated_value(side), of_absolute(interval) if self.metric.signed else interval
-
-    def change(self, confidence: float) -> tuple[float, Interval]:
-        """The candidate's gated value less the reference's."""
-        change = self.gated_value() - self.gated_value(REFERENCE)
-        span = self.metric.high - self.metric.low
+    def interval(self, confidence: float, side: int = CANDIDATE) -> Array:
+        values = self.values(side)
+        if not self.metric.has_interval or np.isnan(values).all():
+            return np.full((2, len(values)), np.nan)
         with np.errstate(all="ignore"):
+            return settled(self._interval(confidence, side), values, *self.bounds)
+
+    def gated_values(self, side: int = CANDIDATE) -> Array:
+        return np.abs(self.values(side)) if self.metric.signed else self.values(side)
+
+    def gated(self, confidence: float, side: int = CANDIDATE) -> tuple[Array, Array]:
+        ends = self.interval(confidence, side)
+        return self.gated_values(side), of_absolute(ends) if self.metric.signed else ends
+
+    def change(self, confidence: float) -> tuple[Array, Array]:
+        """The candidate's gated values less the reference's."""
+        with np.errstate(all="ignore"):
+            change, span = self.gated_values() - self.gated_values(REFERENCE), self.bounds[1] - self.bounds[0]
+            if not self.metric.has_interval or np.isnan(change).all():
+                return change, np.full((2, len(change)), np.nan)
             return change, settled(self._change(confidence), change, -span, span)
 
-    def estimate(self, confidence: float) -> Estimate:
-        low, high = self.interval(confidence) or (None, None)
-        return Estimate(self.value(), low, high, self.note())
+    def difference(self, confidence: float) -> tuple[Array, Array]:
+        """As ``change``, but of the values with their signs."""
+        return self.unsigned().change(confidence) if self.metric.signed else self.change(confidence)
 
-    def undefined(self, reason: str) -> UndefinedMetricError:
-        return UndefinedMetricError(f"{self.metric.name} is undefined: {reason}.")
-
-    def no_weight(self) -> UndefinedMetricError:
-        return self.undefined("every row here has weight 0")
-
-
-class Subject(NamedTuple):
-    """One slice and class that a gate judges."""
-
-    slice: dict[str, Label] | None
-    label: Label | None
-    measure: Measure
+    def unsigned(self) -> Measure:
+        """The same, as if gates judged its value and not its size."""
+        same = copy.copy(self)
+        same.metric = replace(self.metric, signed=False)
+        return same
 
 
-def support_of(question: Question, target: int | str | None, class_rows: Array) -> int:
-    """What ``min_rows`` counts. It reads the truth alone, so that a model cannot exempt itself."""
-    rows, counts = int(class_rows.sum()), question.metric.support
-    if not isinstance(target, int):
-        if counts != "rarer class":
-            return rows
-        present = class_rows[class_rows > 0]
-        return int(present.min()) if len(present) > 1 else 0
-    positives = int(class_rows[target])
-    return {
+class Sampled(Measure):
+    """A measure of one set of rows, whose noise is that of the rows or else that of their groups."""
+
+    @abstractmethod
+    def _row_interval(self, confidence: float, side: int) -> Array: ...
+
+    @abstractmethod
+    def _row_change(self, confidence: float) -> Array: ...
+
+    @abstractmethod
+    def _left_out(self, side: int) -> Array:
+        """[unit, entry]: the value without that unit."""
+
+    @abstractmethod
+    def _unit_mass(self) -> Array: ...
+
+    @cached_property
+    def _jackknife(self) -> Jackknife:
+        return Jackknife(self._unit_mass(), np.minimum(self.rows, self.frame.groups or 0))
+
+    def _interval(self, confidence: float, side: int) -> Array:
+        if self.frame.groups is None:
+            return self._row_interval(confidence, side)
+        return self._jackknife.of_value(self.values(side), self._left_out(side), self.bounds, confidence)
+
+    def _change(self, confidence: float) -> Array:
+        if self.frame.groups is None:
+            return self._row_change(confidence)
+        new, old = self._left_out(CANDIDATE), self._left_out(REFERENCE)
+        compared = np.array([self.gated_values(CANDIDATE), self.gated_values(REFERENCE)])
+        left_out = np.abs(new) - np.abs(old) if self.metric.signed else new - old
+        return self._jackknife.of_change(left_out, compared, self.bounds, confidence)
+
+
+class OneByOne(Sampled):
+    """For metrics whose entries share no arithmetic."""
+
+    @abstractmethod
+    def _value_at(self, entry: int, side: int) -> float: ...
+
+    @abstractmethod
+    def _interval_at(self, entry: int, confidence: float, side: int) -> Array: ...
+
+    @abstractmethod
+    def _change_at(self, entry: int, confidence: float) -> Array: ...
+
+    @abstractmethod
+    def _left_out_at(self, entry: int, side: int) -> Array: ...
+
+    def _each(self, compute: Callable[[int], Any], length: int, *sides: int) -> Array:
+        found = np.full((length, len(self.frame)), np.nan)
+        for entry in np.flatnonzero(~np.isnan([self.values(side) for side in sides]).any(axis=0)).tolist():
+            found[:, entry] = compute(entry)
+        return found
+
+    def _values(self, side: int) -> Array:
+        has_value = (bool(rows) and not self._problem(entry, side) for entry, rows in enumerate(self.rows))
+        return np.array(
+            [self._value_at(entry, side) if has else np.nan for entry, has in enumerate(has_value)]
+        )
+
+    def _row_interval(self, confidence: float, side: int) -> Array:
+        return self._each(lambda entry: self._interval_at(entry, confidence, side), 2, side)
+
+    def _row_change(self, confidence: float) -> Array:
+        return self._each(lambda entry: self._change_at(entry, confidence), 2, CANDIDATE, REFERENCE)
+
+    def _left_out(self, side: int) -> Array:
+        return self._each(lambda entry: self._left_out_at(entry, side), len(self._jackknife.mass), side)
+
+
+class Recipe(NamedTuple):
+    """What a pass must collect for a question, and how that then becomes its measure."""
+
+    statistics: tuple[Statistic[Any], ...]
+    build: Callable[[Evaluation], Measure]
+
+
+@singledispatch
+def recipe(metric: Metric, question: Question, setup: Setup) -> Recipe:
+    """Each kind of metric registers its own."""
+    raise NotImplementedError(metric.name)
+
+
+def counted_support(question: Question, rows: Array, positives: Array) -> Array:
+    """What ``min_rows`` counts of one class.
+
+    It reads the truth alone, so that a model cannot exempt itself.
+    """
+    support: Array = {
         "positives": positives,
         "negatives": rows - positives,
-        "rarer class": min(positives, rows - positives),
+        "rarer class": np.minimum(positives, rows - positives),
         "rows": positives if question.per_class else rows,
-    }[counts]
+    }[question.metric.support]
+    return support

@@ -1,72 +1,44 @@
-"""What must be settled before the rows are summarised: the task, and which class each score column is of."""
+"""What is settled before the rows are summarised: what each score column is of, and how labels are
+decided.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
-from .._data.batch import Reading, Side, Source
+import numpy as np
+
+from .._data.batch import Side
+from .._data.coded import constant
+from .._data.nested import Marks, Nested
+from .._data.reading import Reading
+from .._data.source import Source
 from .._errors import InputError, MissingInputError, PosLabelError
-from .._spec.labels import Label, LabelIndex, Typed
-from .._spec.model import Model, Options, Question, Scope
-from .._spec.registry import Task
-from .._summaries.decisions import Decision
-from .._summaries.glimpses import FEW_VALUES, Glance, Glances
-from .._summaries.plan import LabelCounts, Plan, Request
-from .._text import counted, listed, quoted
-from .classes import Classes
-
-S = TypeVar("S")
-
-
-def stated_task(model: Model, questions: Iterable[Question]) -> Task | None:
-    """With metrics of both kinds, as for ordinal classes, the labels are classes that are also numbers."""
-    tasks = {question.metric.task for question in questions} - {None}
-    return model.task or ("classification" if "classification" in tasks else next(iter(tasks), None))
-
-
-def task_from(truth: Glance, predicted: Glance) -> Task | None:
-    if any(glance.has_text and glance.has_fractions for glance in (truth, predicted)):
-        return "regression"  # which will name the first value that is no number
-    if all(
-        glance.has_text or (not glance.has_fractions and len(glance.values) <= FEW_VALUES)
-        for glance in (truth, predicted)
-    ):
-        return "classification"
-    if predicted.has_fractions and len(truth.values) > 2 and not (truth.has_text or predicted.has_text):
-        return "regression"
-    return None
-
-
-def resolve_task(source: Source, model: Model, questions: Iterable[Question]) -> Task:
-    questions = list(questions)
-    if task := stated_task(model, questions):
-        return task
-    if source.sides[0].score_width or model.labels:
-        return "classification"
-    glances = _collect(source, Glances(Scope()))
-    if task := task_from(*glances):
-        return task
-    if questions:  # only the user's own metrics are gated, and they take the values as they are
-        return "classification" if any(glance.has_text for glance in glances) else "regression"
-    raise InputError(
-        "these values could be classes or quantities. Pass task='classification' or task='regression', or, "
-        "in assert_no_overfit, metric=. Probabilities go in y_score."
-    )
-
-
-def _collect(source: Source, request: Request[S]) -> S:
-    summary: S = source.fold(Reading(as_numbers=False), Plan((request,)))[request]
-    return summary
+from .._metrics.kinds import CLASSES_OR_SETS, Metric, Task
+from .._metrics.options import Options, Target
+from .._spec.labels import Label, LabelIndex, Typed, label_order
+from .._spec.model import Model, Question, Scope
+from .._stats.counts import LabelCounts, MarkCounts, ScoreCounts, Tallied
+from .._stats.decisions import Decision, find_cutoff, is_class
+from .._stats.glimpses import TrueLabels
+from .._stats.piece import View
+from .._stats.plan import Plan
+from .._text import counted, listed, number, quoted
+from .classes import Classes, check_truth
 
 
 class Setup:
-    def __init__(self, source: Source, model: Model) -> None:
-        self.source = source
+    def __init__(
+        self, source: Source, model: Model, task: Task | None, *, has_intervals: bool = True
+    ) -> None:
+        self.source, self.model, self.task, self.has_intervals = source, model, task, has_intervals
+        self.has_classes, self.has_marks = task in CLASSES_OR_SETS, task == "multilabel"
         self.labels = model.labels and tuple(map(self.typed, model.labels))
         self.options = self.typed_options(model.options)
+        self._decisions: dict[tuple[int, Any, Label], Decision] = {}
 
     def typed(self, label: Label) -> Label:
         """A file's labels were typed too, so text matches what it spells there."""
@@ -76,16 +48,39 @@ class Setup:
         return replace(options, pos_label=self.typed(options.pos_label))
 
     @cached_property
-    def _classes(self) -> Classes:
+    def marked_classes(self) -> tuple[Label, ...]:
+        head = self.source.head()
+        if not isinstance(head.truth, Marks):
+            head = Reading(self.task, labels=self.model.labels).applied(head, self.source.sides)
+        assert head.truth.names is not None
+        return head.truth.names
+
+    def _classes_of_columns(self, width: int) -> Classes:
         """This takes a pass of its own, which only columns of scores that do not state their classes need."""
         if self.labels:
             return Classes((), labels=self.labels)
-        return Classes(_collect(self.source, LabelCounts(Scope(), ())).keys[1].values)
+        head = None if self.source.is_repeatable else self.source.head().truth
+        if head is not None and (head.is_numeric or isinstance(head, Nested)):
+            return Classes(range(width))  # as a network's outputs are. Any other label is refused later
+        if head is not None:
+            raise InputError(
+                "batches are read once, so the class of each column of y_score must be given. Pass labels."
+            )
+        if len(truth := sorted(self._true_labels, key=label_order)) != width:
+            check_truth(truth, ())
+        return Classes(truth)
 
     @cached_property
-    def score_labels(self) -> list[tuple[Label, ...]]:
+    def _true_labels(self) -> frozenset[Label]:
+        labels: frozenset[Label] = self.source.fold(Plan((TrueLabels(Scope()),)))[0]
+        return labels
+
+    @cached_property
+    def score_labels(self) -> tuple[tuple[Label, ...], ...]:
         """For each model, the class of each column of scores. None stands for the default positive class."""
-        return [self._score_labels(side) for side in self.source.sides]
+        if self.has_marks:
+            return tuple(self.marked_classes * bool(side.score_width) for side in self.source.sides)
+        return tuple(self._score_labels(side) for side in self.source.sides)
 
     def _score_labels(self, side: Side) -> tuple[Label, ...]:
         names = side.score_names
@@ -93,7 +88,14 @@ class Setup:
             return names
         if side.score_width <= 1:
             return (self.options.pos_label,) * side.score_width
-        classes = self._classes
+        if (
+            names
+            and not self.source.is_repeatable
+            and not self.labels
+            and not self.source.head().truth.is_numeric
+        ):
+            return names
+        classes = self._classes_of_columns(side.score_width)
         if names and any(classes.index.find(name) is not None for name in names):
             return names
         spelled = {str(label).casefold() for label in classes.labels}
@@ -111,53 +113,134 @@ class Setup:
             )
         return tuple(classes.labels)
 
-    def unused_cutoff(self, options: Options) -> float | None:
-        """The call's or the model's, where it yields to y_pred."""
-        given = self.source.sides[0]
-        return (
-            _first(given.cutoff, self.options.cutoff) if given.has_pred and options.cutoff is None else None
-        )
+    def remarks(self, options: Options, decisions: Sequence[Decision]) -> tuple[str, ...]:
+        """What a message must say of how the labels were decided."""
+        given, remarks = self.source.sides[0], []
+        unused = _first(given.cutoff, self.options.cutoff)
+        if decisions and given.has_pred and options.cutoff is None and unused is not None:
+            remarks.append(
+                "by y_pred, "
+                f"not by the cutoff {unused if isinstance(unused, Target) else format(unused, 'g')}"
+            )
+        for whose, decision in zip(["the", "the baseline's"], decisions, strict=False):
+            if decision.target:
+                ends = dict.fromkeys(number(end(decision.cutoffs)) for end in (min, max))
+                remarks.append(f"{whose} cutoff for {decision.target} is {' to '.join(ends)}")
+        return tuple(remarks)
 
-    def decision(self, side: int, options: Options) -> Decision:
-        """``options`` may hold a gate's own cutoff, and the class whose column it applies to."""
-        given, labels = self.source.sides[side], self.score_labels[side]
-        cutoff, pos_label = options.cutoff, options.pos_label
+    def _cutoff(self, side: int, options: Options) -> tuple[Any, Label]:
+        """A gate's own, or else that which stands in for y_pred; and the class whose column it applies to."""
+        given, model = self.source.sides[side], self.options
+        if options.cutoff is not None:
+            return options.cutoff, options.pos_label
+        candidate = self.source.sides[0]
+        found = None if candidate.has_pred else _first(candidate.cutoff, model.cutoff)
+        if (
+            isinstance(found, Target)
+            and given.score_width
+            and given.cutoff is None
+            and (given.is_stored or not given.has_pred)
+        ):
+            return found, model.pos_label  # a baseline gets its own
+        return None if given.has_pred else _first(given.cutoff, model.cutoff), model.pos_label
+
+    def _can_decide(self, side: int, options: Options) -> str:
+        """Why it cannot, or nothing."""
+        given, (cutoff, _) = self.source.sides[side], self._cutoff(side, options)
+        if cutoff is None and given.has_pred:
+            return ""
+        if not (given.score_width or given.has_pred):
+            return "there is no y_pred. Pass it, or name its column under data."
+        if not given.score_width:
+            return "a cutoff needs scores, and there are none. Pass y_score."
+        if cutoff is None and (given.score_width == 1 or self.has_marks):
+            return "there are scores but no predicted labels. Pass y_pred, or a cutoff."
+        if isinstance(cutoff, Target) and self.has_marks:
+            return (
+                "a cutoff that is found from the data is of one class, and the task is multilabel. "
+                "Give a number."
+            )
+        return ""
+
+    def _decision(self, side: int, cutoff: Any, pos_label: Label) -> Decision:
+        labels = self.score_labels[side]
         if cutoff is None:
-            if given.has_pred:
-                return Decision()
-            cutoff, pos_label = _first(given.cutoff, self.options.cutoff), self.options.pos_label
-        if not labels:
-            raise MissingInputError("a cutoff needs scores, and there are none. Pass y_score.")
-        if cutoff is None:
-            if len(labels) == 1:
-                raise MissingInputError("there are scores but no predicted labels. Pass y_pred, or a cutoff.")
-            return Decision(labels)
+            return Decision() if self.source.sides[side].has_pred else Decision(labels)
+        column: int | None = 0
         if len(labels) == 1:
-            return Decision((_first(labels[0], 1),), 0, cutoff)
-        column = LabelIndex(labels).find(_first(pos_label, 1) if len(labels) == 2 else pos_label)
+            labels = (_first(labels[0], 1),)
+        elif not self.has_marks:
+            column = LabelIndex(labels).find(_first(pos_label, 1) if len(labels) == 2 else pos_label)
         if column is None:
             problem = "is needed" if pos_label is None else f"{quoted(pos_label)} must name a class"
             raise PosLabelError(f"pos_label {problem} for the cutoff. Set it to one of {listed(labels)}.")
-        return Decision(labels, column, cutoff)
+        if not isinstance(cutoff, Target):
+            return Decision(labels, column, (cutoff,))
+        batch = self.source.load(f"the cutoff for {cutoff}").batch
+        scores, runs = batch.outputs[side].y_score, batch.runs or constant(None, len(batch))
+        assert scores is not None
+        weights = np.ones(len(batch)) if batch.weights is None else batch.weights
+        columns = scores[:, column], is_class(batch.truth.labels, labels[column]), weights
+        each = ((runs.codes == code) & (weights > 0) for code in range(len(runs.values)))
+        found = (find_cutoff(cutoff, *(c[rows] for c in columns)) if rows.any() else np.inf for rows in each)
+        return Decision(labels, column, tuple(found), cutoff)
+
+    def can_decide(self, options: Options) -> bool:
+        return self.has_classes and not self._can_decide(0, options)
 
     def decisions(self, options: Options) -> tuple[Decision, ...]:
         """The candidate's, and the baseline's if it can decide."""
-        candidate = self.decision(0, options)
-        try:
-            return (candidate, self.decision(1, options)) if len(self.source.sides) > 1 else (candidate,)
-        except MissingInputError:
-            return (candidate,)
+        if why := self._can_decide(0, options):
+            raise MissingInputError(why)
+        keys = [
+            (side, *self._cutoff(side, options))
+            for side in range(len(self.source.sides))
+            if not self._can_decide(side, options)
+        ]
+        self._decisions |= {key: self._decision(*key) for key in keys if key not in self._decisions}
+        return tuple(self._decisions[key] for key in keys)
 
-    def sides_with(self, uses: str) -> int:
-        """How many models have this input, counting from the candidate."""
-        have = [side.has_pred if uses == "y_pred" else side.score_width > 0 for side in self.source.sides]
+    def cuts_each_class(self, question: Question) -> bool:
+        is_wide = self.source.sides[0].score_width > 1 and not self.has_marks
+        return question.per_class and question.options.cutoff is not None and is_wide
+
+    def counts(self, scope: Scope, decisions: tuple[Decision, ...]) -> Tallied:
+        return (MarkCounts if self.has_marks else LabelCounts)(scope, decisions)
+
+    def score_counts(self, scope: Scope) -> ScoreCounts:
+        return ScoreCounts(
+            scope, self._sides([side.score_width > 0 for side in self.source.sides], "y_score"), True
+        )
+
+    def _sides(self, have: Sequence[bool], what: str) -> int:
         if not have[0]:
-            raise MissingInputError(f"there is no {uses}. Pass it, or name its column under data.")
+            raise MissingInputError(f"there is no {what}. Pass it, or name its column under data.")
         return sum(have)
+
+    def sides_with(self, metric: Metric) -> int:
+        """How many models have what it reads, counting from the candidate."""
+        have = [
+            {"y_pred": side.has_pred, "y_score": side.score_width > 0, "values": metric.name in side.values}[
+                metric.uses
+            ]
+            for side in self.source.sides
+        ]
+        return self._sides(have, f"value {metric.name}" if metric.uses == "values" else metric.uses)
+
+    def view(self, metric: Metric, options: Options) -> tuple[int, View]:
+        """For a metric of means: how many models it can read, and what it must know to read them."""
+        if "cutoff" in metric.takes:
+            return len(decisions := self.decisions(options)), View(decisions=decisions)
+        sides = self.sides_with(metric)
+        if metric.uses != "y_score":
+            return sides, View()
+        return sides, View(self.score_labels[:sides], _first(self.options.pos_label, 1))
 
     def score_columns(self, side: int, classes: Classes) -> dict[int, int]:
         """From each class's position to its column."""
         labels = self.score_labels[side]
+        if self.has_marks:
+            return {position: position for position in range(len(labels))}
         if labels == (None,):
             if classes.default_positive is None:
                 raise classes.needs_pos_label("on the call or the model, to say which class y_score is of")
@@ -176,7 +259,7 @@ class Setup:
         if lacking := [label for position, label in enumerate(classes.labels) if position not in columns]:
             raise InputError(
                 f"y_score has columns for {listed(labels)}, but none for {listed(lacking)}. "
-                "Name a column after each class."
+                "Name a column after each class, or pass labels."
             )
         return columns
 

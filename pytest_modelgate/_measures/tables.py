@@ -1,25 +1,32 @@
-"""From a tally of labels as they came to a confusion table for each slice."""
+"""From tallies of labels as they came to tables of classes."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data.coded import Coded
+from .._data.coded import Coded, rows_by_code
 from .._spec.labels import Label, Not, label_order
-from .._summaries.confusion import Confusion
-from .._summaries.decisions import Decision
-from .._summaries.plan import Key, rows_by_key
-from .._summaries.tally import Tally
+from .._stats.confusion import Cells, Confusion, LabelSets
+from .._stats.decisions import Decision
+from .._stats.tally import Tally
 from .classes import Classes
+from .measure import Frame
 
 
 class Tables(NamedTuple):
-    by_slice: dict[Key, Confusion]
-    strays: list[Label]  # the predicted labels that are no class
-    focus: int | None  # where a cutoff set one of many classes against the rest, that class
+    cells: Cells
+    strays: Sequence[Label] = ()  # the predicted labels that are no class
+    focus: int | None = None  # where a cutoff set one of many classes against the rest, that class
+
+
+def rows_of_slices(tally: Tally, frame: Frame) -> list[Any]:
+    if len(frame.keys) == 1:
+        return [slice(None)]
+    found = dict(rows_by_code(frame.place_of_rows(tally.keys[0]), len(frame.keys)))
+    return [found.get(place, slice(0)) for place in range(len(frame.keys))]
 
 
 def as_classes(decided: Coded, classes: Classes) -> Coded:
@@ -35,28 +42,41 @@ def as_classes(decided: Coded, classes: Classes) -> Coded:
     return decided.relabel(label)
 
 
-def confusion_tables(tally: Tally, classes: Classes, decisions: Sequence[Decision]) -> Tables:
-    groups, truth, *decided = tally.keys
+def confusion_tables(tally: Tally, frame: Frame, classes: Classes, decisions: Sequence[Decision]) -> Tables:
+    slices, units, truth, *decided = tally.keys
     sides = [as_classes(key, classes) for key in decided]
-    predicted_labels = {label for side in sides for label in side.values}
-    strays = sorted(
-        (label for label in predicted_labels if classes.index.find(label) is None), key=label_order
-    )
+    predicted = {label for side in sides for label in side.values}
+    strays = sorted((label for label in predicted if classes.index.find(label) is None), key=label_order)
     beyond = {label: position for position, label in enumerate(strays, len(classes))}
     columns = [
         key.lookup(lambda label: beyond.get(label, classes.index.find(label)), np.intp)
         for key in (truth, *sides)
     ]
-    cuts = [each.labels[each.column] for each in decisions if each.cutoff is not None]
+    cuts = [each.label for each in decisions if each.cutoffs]
     cuts += [label.label for label in strays if isinstance(label, Not)]
     focus = classes.position(cuts[0]) if cuts and len(classes) > 2 else None
-    # In one order whatever the order of rows and batches, so that resampling gives the same interval.
-    order = np.lexsort(columns[::-1])
     assert tally.mass is not None
-    mass, size = tally.mass[:, order], max(2, len(classes) + len(strays))
-    true, *predicted = (column[order] for column in columns)
-    by_slice = {
-        key: Confusion(true[cells], tuple(side[cells] for side in predicted), mass[:, cells], size)
-        for key, cells in rows_by_key(groups[order]).items()
-    }
-    return Tables(by_slice, strays, focus)
+    place, size = frame.place_of_rows(slices), max(2, len(classes) + len(strays))
+    cells = Confusion(
+        place,
+        units.codes.astype(np.intp),
+        columns[0],
+        tuple(columns[1:]),
+        tally.mass,
+        size,
+        len(frame.keys),
+        len(units.values),
+    )
+    # In one order whatever the order of rows and batches, so that resampling gives the same interval.
+    return Tables(cells.taken(np.lexsort([*columns[::-1], place])), strays, focus)
+
+
+def label_set_tables(tally: Tally, frame: Frame, classes: Classes, decisions: Sequence[Decision]) -> Tables:
+    slices, units, names, patterns = tally.keys
+    label = names.lookup(lambda name: -1 if name is None else classes.index.find(name), np.intp)
+    bits = patterns.lookup(int, np.intp)
+    truth, *decided = ((bits >> shift) % 2 == 1 for shift in range(len(decisions), -1, -1))
+    assert tally.mass is not None
+    place, shape = frame.place_of_rows(slices), (len(classes), len(frame.keys), len(units.values))
+    cells = LabelSets(place, units.codes.astype(np.intp), truth, tuple(decided), tally.mass, *shape, label)
+    return Tables(cells.taken(np.argsort(place, kind="stable")))

@@ -10,7 +10,7 @@ from .._baselines import folder
 from .._errors import InputError
 from .._records import ChangeRecord, CheckRecord
 from .._spec.model import Model
-from .models import change, rule_of
+from .models import change
 
 _CONTENT = ("rows", "fingerprint")
 
@@ -87,7 +87,7 @@ def _metrics(summary: dict[str, Any]) -> dict[str, Any]:
 def _steps(old: dict[str, Any], new: dict[str, Any], model: Model | None) -> list[str]:
     """The metrics that baseline gates hold, old beside new."""
     before, after = _metrics(old), _metrics(new)
-    gates = [gate for gate in (model.gates if model else ()) if rule_of(gate).on_baseline]
+    gates = [gate for gate in (model.gates if model else ()) if gate.rule.on_baseline]
     held = [gate.name if gate.name in before else gate.question.metric.name for gate in gates] or list(
         before
     )[:3]

@@ -7,8 +7,8 @@ from dataclasses import dataclass, fields, is_dataclass
 from typing import Any
 
 from .._records import ChangeRecord
-from .._spec.model import Gate, Limit, Model
-from .._spec.rules import RULES, Rule
+from .._spec.model import Limit, Model
+from .._spec.rules import RULES
 from .._text import one_line, percent
 from .rulings import Settings, differences
 
@@ -17,10 +17,6 @@ _INHERITED = ("if_unsure", "confidence")  # they mean the same on a model as on 
 
 def change(model: str, name: str, message: str, *, easier: bool) -> ChangeRecord:
     return {"model": model, "name": name, "easier": easier, "message": one_line(message)}
-
-
-def rule_of(gate: Gate) -> Rule:
-    return RULES[gate.rule]
 
 
 def renamed_models(old: Mapping[str, Model], new: Mapping[str, Model]) -> dict[str, str]:
@@ -82,7 +78,7 @@ def _demands(model: Model) -> list[_Demand]:
     demands = []
     for gate in model.gates:
         rule, own = (
-            rule_of(gate).name,
+            gate.rule.name,
             {key: value for key, value in gate.settings.items() if key not in RULES},
         )
         settings = inherited | own | {rule: gate.limit, "metric": gate.question.metric.name}

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any, TypeAlias
 
-from .._spec.model import DEFAULT_CONFIDENCE, Limit
+from .._metrics.options import DEFAULT_CONFIDENCE
+from .._spec.model import Limit
 from .._spec.rules import IN_YAML
 
 Settings: TypeAlias = Mapping[str, Any]

@@ -12,18 +12,26 @@ from typing import Any
 
 from .._errors import ConfigError, InputError
 from .._files import is_hidden
+from .._metrics.catalogue import find_metric, known_metric
+from .._metrics.kinds import Metric
+from .._metrics.values import value_metric
 from .._text import quoted, suggestion
 from .gates import SettingError, build_gates, natural_rule, options_from
 from .model import Config, Gate, Model
-from .registry import Metric, find_metric, known_metric
-from .settings import DATA, GATE, MODEL, NAME, Setting
+from .parsers import NAME
+from .settings import DATA, GATE, MODEL, Setting
 from .yaml_tree import Node, config_error, read_tree
 
 OTHER_TABLES = {
     "baseline": "The old model's predictions: other columns of this table, or another path.",
     "train": "The predictions on the training rows, for max_overfit.",
 }
-_OUTPUTS = ("y_pred", "y_score")
+_OUTPUTS = ("y_pred", "y_score", "values")
+# Users' gates had these names before the metrics did, so they may still measure something else.
+_FREE_NAMES = (
+    *("pinball", "calibration_error", "top_k_accuracy", "hamming_loss"),
+    *("ndcg", "mrr", "map", "precision_at_k", "recall_at_k", "hit_rate"),
+)
 
 
 def load_config(path: Path, shown: str) -> Config:
@@ -58,13 +66,12 @@ class _Reader:
         model = Model(
             name,
             options=options_from(settings),
-            task=settings.get("task"),
-            labels=settings.get("labels"),
+            values={name: value_metric(name, way) for name, way in settings.get("values", {}).items()},
             description=settings.get("description"),
-            data=self._data(keys["data"]) if "data" in keys else {},
+            data=self._data(keys["data"], settings.get("values", ())) if "data" in keys else {},
             file=self._shown,
             settings=settings,
-        )
+        ).having(settings)
         gates = []
         for key, entry in self._mapping(keys["gates"], "gates", None, "Add one, as 'accuracy: 0.9'.").items():
             for item in entry.value if entry.value and isinstance(entry.value, list) else [entry]:
@@ -76,52 +83,55 @@ class _Reader:
         if not isinstance(node.value, str) or not node.value:
             keys = self._mapping(node, f"gate {quoted(name)}", GATE, "Give it a limit, or remove it.")
         with self._blame(keys.get("metric", named_at)):
-            metric = self._metric(name, keys)
-        keys = keys or {natural_rule(metric): node}
+            metric = self._metric(name, keys, model)
+        keys = keys or {natural_rule(metric).name: node}
         settings = self._settings(keys, GATE)
         lines = {key: child.line for key, child in keys.items()}
         try:
-            gates = build_gates(name, metric, settings, model.options, model.task, lines)
+            return build_gates(name, metric, settings, model.options, model.task, lines)
         except SettingError as error:
             raise self._error(keys.get(error.key, node), error) from None
-        return [replace(gate, settings=settings) for gate in gates]
 
-    def _metric(self, name: str, keys: Mapping[str, Node]) -> Metric:
-        if "metric" not in keys:
-            try:
-                return find_metric(name)
-            except InputError as error:
-                raise InputError(f"{error} A gate with a name of your own needs 'metric:'.") from None
-        metric = find_metric(keys["metric"].plain())
-        if known_metric(name) not in (None, metric):
+    def _metric(self, name: str, keys: Mapping[str, Node], model: Model) -> Metric:
+        named = keys["metric"].plain() if "metric" in keys else name
+        try:
+            metric = find_metric(named, model.values)
+        except InputError as error:
+            own_name = "" if "metric" in keys else " A gate with a name of your own needs 'metric:'."
+            raise InputError(f"{error}{own_name} Declare a number of your own under 'values:'.") from None
+        if (model.values.get(name) or known_metric(name)) not in (None, metric) and name not in _FREE_NAMES:
             raise InputError(f"a gate named {name} cannot measure {metric.name}. Give it another name.")
         if not name.isprintable() or not name or "::" in name:
             raise InputError(f"{quoted(name)} cannot be part of a test's name. Use a plain word.")
         return metric
 
-    def _data(self, node: Node) -> dict[str, dict[str, Any]]:
+    def _data(self, node: Node, declared: Collection[str]) -> dict[str, dict[str, Any]]:
         remedy = "Give it path, y_true and y_pred."
         keys = self._mapping(node, "data", [*DATA, *OTHER_TABLES], remedy)
         test = self._settings(keys, DATA)
-        for needed in (["path"], ["y_true"], _OUTPUTS):
+        own_columns = {name: name for name in declared}
+        if declared:
+            test["values"] = own_columns | test.get("values", {})
+        has_truth = "values" not in test or test.keys() & {"y_true", "y_pred", "y_score"}
+        for needed in [["path"], *([["y_true"], ["y_pred", "y_score"]] if has_truth else [])]:
             if not test.keys() & needed:
                 raise self._error(node, f"data has no {' or '.join(needed)}. {remedy}")
-        if test["y_true"] in (test.get("y_pred"), test.get("y_score")):
+        if _columns(test, ["y_true"]) & _columns(test, ["y_pred", "y_score"]):
             raise self._error(node, "the truth and the predictions are the same column. Name another.")
         tables = {"test": test}
         for role in OTHER_TABLES.keys() & keys:
             own = self._settings(self._mapping(keys[role], role, DATA, "Give it a path or a y_pred."), DATA)
-            # Naming one output drops both, or the model's own scores would pose as the baseline's.
-            dropped = [
-                *(_OUTPUTS if own.keys() & _OUTPUTS else ()),
-                "ids" if role == "train" else "sample_weight",
-            ]
-            table = tables[role] = {
-                **{key: value for key, value in test.items() if key not in dropped},
-                **own,
-            }
-            shares_a_column = any(key in table and table[key] == test.get(key) for key in _OUTPUTS)
-            if shares_a_column and self._files(table["path"]) & self._files(test["path"]):
+            is_same_file = self._files(own.get("path", test["path"])) & self._files(test["path"])
+            if own.get("sheet", test.get("sheet")) != test.get("sheet") and "sheet" in test:
+                is_same_file = set()
+            dropped = ["ids"] if role == "train" else ["sample_weight", "groups"]
+            # Naming one output drops the others, or the model's own would pose as the baseline's.
+            if own.keys() & _OUTPUTS:
+                dropped += _OUTPUTS
+                if declared and not is_same_file:
+                    own["values"] = own_columns | own.get("values", {})
+            table = tables[role] = {key: value for key, value in test.items() if key not in dropped} | own
+            if is_same_file and _columns(table, _OUTPUTS) & _columns(test, _OUTPUTS):
                 raise self._error(
                     keys[role],
                     f"{role} would compare the predictions with themselves. Give another path or column.",
@@ -168,6 +178,11 @@ class _Reader:
 
     def _error(self, node: Node, message: object) -> ConfigError:
         return config_error(self._shown, node.line, message)
+
+
+def _columns(table: Mapping[str, Any], keys: Collection[str]) -> set[str]:
+    named = (table[key] for key in keys if key in table)
+    return {column for each in named for column in (each.values() if isinstance(each, dict) else [each])}
 
 
 def _key_hint(key: str, valid: Collection[str]) -> str:

@@ -7,10 +7,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._errors import InputError
-from .._text import number
-from .model import LEVEL_RULES, Gate, Limit, Options, Question, Scope
-from .registry import Metric, Task
-from .settings import OPTIONS, RULES, Amount
+from .._metrics.kinds import Metric, Task
+from .._metrics.options import Options
+from .._text import number, quoted
+from .model import Gate, Limit, Question, Scope
+from .parsers import Amount
+from .rules import MAX, MAX_REGRESSION, MIN, RULES, Rule
+from .settings import OPTIONS
+
+_SEARCHED = (MIN, MAX, MAX_REGRESSION)
 
 
 class SettingError(InputError):
@@ -21,8 +26,8 @@ class SettingError(InputError):
         self.key = key
 
 
-def natural_rule(metric: Metric) -> str:
-    return "min" if metric.greater_is_better else "max"
+def natural_rule(metric: Metric) -> Rule:
+    return MIN if metric.greater_is_better else MAX
 
 
 def options_from(settings: Mapping[str, Any]) -> Options:
@@ -39,40 +44,41 @@ def build_gates(
 ) -> list[Gate]:
     """One gate for each rule in ``settings``."""
     limits = {
-        rule: _limit(metric, rule, amount) for rule, amount in settings.items() if rule in (*RULES, "below")
+        RULES[key]: _limit(metric, RULES[key], amount) for key, amount in settings.items() if key in RULES
     }
     if not limits:
-        raise SettingError(f"{name} has no rule. Give it one, as in {{{natural_rule(metric)}: ...}}.")
+        raise SettingError(f"{name} has no rule. Give it one, as in {{{natural_rule(metric).name}: ...}}.")
     _check_direction(metric, limits)
-    question = Question(
-        metric,
-        options_from(settings),
-        Scope(settings.get("by", ()), settings.get("where", ())),
-        settings.get("per_class", False),
-    )
+    scope = Scope(settings.get("by", ()), settings.get("where", ()))
+    question = Question(metric, options_from(settings), scope, settings.get("per_class", False))
     check_question(question, model, task)
-    if "max_disparity" in limits and not question.scope.by:
-        raise SettingError("max_disparity compares slices. Name their column with by.", "max_disparity")
-    warns = settings.get("severity") == "warn"
-    return [
-        Gate(name, question, rule, limit, settings.get("min_rows"), warns, lines[rule] if lines else None)
+    gates = [
+        Gate(
+            name,
+            question,
+            rule,
+            limit,
+            settings.get("min_rows"),
+            settings.get("severity") == "warn",
+            lines[rule.name] if lines else None,
+            settings.get("search", ()),
+            settings.get("waive", ()),
+            _doubt(metric, rule, limit, settings[rule.name]),
+            settings,
+        )
         for rule, limit in limits.items()
     ]
+    for gate in gates:
+        _check_slicing(gate)
+    return gates
 
 
 def check_question(question: Question, model: Options, task: Task | None = None) -> None:
     metric, own = question.metric, question.options.given()
-    takes = {"confidence", "if_unsure", metric.option}
-    if metric.family in ("labels", "scores") or (metric.family == "custom" and "cutoff" in own):
-        takes.add("pos_label")
-    if metric.family in ("labels", "custom") and metric.uses == "y_pred":
-        takes.add("cutoff")
-    if metric.by_class:
-        takes.add("average")
-    for key in own.keys() - takes:
+    for key in own.keys() - metric.effective(question.options):
         raise SettingError(f"{key} has no effect on {metric.name}. Remove it.", key)
-    if metric.needs_option and metric.option not in {**model.given(), **own}:
-        raise SettingError(f"{metric.name} needs {metric.option}. Set it on the gate or on its model.")
+    for key in set(metric.needs) - {*model.given(), *own}:
+        raise SettingError(f"{metric.name} needs {key}. Set it on the gate or on its model.")
     if question.per_class and not metric.by_class:
         raise SettingError(
             f"{metric.name} has no value for a single class. Use per_class with recall, precision or f1.",
@@ -80,19 +86,53 @@ def check_question(question: Question, model: Options, task: Task | None = None)
         )
     for key in own.keys() & {"pos_label", "average"} if question.per_class else ():
         raise SettingError(f"per_class checks every class, so {key} has no effect. Remove one of them.", key)
-    if task and metric.task not in (None, task):
-        raise SettingError(f"{metric.name} is a {metric.task} metric, but the task is {task}. Change one.")
+    if task and metric.tasks and task not in metric.tasks:
+        raise SettingError(
+            f"{metric.name} is a {metric.tasks[0]} metric, but the task is {task}. Change one."
+        )
 
 
-def _limit(metric: Metric, rule: str, amount: Amount) -> Limit:
+def _check_slicing(gate: Gate) -> None:
+    question, rule = gate.question, gate.rule
+    if rule.against == "slices" and not question.scope.by:
+        raise SettingError(f"{rule.name} compares slices. Name their column with by.", rule.name)
+    known = {*question.scope.columns, *gate.search} - {*question.scope.by * (rule.against == "slices")}
+    for name in {name for waiver in gate.waivers for name, _ in waiver.where} - known:
+        raise SettingError(
+            f"{rule.name} gives no verdict for a slice of {quoted(name)}, "
+            "so this waiver could cover nothing. "
+            "Name a column of the gate's by, where or search, or leave the waiver's where out.",
+            "waive",
+        )
+    if not gate.search:
+        return
+    if rule not in _SEARCHED:
+        raise SettingError(f"search serves min, max and max_regression, and not {rule.name}.", rule.name)
+    if question.options.if_unsure:
+        raise SettingError("search fails only what is proven bad, so it takes no if_unsure.", "if_unsure")
+    if question.scope.by or question.per_class:
+        key = "by" if question.scope.by else "per_class"
+        raise SettingError(f"search makes its own slices, so it takes no {key}. Make them two gates.", key)
+    if not question.metric.has_interval:
+        raise SettingError(
+            f"{question.metric.name} has no interval, so search could prove nothing.", "search"
+        )
+
+
+def _range(metric: Metric, rule: Rule, limit: Limit) -> tuple[float, float]:
     low, high = metric.gated_range
-    if rule in LEVEL_RULES:
+    if rule.against is None:
+        return low, high
+    # What cannot fall below 0 cannot lose more than all of itself.
+    is_capped = metric.greater_is_better and low == 0 and not rule.is_gain
+    return 0.0, (1.0 if is_capped else math.inf) if limit.is_share else high - low
+
+
+def _limit(metric: Metric, rule: Rule, amount: Amount) -> Limit:
+    limit = Limit(amount.plain, amount.percent)
+    if rule.against is None:
         limit = Limit(amount.number if metric.unit == "%" else amount.plain)
-    else:
-        limit = Limit(amount.plain, amount.percent)
-        # What cannot fall below 0 cannot lose more than all of itself.
-        is_capped = metric.greater_is_better and low == 0 and rule != "min_improvement"
-        low, high = 0.0, (1.0 if is_capped else math.inf) if limit.is_share else high - low
+    low, high = _range(metric, rule, limit)
     if low <= limit.amount <= high:
         return limit
     if math.isinf(low) or math.isinf(high):
@@ -104,25 +144,40 @@ def _limit(metric: Metric, rule: str, amount: Amount) -> Limit:
         hint = f' Did you mean {amount.number / 100:g}, or "{amount.number:g}%"?'
     elif metric.signed:
         hint = " Gates judge its absolute value, so one max covers both sides."
-    typed = f"{amount.number:g}{'%' if amount.percent else ''}"
-    what = "a limit" if rule in LEVEL_RULES else rule
-    raise SettingError(f"{typed} is out of range: {what} on {metric.name} must be {allowed}.{hint}", rule)
+    what = "a limit" if rule.against is None else rule.name
+    raise SettingError(
+        f"{amount} is out of range: {what} on {metric.name} must be {allowed}.{hint}", rule.name
+    )
 
 
-def _check_direction(metric: Metric, limits: Mapping[str, Limit]) -> None:
-    right = natural_rule(metric)
-    given = {"max" if rule == "below" else rule: rule for rule in limits if rule in LEVEL_RULES}
-    if given and right not in given:
-        (wrong,) = given.values()
+def _doubt(metric: Metric, rule: Rule, limit: Limit, typed: Amount) -> str:
+    low, high = _range(metric, rule, limit)
+    said = f"{rule.name} {typed} on {metric.name}"
+    if not (rule.is_gain or rule.is_strict) and limit.amount == (low if rule.is_floor else high):
+        return f"no model can break {said}. Tighten it, or remove it."
+    if rule.against or not typed.percent or metric.unit == "%":
+        return ""
+    if metric.in_unit_of_truth:
+        return (
+            f"{said} is read as {limit.amount:g} in the truth's unit, not as a share of the truth. "
+            "For a share, gate wape or mape."
+        )
+    if rule.is_floor and 0 < typed.number < 1:
+        return f"{said} is read as {limit.amount:g}. Did you mean {typed.number:g}, with no percent sign?"
+    return ""
+
+
+def _check_direction(metric: Metric, limits: Mapping[Rule, Limit]) -> None:
+    levels = {rule.is_floor: (rule, limit) for rule, limit in limits.items() if rule.against is None}
+    if levels and metric.greater_is_better not in levels:
+        ((wrong, _),) = levels.values()
         better = "higher" if metric.greater_is_better else "lower"
         raise SettingError(
-            f"{better} {metric.name} is better, so {wrong} alone would pass a worse model. "
-            f"Did you mean {right}?",
-            wrong,
+            f"{better} {metric.name} is better, so {wrong.name} alone would pass a worse model. "
+            f"Did you mean {natural_rule(metric).name}?",
+            wrong.name,
         )
-    if "min" in limits and "max" in limits and limits["min"].amount > limits["max"].amount:
+    if len(levels) == 2 and (floor := levels[True][1].amount) > (ceiling := levels[False][1].amount):
         raise SettingError(
-            f"min {number(limits['min'].amount)} is above max {number(limits['max'].amount)}, "
-            "so nothing can pass. Swap them.",
-            "min",
+            f"min {number(floor)} is above max {number(ceiling)}, so nothing can pass. Swap them.", "min"
         )

@@ -43,7 +43,7 @@ def label_from_text(text: str) -> Label:
 
 
 def plain_label(value: Any) -> Label:
-    """A NumPy or tensor scalar, or a whole float as the plain Python value that it stands for."""
+    """A NumPy or tensor scalar, bytes or a whole float as the plain Python value that it stands for."""
     if (
         hasattr(value, "dtype")
         and getattr(value, "ndim", None) == 0
@@ -52,6 +52,8 @@ def plain_label(value: Any) -> Label:
         value = value.item()
     if isinstance(value, float) and value.is_integer():
         return int(value)
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
     if isinstance(value, str) and type(value) not in (str, Typed):
         return str.__str__(value)
     return value

@@ -4,45 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from .._errors import InputError
+from .._metrics.kinds import Metric, Task
+from .._metrics.options import Options
+from .._metrics.values import Value
 from .._text import quoted, suggestion
-from .labels import Label
-from .registry import Metric, Task
+from .labels import Label, LabelIndex
+from .rules import Rule
 
-DEFAULT_CONFIDENCE = 0.95
-BASELINE_RULES = ("max_regression", "min_improvement")
-LEVEL_RULES = ("min", "max", "below")
-FLOOR_RULES = ("min", "min_improvement")
+Where: TypeAlias = tuple[tuple[str, Any], ...]  # each column with its value, or a tuple of those it may have
 
 
-@dataclass(frozen=True)
-class Options:
-    pos_label: Label | None = None
-    average: str | None = None
-    cutoff: float | None = None
-    confidence: float | None = None
-    beta: float | None = None
-    weights: str | None = None
-    n_features: int | None = None
-    if_unsure: str | None = None
-
-    def given(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if value is not None}
-
-    def over(self, model: Options) -> Options:
-        """These options, with the model's filling the gaps.
-
-        A model's cutoff is not inherited: it only stands in for a missing ``y_pred``.
-        """
-        average = None if self.pos_label is not None else model.average
-        return Options(**{**vars(model), "cutoff": None, "average": average, **self.given()})
-
-    @property
-    def level(self) -> float:
-        return self.confidence or DEFAULT_CONFIDENCE
+def any_of(wanted: Any) -> tuple[Label, ...]:
+    return wanted if isinstance(wanted, tuple) else (wanted,)
 
 
 @dataclass(frozen=True)
@@ -50,11 +28,17 @@ class Scope:
     """Which rows a gate looks at, and how it slices them."""
 
     by: tuple[str, ...] = ()
-    where: tuple[tuple[str, Label], ...] = ()
+    where: Where = ()
+    is_search: bool = False  # numbers are cut into ranges, and there may be more slices
 
     @property
     def columns(self) -> tuple[str, ...]:
         return (*self.by, *(name for name, _ in self.where))
+
+    def slice(self, key: tuple[Label, ...]) -> dict[str, Any] | None:
+        """A slice as results name it, from its value in each column of ``by``."""
+        where = {name: list(wanted) if isinstance(wanted, tuple) else wanted for name, wanted in self.where}
+        return where | dict(zip(self.by, key, strict=False)) or None
 
 
 @dataclass(frozen=True)
@@ -62,7 +46,7 @@ class Question:
     """What to measure."""
 
     metric: Metric
-    options: Options = Options()
+    options: Options = field(default_factory=Options)
     scope: Scope = Scope()
     per_class: bool = False
 
@@ -81,30 +65,69 @@ class Limit:
 
 
 @dataclass(frozen=True)
+class Waiver:
+    where: Where
+    until: date
+    reason: str
+
+    def covers(self, found: Mapping[str, Any] | None) -> bool:
+        """Whether all rows of this slice are among its own."""
+
+        def holds(name: str, wanted: Any) -> bool:
+            if found is None or name not in found:
+                return False
+            index, values = LabelIndex(any_of(wanted)), found[name]
+            return all(
+                index.find(each) is not None for each in (values if isinstance(values, list) else [values])
+            )
+
+        return all(holds(name, wanted) for name, wanted in self.where)
+
+
+@dataclass(frozen=True)
 class Gate:
     """One rule on one metric."""
 
     name: str
     question: Question
-    rule: str
+    rule: Rule
     limit: Limit
     min_rows: int | None = None
     warns: bool = False
     line: int | None = None
+    search: tuple[str, ...] = ()
+    waivers: tuple[Waiver, ...] = ()
+    doubt: str = ""  # why its limit may not be what its author meant
     settings: Mapping[str, Any] = field(default_factory=dict, compare=False)  # parsed, by YAML key
+
+    @property
+    def has_own_name(self) -> bool:
+        return self.name not in (self.question.metric.name, *self.question.metric.aliases)
 
 
 @dataclass(frozen=True)
 class Model:
     name: str | None = None
     gates: tuple[Gate, ...] = ()
-    options: Options = Options()
+    options: Options = field(default_factory=Options)
     task: Task | None = None
     labels: tuple[Label, ...] | None = None
+    logits: bool | None = None
+    ignore_label: Label | None = None
+    min_shared: float | None = None
+    values: Mapping[str, Value] = field(default_factory=dict)
     description: str | None = None
     data: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # "test", "baseline" and "train"
     file: str | None = None
+    warnings: tuple[str, ...] = ()  # of the call that named it
     settings: Mapping[str, Any] = field(default_factory=dict, compare=False)  # parsed, by YAML key
+
+    def having(self, settings: Mapping[str, Any]) -> Model:
+        """With those of the settings that say how its input is read."""
+        return replace(self, **{key: settings[key] for key in settings.keys() & _OF_INPUT})
+
+
+_OF_INPUT = ("task", "labels", "logits", "ignore_label", "min_shared")
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 
@@ -14,6 +15,8 @@ class Rule:
     is_floor: bool = False  # its value must reach the limit, and not stay under it
     is_strict: bool = False  # a value that equals the limit is beyond it
     verdicts: tuple[str, str] = ("", "")  # of a metric that is beyond its limit, and of one that is not
+    reference: str = ""  # what it compares with, in a sentence
+    versus: str = ""  # the same after "worse" or "the same", with a place for "than" or "as"
 
     @property
     def on_baseline(self) -> bool:
@@ -35,16 +38,18 @@ MAX = Rule(
     "max", "The metric must be at most this.", verdicts=("is above the maximum", "is within the maximum")
 )
 BELOW = Rule("below", "", is_strict=True, verdicts=("is not below the limit", "is below the limit"))
-MAX_REGRESSION = Rule(
-    "max_regression", "The metric may be worse than the baseline by at most this.", "baseline"
+_on_baseline = partial(Rule, against="baseline", reference="the baseline", versus="{} the baseline")
+MAX_REGRESSION = _on_baseline("max_regression", "The metric may be worse than the baseline by at most this.")
+MIN_IMPROVEMENT = _on_baseline(
+    "min_improvement", "The metric must be better than the baseline by at least this.", is_floor=True
 )
-MIN_IMPROVEMENT = Rule(
-    "min_improvement",
-    "The metric must be better than the baseline by at least this.",
-    "baseline",
-    is_floor=True,
+MAX_OVERFIT = Rule(
+    "max_overfit",
+    "Test may be worse than train by at most this.",
+    "train",
+    reference="train",
+    versus="on test {} on train",
 )
-MAX_OVERFIT = Rule("max_overfit", "Test may be worse than train by at most this.", "train")
 MAX_DISPARITY = Rule(
     "max_disparity", "The best and worst slices of `by` may differ by at most this.", "slices"
 )

@@ -6,9 +6,11 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from .._metrics.catalogue import BUILT_IN
 from .config import OTHER_TABLES
-from .registry import BUILT_IN
-from .settings import DATA, GATE, LIMIT, MODEL, RULES, Setting
+from .parsers import LIMIT
+from .rules import IN_YAML
+from .settings import DATA, GATE, MODEL, Setting
 
 
 def _object(settings: Mapping[str, Setting], required: list[str], **nested: Any) -> dict[str, Any]:
@@ -27,7 +29,7 @@ def _ref(name: str, description: str) -> dict[str, Any]:
 
 def schema() -> dict[str, Any]:
     names = {name: metric for metric in BUILT_IN.values() for name in (metric.name, *metric.aliases)}
-    rules: dict[str, Any] = _object(GATE, []) | {"anyOf": [{"required": [rule]} for rule in RULES]}
+    rules: dict[str, Any] = _object(GATE, []) | {"anyOf": [{"required": [rule.name]} for rule in IN_YAML]}
     rules["properties"]["metric"]["examples"] = list(names)
     one_gate = [LIMIT.schema, {"$ref": "#/definitions/rules"}]
     gates = {
@@ -37,9 +39,7 @@ def schema() -> dict[str, Any]:
         "properties": {name: _ref("gate", f"{metric.meaning}.") for name, metric in names.items()},
         "additionalProperties": {"$ref": "#/definitions/gate"},
     }
-    data = _object(
-        DATA, ["path", "y_true"], **{key: _ref("table", text) for key, text in OTHER_TABLES.items()}
-    )
+    data = _object(DATA, ["path"], **{key: _ref("table", text) for key, text in OTHER_TABLES.items()})
     data["description"] = "A predictions file to gate with no Python."
     models = {
         "description": "The models, by name.",

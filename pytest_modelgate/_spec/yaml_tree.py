@@ -16,7 +16,7 @@ import yaml
 from .._errors import ConfigError
 from .._text import one_line, quoted
 from .labels import Typed
-from .settings import Null
+from .parsers import Null
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 20

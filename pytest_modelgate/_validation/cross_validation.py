@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-from functools import partial
+import math
 from typing import Any
 
 from .._api.arguments import checked_name, configured_model
 from .._api.entry import entry
-from .._errors import InputError, MissingInputError
 from .._gates.check import Check
-from .._gates.judge import Judge
-from .._gates.results import Result
-from .._gates.shown import Shown, shown_questions
-from .._measures.measure import Subject
-from .._measures.study import Study
+from .._gates.judge import Circumstances, verdicts
+from .._gates.results import Metrics, Result
+from .._gates.shown import Shown, estimates, shown_questions
+from .._gates.waivers import needless, waived
+from .._measures.evaluation import Evaluation
+from .._measures.measure import Measure, Problem
 from .._progress import progress
 from .._records import Detail
 from .._run import is_reported
-from .._spec.model import Gate, Model, Question
-from .fitting import Dataset, check_estimator
-from .folds import Folds, Protocol
+from .._spec.model import Gate, Model
+from .fitting import Dataset, blamed, check_estimator
+from .folds import Folds, fit_folds, plan_folds
 
 _MOST_DRAWN_METRICS = 6
 
@@ -35,64 +35,102 @@ def cross_validate(
     repeats: int = 1,
     seed: int = 0,
     cv: Any = None,
+    groups: Any = None,
     case: str | None = None,
 ) -> Result:
     """Fit a fresh copy of the estimator on each fold, and apply the model's gates to the mean over folds.
 
-    ``cv`` takes a scikit-learn splitter or ``(train, test)`` pairs, for groups and time series.
+    ``groups`` keeps the rows of each group in one fold. ``cv`` takes a scikit-learn splitter or
+    ``(train, test)`` pairs, as for a time series.
     """
     found, case = configured_model(model), checked_name("case", case)
     check_estimator(estimator, "estimator")
     questions = [gate.question.under(found.options) for gate in found.gates]
     splitting = {"folds": folds, "repeats": repeats, "seed": seed, "cv": cv}
-    protocol = Protocol(found, questions, Dataset(X, y), estimator, splitting)
-    asked = shown_questions(found, protocol.task, found.gates, has_rows=True)
+    protocol = plan_folds(found, questions, Dataset(X, y, groups), estimator, splitting)
     with progress() as show:
-        fitted = Folds(
-            protocol, estimator, [*questions, *asked.values()], with_train=True, name=model, show=show
+        fitted = fit_folds(protocol, estimator, model, show, with_train=True)
+    shown = Shown(shown_questions(fitted.test.setup, found.gates))
+    for evaluation in filter(None, [fitted.test, fitted.train]):
+        with blamed(model):
+            for question in questions:
+                evaluation.ask(question)
+            shown.ask(evaluation, shown.questions)
+            evaluation.update()
+    judged = [
+        (
+            gate,
+            [
+                waived(gate, each)
+                for each in verdicts(gate, found, _measure(fitted, found, gate), Circumstances())
+            ],
         )
-
-    gates = [
-        result
         for gate in found.gates
-        for result in Judge(gate, found).verdicts(partial(_subjects, fitted, found, gate))
     ]
-    shown = Shown(asked, fitted.measure)
-    each = [Shown(asked, study.measure).result(found, study.rows) for study in fitted.test]
-    result = shown.result(found, protocol.data.rows, gates=gates, case=case, folds=each)
-    return Check(result, _detail(protocol, fitted, shown) if is_reported() else {}).conclude()
+    result = Result(
+        shown.estimate(fitted.measure, shown.questions),
+        [each for _, results in judged for each in results],
+        protocol.data.rows,
+        found.name,
+        case,
+        folds=_each_fold(fitted.test, shown, found),
+        _confidence=found.options.level,
+        _titles=shown.titles,
+    )
+    warnings = [
+        *(f"{found.file}:{gate.line}: {gate.doubt}" for gate in found.gates if gate.doubt),
+        *needless(judged, found),
+    ]
+    return Check(result, shown.metrics, _detail(fitted, shown) if is_reported() else {}, warnings).conclude()
 
 
-def _subjects(fitted: Folds, model: Model, gate: Gate) -> list[Subject]:
-    if gate.rule not in ("min", "max", "max_overfit"):
-        raise MissingInputError(
-            f"{gate.rule} is not supported in cross-validation. Gate it on a test set, with check."
+def _measure(fitted: Folds, model: Model, gate: Gate) -> Measure | Problem:
+    if gate.search or gate.rule.against not in (None, "train"):
+        what = "search" if gate.search else gate.rule.name
+        return Problem(f"{what} is not supported in cross-validation. Gate it on a test set, with check.")
+    return fitted.measure(gate.question.under(model.options), versus_train=gate.rule.against == "train")
+
+
+def _each_fold(evaluation: Evaluation, shown: Shown, model: Model) -> list[Result]:
+    folds, level = range(len(evaluation.runs)), model.options.level
+    measures = {name: shown.answered(evaluation.by_run, name) for name in shown.questions}
+    found = {name: estimates(measure, level, folds) for name, measure in measures.items() if measure}
+    return [
+        Result(
+            Metrics({name: estimate for name, each in found.items() if (estimate := each[at])}),
+            rows=evaluation.census.runs[fold].rows,
+            model=model.name,
+            _confidence=level,
+            _titles=shown.titles,
         )
-    return fitted.subjects(gate.question.under(model.options), versus_train=gate.rule == "max_overfit")
+        for at, fold in enumerate(evaluation.runs)
+    ]
 
 
-def _value(study: Study, question: Question) -> float | None:
-    try:
-        return study.measure(question).value()
-    except InputError:
-        return None
+def _values(evaluation: Evaluation | None, shown: Shown, name: str, folds: int) -> list[float | None]:
+    measure = evaluation and shown.answered(evaluation.by_run, name)
+    return [
+        None if math.isnan(value) else value
+        for value in (measure.values().tolist() if measure else [math.nan] * folds)
+    ]
 
 
-def _detail(protocol: Protocol, fitted: Folds, shown: Shown) -> Detail:
-    model = protocol.model
+def _detail(fitted: Folds, shown: Shown) -> Detail:
+    protocol = fitted.protocol
+    model, folds = protocol.model, len(protocol.pairs)
     gated = dict.fromkeys(
-        gate.name if gate.name in shown.metrics else gate.question.metric.name for gate in model.gates
+        gate.name if gate.has_own_name else gate.question.metric.name for gate in model.gates
     )
     return {
         "description": model.description,
         "task": protocol.task,
         "confidence": model.options.level,
-        "metrics": shown.facts(None, fitted.train_measure),
-        "fold_count": len(protocol.pairs),
+        "metrics": shown.facts(protocol.task, None, fitted.train_measure),
+        "fold_count": folds,
         "folds": {
             name: {
-                "train": [_value(study, shown.questions[name]) for study in fitted.train],
-                "test": [_value(study, shown.questions[name]) for study in fitted.test],
+                "train": _values(fitted.train, shown, name, folds),
+                "test": _values(fitted.test, shown, name, folds),
             }
             for name in [name for name in gated if name in shown.metrics][:_MOST_DRAWN_METRICS]
         },

@@ -6,7 +6,7 @@ import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,9 +14,11 @@ from .._data.coded import Array
 from .._data.column import Column
 from .._data.containers import check_indexes, count_rows, pandas_index, take_rows, to_array
 from .._data.predictions import Predictions
+from .._data.source import Input
 from .._errors import InputError
 from .._spec.labels import Label, label_order, plain_label
 from .._text import counted, one_line
+from .grouped import read_groups
 
 
 def check_estimator(estimator: Any, name: str) -> None:
@@ -59,8 +61,24 @@ def _scores_pairs(estimator: Any) -> bool:
     )
 
 
+class Predicted(NamedTuple):
+    truth: Any
+    y_pred: Any
+    y_score: dict[Label, Array] | None
+    logits: bool | None
+
+    def checked(self, *, has_scores: bool, has_cutoff: bool) -> Input:
+        y_score = self.y_score if has_scores else None
+        y_pred = None if has_cutoff and y_score else self.y_pred
+        given = Predictions(
+            self.truth, y_pred, y_score=y_score, logits=self.logits if y_score else None
+        )._input
+        given.sides = (replace(given.sides[0], is_fitted=True),)
+        return given
+
+
 class Dataset:
-    def __init__(self, X: Any, y: Any) -> None:
+    def __init__(self, X: Any, y: Any, groups: Any = None) -> None:
         self.rows = count_rows(X, "X")
         self.truth = Column.of(y, "y")
         if len(self.truth) != self.rows or not self.rows:
@@ -68,8 +86,9 @@ class Dataset:
                 f"X has {counted(self.rows, 'row')} and y has {len(self.truth):,}. Pass the same rows."
             )
         self.truth.complete()
-        check_indexes({"X": pandas_index(X), "y": pandas_index(y)})
-        self._X, self._y = X, y
+        check_indexes({"X": pandas_index(X), "y": pandas_index(y), "groups": pandas_index(groups)})
+        self._X, self._y, self.groups = X, y, groups
+        self._group_codes = None if groups is None else read_groups(groups, self.rows).codes
 
     def classes(self, rows: Array | slice = slice(None)) -> list[Label]:
         return sorted(self.truth.labels[rows].used().values, key=label_order)
@@ -85,16 +104,14 @@ class Dataset:
         return fresh
 
     def predict(
-        self, fitted: Any, rows: Array, trained_on: Array, classes: list[Label] | None, *, has_cutoff: bool
-    ) -> Predictions:
-        y_score = None if classes is None else self._scores(fitted, rows, trained_on, classes)
-        y_pred = None if has_cutoff and y_score else fitted.predict(take_rows(self._X, rows))
-        predictions = Predictions(self.truth[rows].data, y_pred, y_score=y_score)
-        predictions._source.sides = (replace(predictions._source.sides[0], is_fitted=True),)
-        return predictions
+        self, fitted: Any, rows: Array, trained_on: Array, classes: list[Label] | None, *, logits: bool | None
+    ) -> Predicted:
+        logits = logits if score_method(fitted) == "decision_function" else False
+        y_score = None if classes is None else self._scores(fitted, rows, trained_on, classes, logits)
+        return Predicted(self.truth[rows].data, fitted.predict(take_rows(self._X, rows)), y_score, logits)
 
     def _scores(
-        self, fitted: Any, rows: Array, trained_on: Array, classes: list[Label]
+        self, fitted: Any, rows: Array, trained_on: Array, classes: list[Label], logits: bool | None
     ) -> dict[Label, Array] | None:
         method = score_method(fitted)
         if method is None or (method == "decision_function" and len(classes) > 2 and _scores_pairs(fitted)):
@@ -107,11 +124,14 @@ class Dataset:
         table = to_array(getattr(fitted, method)(take_rows(self._X, rows)), method)
         table = table.reshape(len(table), -1)
         if table.shape[1] == 1 and len(known) == 2:
-            table = np.hstack([1 - table if method == "predict_proba" else -table, table])
+            table = np.hstack(
+                [1 - table if method == "predict_proba" else 0 * table if logits else -table, table]
+            )
         unseen = [label for label in classes if label not in known]
         if table.shape[1] != len(known) or (unseen and method != "predict_proba"):
             return None
-        return {**dict(zip(known, table.T, strict=True)), **dict.fromkeys(unseen, np.zeros(len(table)))}
+        columns = dict(zip(known, table.T, strict=True)) | dict.fromkeys(unseen, np.zeros(len(table)))
+        return {label: columns[label] for label in sorted(columns, key=label_order)}
 
     def splits(self, cv: Any) -> list[tuple[Array, Array]]:
         """The checked pairs of a splitter, or of the user's own list."""
@@ -119,12 +139,12 @@ class Dataset:
             raise InputError(
                 "cv must be a splitter or (train, test) pairs. For a number of folds, pass folds=."
             )
+        given = [] if self.groups is None else [self.groups]
         try:
-            pairs = list(cv.split(self._X, self._y) if hasattr(cv, "split") else cv)
+            pairs = list(cv.split(self._X, self._y, *given) if hasattr(cv, "split") else cv)
         except (TypeError, ValueError) as error:
             raise InputError(
-                "cv could not split the rows: "
-                f"{one_line(error)} If it needs groups, pass cv=cv.split(X, y, groups)."
+                f"cv could not split the rows: {one_line(error)} If it needs groups, pass them as groups=."
             ) from error
         if not pairs:
             raise InputError("cv gives no folds. If it is a generator, it was used up: make it a list.")
@@ -149,4 +169,10 @@ class Dataset:
             )
         if shared := len(np.intersect1d(parts[0], parts[1])):
             raise InputError(f"{name} has {counted(shared, 'row')} in both train and test. Keep them apart.")
+        if (codes := self._group_codes) is not None and (
+            shared := len(np.intersect1d(*(codes[part] for part in parts)))
+        ):
+            raise InputError(
+                f"{name} has {counted(shared, 'group')} in both train and test. Leave cv out, or mend it."
+            )
         return parts[0], parts[1]

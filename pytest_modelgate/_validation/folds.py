@@ -1,110 +1,117 @@
-"""One estimator's studies on every fold, and the means over them."""
+"""One estimator's predictions on every fold, and the means over them."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .._data.coded import Array
-from .._errors import InputError, MissingInputError
-from .._gates.engine import against_train
-from .._measures.combined import FoldMean
-from .._measures.measure import Measure, Subject
-from .._measures.setup import Setup, stated_task
-from .._measures.study import Study
+from .._data.reading import Reading
+from .._data.source import Runs
+from .._errors import InputError
+from .._measures.combined import OverFolds, Unpaired
+from .._measures.evaluation import Evaluation
+from .._measures.measure import Measure, Problem
+from .._measures.setup import Setup
+from .._measures.task import possible_tasks
+from .._metrics.kinds import Task
 from .._spec.model import Model, Question
-from .._spec.registry import Task
-from .fitting import Dataset, blamed, score_method
+from .fitting import Dataset, Predicted, blamed, score_method
 from .splits import kfold
 
 
+@dataclass(frozen=True)
 class Protocol:
     """The task, the classes and the splits, which every candidate shares."""
 
-    def __init__(
-        self,
-        model: Model,
-        questions: Sequence[Question],
-        data: Dataset,
-        estimator: Any,
-        splitting: dict[str, Any],
-    ) -> None:
-        self.data = data
-        self.task: Task = stated_task(model, questions) or (
-            "classification"
-            if model.labels or score_method(estimator) or not data.truth.is_numeric
-            else "regression"
+    data: Dataset
+    model: Model
+    task: Task
+    classes: list[Any] | None
+    pairs: list[tuple[Array, Array]]
+    folds: int | None = None
+    repeats: int = 1
+
+
+def plan_folds(
+    model: Model, questions: Sequence[Question], data: Dataset, estimator: Any, splitting: dict[str, Any]
+) -> Protocol:
+    has_classes = model.labels or score_method(estimator) or not data.truth.is_numeric
+    task: Task = next(
+        iter(possible_tasks(model, questions)), "classification" if has_classes else "regression"
+    )
+    if task not in ("classification", "regression"):
+        raise InputError(
+            f"cross-validation takes one label or number a row, and the task is {task}. Use check."
         )
-        self.classes = data.classes() if self.task == "classification" else None
-        self.model = replace(model, labels=model.labels or (tuple(self.classes) if self.classes else None))
-        cv = splitting.pop("cv")
-        self.pairs: list[tuple[Array, Array]]
-        self.repeats, self.folds = 1, None
-        if cv is None:
-            self.pairs = kfold(data.truth.data, stratify=self.classes is not None, **splitting)
-            self.repeats, self.folds = int(splitting["repeats"]), int(splitting["folds"])
-        elif splitting != {"folds": 5, "repeats": 1, "seed": 0}:
-            raise InputError("cv decides the splits, so folds, repeats and seed have no effect. Remove them.")
-        else:
-            self.pairs = data.splits(cv)
+    classes = data.classes() if task == "classification" else None
+    model = replace(model, labels=model.labels or (tuple(classes) if classes else None))
+    if (cv := splitting.pop("cv")) is None:
+        pairs = kfold(data.truth.data, stratify=classes is not None, groups=data.groups, **splitting)
+        return Protocol(data, model, task, classes, pairs, int(splitting["folds"]), int(splitting["repeats"]))
+    if splitting != {"folds": 5, "repeats": 1, "seed": 0}:
+        raise InputError("cv decides the splits, so folds, repeats and seed have no effect. Remove them.")
+    return Protocol(data, model, task, classes, data.splits(cv))
 
 
+@dataclass(frozen=True)
 class Folds:
-    def __init__(
-        self,
-        protocol: Protocol,
-        estimator: Any,
-        questions: Sequence[Question],
-        *,
-        with_train: bool,
-        name: str,
-        show: Callable[[str], None],
-    ) -> None:
-        """``name`` starts the lines of progress and of errors."""
-        self._protocol = protocol
-        self.test: list[Study] = []
-        self.train: list[Study] = []
-        data, total = protocol.data, len(protocol.pairs)
-        has_cutoff = protocol.model.options.cutoff is not None
-        for number, (train, test) in enumerate(protocol.pairs, 1):
-            show(f"modelgate: {name}, fold {number} of {total}")
-            for studies, rows in [(self.test, test), (self.train, train)][: 1 + with_train]:
-                with blamed(f"{name}, fold {number} of {total}"):
-                    if rows is test:
-                        fitted = data.fit(estimator, train)
-                    source = data.predict(
-                        fitted, rows, train, protocol.classes, has_cutoff=has_cutoff
-                    )._source
-                    studies.append(Study(Setup(source, protocol.model), protocol.task, questions))
+    """Each evaluation has the folds in the place of runs."""
 
-    def subjects(self, question: Question, *, versus_train: bool = False) -> list[Subject]:
+    protocol: Protocol
+    test: Evaluation
+    train: Evaluation | None
+
+    def _mean(self, found: Measure | Problem) -> Measure | Problem:
+        return (
+            found
+            if isinstance(found, Problem)
+            else OverFolds(found, self.test.runs, self.protocol.folds, self.protocol.repeats)
+        )
+
+    def measure(self, question: Question, *, versus_train: bool = False) -> Measure | Problem:
         if question.scope.columns:
-            raise MissingInputError(
-                "by and where are not supported in cross-validation. Gate slices on a test set."
-            )
-        if question.metric.uses == "y_score" and not all(s.source.sides[0].score_width for s in self.test):
-            raise MissingInputError(
+            return Problem("by and where are not supported in cross-validation. Gate slices on a test set.")
+        if question.metric.uses == "y_score" and not self.test.source.sides[0].score_width:
+            return Problem(
                 "the estimator gives no score for each class. It needs predict_proba or decision_function."
             )
-        each = [study.subjects(question) for study in self.test]
-        if versus_train:
-            each = [
-                against_train(subjects, train, question)
-                for subjects, train in zip(each, self.train, strict=True)
-            ]
-        return [
-            same[0]._replace(measure=self._mean([one.measure for one in same]))
-            for same in zip(*each, strict=True)
+        found = self.test.by_run(question)
+        is_compared = versus_train and self.train and isinstance(found, Measure)
+        return self._mean(Unpaired(found, self.train.by_run(question)) if is_compared else found)  # type: ignore[arg-type, union-attr]
+
+    def train_measure(self, question: Question) -> Measure | Problem:
+        assert self.train is not None
+        return self._mean(self.train.by_run(question))
+
+
+def fit_folds(
+    protocol: Protocol, estimator: Any, name: str, show: Callable[[str], None], *, with_train: bool
+) -> Folds:
+    """``name`` starts the lines of progress and of errors.
+
+    The evaluations have yet to be asked their questions.
+    """
+    data, model, total = protocol.data, protocol.model, len(protocol.pairs)
+    parts: list[list[Predicted]] = [[] for _ in range(1 + with_train)]
+    for number, (train, test) in enumerate(protocol.pairs, 1):
+        show(f"modelgate: {name}, fold {number} of {total}")
+        with blamed(f"{name}, fold {number} of {total}"):
+            fitted = data.fit(estimator, train)
+            for part, rows in zip(parts, (test, train), strict=False):
+                part.append(data.predict(fitted, rows, train, protocol.classes, logits=model.logits))
+                part[-1].checked(has_scores=True, has_cutoff=False)
+    has_scores = all(each.y_score for part in parts for each in part)
+    reading = Reading(protocol.task, labels=model.labels, ignore_label=model.ignore_label)
+
+    def evaluation(part: list[Predicted]) -> Evaluation:
+        inputs = [
+            each.checked(has_scores=has_scores, has_cutoff=model.options.cutoff is not None) for each in part
         ]
+        return Evaluation(
+            Setup(Runs(inputs, range(1, total + 1)).opened(reading), model, protocol.task),
+            has_same_runs=False,
+        )
 
-    def measure(self, question: Question) -> Measure:
-        (subject,) = self.subjects(question)
-        return subject.measure
-
-    def train_measure(self, question: Question) -> Measure:
-        return self._mean([study.measure(question) for study in self.train])
-
-    def _mean(self, measures: Sequence[Measure]) -> Measure:
-        support = sum(measure.support for measure in measures) // self._protocol.repeats
-        return FoldMean(measures, self._protocol.folds, support)
+    return Folds(protocol, evaluation(parts[0]), evaluation(parts[1]) if with_train else None)

@@ -14,10 +14,11 @@ from .._api.entry import entry
 from .._data.coded import Array, Coded, concatenate, encode
 from .._data.column import Column, as_key, is_missing
 from .._data.containers import count_rows, frame_columns, library, to_array
+from .._data.nested import is_sparse
 from .._errors import InputError
 from .._gates.check import Check
 from .._gates.results import GateResult, Result
-from .._spec.settings import whole_numbers
+from .._spec.parsers import whole_numbers
 from .._text import counted, listed, quoted
 
 _FIRST_FEW = 5
@@ -31,7 +32,7 @@ def assert_no_leakage(train: Any, test: Any, *, max_shared: int = 0, model: str 
     """
     limit = whole_numbers(0).parse("max_shared", max_shared)
     ours, theirs = _columns(train, "train"), _columns(test, "test")
-    if _is_sparse(train) != _is_sparse(test) or (_is_sparse(train) and train.shape[1:] != test.shape[1:]):
+    if is_sparse(train) != is_sparse(test) or (is_sparse(train) and train.shape[1:] != test.shape[1:]):
         raise InputError("train and test must both be sparse, with the same columns, or both be dense.")
     if frame_columns(train) is None or frame_columns(test) is None or len(ours) == len(theirs) == 1:
         ours, theirs = (dict(enumerate(columns.values())) for columns in (ours, theirs))
@@ -42,7 +43,7 @@ def assert_no_leakage(train: Any, test: Any, *, max_shared: int = 0, model: str 
 
     first, *others = theirs.values()
     examples = shared[:_FIRST_FEW].tolist()
-    if others or _is_sparse(test):
+    if others or is_sparse(test):
         which = f"at test {'row' if len(examples) == 1 else 'rows'} {listed(examples)}, counting from 0"
     else:
         which = listed(first.at(row) for row in examples)
@@ -63,10 +64,6 @@ def assert_no_leakage(train: Any, test: Any, *, max_shared: int = 0, model: str 
     return Check(Result(gates=[gate], rows=len(first), model=checked_name("model", model))).conclude()
 
 
-def _is_sparse(table: Any) -> bool:
-    return hasattr(table, "tocsr")
-
-
 def _columns(table: Any, name: str) -> dict[Any, Column]:
     if isinstance(table, (set, frozenset)):
         table = list(table)
@@ -76,7 +73,7 @@ def _columns(table: Any, name: str) -> dict[Any, Column]:
         )
     if library(table) != "dask" and not count_rows(table, name):
         raise InputError(f"{name} has no rows. Check the split that made it.")
-    if _is_sparse(table):
+    if is_sparse(table):
         return {0: Column(encode(np.array(list(_sparse_rows(table)), object)), name)}
     if (named := frame_columns(table)) is None:
         if library(table) in ("", "dask"):

@@ -11,14 +11,16 @@ import numpy as np
 from .._api.arguments import MetricOptions, model_under, read_keywords
 from .._api.entry import entry
 from .._errors import InputError, UndefinedMetricError
+from .._gates.shown import estimates
+from .._measures.measure import Problem
+from .._metrics.catalogue import find_metric
 from .._progress import progress
 from .._run import current_recorder
 from .._spec.gates import check_question, options_from
 from .._spec.model import Question
-from .._spec.registry import Task, find_metric
 from .._text import quoted
 from .fitting import Dataset, blamed, check_estimator
-from .folds import Folds, Protocol
+from .folds import fit_folds, plan_folds
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -26,7 +28,6 @@ if TYPE_CHECKING:
 
 class SelectKeywords(MetricOptions, total=False):
     confidence: float | None
-    task: Task | None
 
 
 class Ranked(NamedTuple):
@@ -59,6 +60,7 @@ def select(
     repeats: int = 1,
     seed: int = 0,
     cv: Any = None,
+    groups: Any = None,
     **options: Unpack[SelectKeywords],
 ) -> Selection:
     """Cross-validate the candidates on the same folds, and refit the best on all of ``X``.
@@ -73,21 +75,26 @@ def select(
     model, question = model_under(None, settings), Question(found, options_from(settings))
     check_question(question, model.options, model.task)
     splitting = {"folds": folds, "repeats": repeats, "seed": seed, "cv": cv}
-    protocol = Protocol(model, [question], Dataset(X, y), next(iter(candidates.values())), splitting)
+    protocol = plan_folds(
+        model, [question], Dataset(X, y, groups), next(iter(candidates.values())), splitting
+    )
 
     ranking, average = [], None
     with progress() as show:
         for name, estimator in candidates.items():
             title = f"candidate {quoted(name)}"
-            fitted = Folds(protocol, estimator, [question], with_train=False, name=title, show=show)
-            try:
+            fitted = fit_folds(protocol, estimator, title, show, with_train=False)
+            with blamed(title):
+                fitted.test.ask(question)
+                fitted.test.update()
                 measure = fitted.measure(question)
-                ranking.append(Ranked(name, **vars(measure.estimate(question.options.level))))
+            if isinstance(measure, Problem):
+                raise InputError(f"{title}: {measure.text}")
+            if np.isnan(measure.values()[0]):
+                ranking.append(Ranked(name, None, None, None, measure.problem(0).of(found)))
+            else:
+                ranking.append(Ranked(name, **vars(estimates(measure, question.options.level)[0])))
                 average = measure.average
-            except UndefinedMetricError as error:
-                ranking.append(Ranked(name, None, None, None, str(error)))
-            except InputError as error:
-                raise InputError(f"{title}: {error}") from None
 
     def badness(ranked: Ranked) -> float:
         if ranked.value is None:

@@ -12,8 +12,9 @@ from .._data.column import Column
 from .._data.containers import count_rows
 from .._errors import InputError
 from .._spec.labels import label_order
-from .._spec.settings import FLAG, NUMBER, whole_numbers
+from .._spec.parsers import FLAG, NUMBER, whole_numbers
 from .._text import counted, quoted
+from .grouped import deal_groups, read_groups
 
 
 class Holdout(NamedTuple):
@@ -26,9 +27,18 @@ class Holdout(NamedTuple):
 
 @entry
 def holdout(
-    y: Any, *, validation: float = 0.2, test: float = 0.2, stratify: bool = False, seed: int = 0
+    y: Any,
+    *,
+    validation: float = 0.2,
+    test: float = 0.2,
+    stratify: bool = False,
+    seed: int = 0,
+    groups: Any = None,
 ) -> Holdout:
-    """Split the rows at random. ``validation`` and ``test`` are shares, and ``validation`` may be 0."""
+    """Split the rows at random. ``validation`` and ``test`` are shares, and ``validation`` may be 0.
+
+    ``groups`` keeps the rows of each group in one part.
+    """
     shares = [NUMBER.parse("validation", validation), NUMBER.parse("test", test)]
     if min(shares) < 0 or not shares[1] or sum(shares) >= 1:
         raise InputError(
@@ -38,18 +48,10 @@ def holdout(
         )
     wanted = np.array([1 - sum(shares), *shares])
     strata = _strata(y, stratify)
-    part_of, owed = np.empty(len(strata), np.intp), np.zeros(3)
-    for rows in _shuffled(strata, _random(seed)):
-        quotas = np.round(len(rows) * wanted, 9)
-        sizes = np.floor(quotas).astype(int)
-        owed += quotas - sizes
-        # The rows left over go to the parts that rounding has cost the most so far.
-        favoured = np.argsort(np.where(quotas > sizes, -owed, np.inf), kind="stable")[
-            : len(rows) - sizes.sum()
-        ]
-        sizes[favoured] += 1
-        owed[favoured] -= 1
-        part_of[rows] = np.repeat(np.arange(3), sizes)
+    if groups is None:
+        part_of = _deal_rows(strata, wanted, _random(seed))
+    else:
+        part_of = deal_groups(read_groups(groups, len(strata)), strata, wanted, _random(seed))
     parts = Holdout(*(np.flatnonzero(part_of == part) for part in range(3)))
     for name, part, share in zip(parts._fields, parts, wanted, strict=True):
         if share and not len(part):
@@ -62,9 +64,12 @@ def holdout(
 
 @entry
 def kfold(
-    y: Any, *, folds: int = 5, repeats: int = 1, stratify: bool = False, seed: int = 0
+    y: Any, *, folds: int = 5, repeats: int = 1, stratify: bool = False, seed: int = 0, groups: Any = None
 ) -> list[tuple[Array, Array]]:
-    """``(train, test)`` row positions for each fold. Each repeat shuffles the rows anew."""
+    """``(train, test)`` row positions for each fold. Each repeat shuffles the rows anew.
+
+    ``groups`` keeps the rows of each group in one fold.
+    """
     folds, repeats = whole_numbers(2).parse("folds", folds), whole_numbers(1).parse("repeats", repeats)
     strata, random = _strata(y, stratify), _random(seed)
     sizes = np.bincount(strata.codes)
@@ -76,11 +81,33 @@ def kfold(
             "Use fewer folds, or add rows."
         )
     pairs = []
-    fold_of = np.empty(len(strata), np.intp)
+    fold_of, whole = (
+        np.empty(len(strata), np.intp),
+        None if groups is None else read_groups(groups, len(strata)),
+    )
     for _ in range(repeats):
-        fold_of[np.concatenate(_shuffled(strata, random))] = np.arange(len(strata)) % folds
+        if whole is None:
+            fold_of[np.concatenate(_shuffled(strata, random))] = np.arange(len(strata)) % folds
+        else:
+            fold_of = deal_groups(whole, strata, np.full(folds, 1 / folds), random)
         pairs += [(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in range(folds)]
     return pairs
+
+
+def _deal_rows(strata: Coded, wanted: Array, random: np.random.RandomState) -> Array:
+    part_of, owed = np.empty(len(strata), np.intp), np.zeros(3)
+    for rows in _shuffled(strata, random):
+        quotas = np.round(len(rows) * wanted, 9)
+        sizes = np.floor(quotas).astype(int)
+        owed += quotas - sizes
+        # The rows left over go to the parts that rounding has cost the most so far.
+        favoured = np.argsort(np.where(quotas > sizes, -owed, np.inf), kind="stable")[
+            : len(rows) - sizes.sum()
+        ]
+        sizes[favoured] += 1
+        owed[favoured] -= 1
+        part_of[rows] = np.repeat(np.arange(3), sizes)
+    return part_of
 
 
 def _random(seed: int) -> np.random.RandomState:
@@ -98,9 +125,7 @@ def _strata(y: Any, stratify: bool) -> Coded:
     try:
         return Column.of(y, "y").complete().labels.used()
     except InputError as error:
-        raise InputError(
-            f"stratify needs classes, but {str(error).partition('. ')[0]}. Leave stratify off for quantities."
-        ) from None
+        raise InputError(f"stratify needs classes, so leave it off for quantities: {error}") from None
 
 
 def _shuffled(strata: Coded, random: np.random.RandomState) -> list[Array]:

@@ -109,7 +109,7 @@ SERIES = pd.Series([1.0, 2.0, 3.0])
         ({"y_pred": [1]}, "y_true has 3 rows but y_pred has 1"),
         ({"y_true": [], "y_pred": []}, "no rows"),
         ({"y_pred": None}, "no predictions"),
-        ({"y_true": [[1, 0], [0, 1], [1, 0]]}, r"y_true has shape \(3, 2\)"),
+        ({"sample_weight": [[1, 0], [0, 1], [1, 0]]}, r"sample_weight has shape \(3, 2\)"),
         ({"y_pred": 3}, "y_pred must be a list"),
         ({"y_pred": {1, 2, 3}}, "y_pred must be a list"),
         ({"y_pred": (value for value in range(3))}, "y_pred must be a list"),

@@ -93,7 +93,7 @@ def test_by_hand(name, y_true, y_pred, options, expected):
         ("r2", [0.1] * 3, [0.2] * 3, "constant"),
         ("mape", [0, 0, 0, 10], [0, 0, 0, 14], "zero"),
         ("wape", [0, 0], [1, 0], "zero"),
-        ("rmsle", [1, 2], [1, -0.5], "negative"),
+        ("rmsle", [1, 2], [1, -1], "negative"),
         ("mse", [1e200, 0], [0, 0], "too large"),
         ("roc_auc", [1, 1], [0.2, 0.4], "one class"),
         ("average_precision", [1, 1], [0.2, 0.4], "one class"),

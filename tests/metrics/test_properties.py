@@ -6,14 +6,22 @@ import pytest
 from sklearn import metrics as sk
 
 from pytest_modelgate import evaluate, metrics
-from pytest_modelgate._spec.registry import ALIASES, BUILT_IN
+from pytest_modelgate._metrics.catalogue import ALIASES, BUILT_IN
 from tests.support import assert_same_metrics
 
-OPTIONS = {"fbeta": {"beta": 2}, "adjusted_r2": {"n_features": 3}}
+OPTIONS = {
+    "fbeta": {"beta": 2},
+    "adjusted_r2": {"n_features": 3},
+    "pinball": {"quantile": 0.9},
+    "top_k_accuracy": {"k": 2},
+}
+OF_ONE_VALUE = {
+    name: each for name, each in BUILT_IN.items() if {"regression", "classification"} & {*each.tasks}
+}
 CASES = [
     (name, classes)
-    for name, metric in BUILT_IN.items()
-    for classes in ([0] if metric.family == "regression" else [2, 4])
+    for name, metric in OF_ONE_VALUE.items()
+    for classes in ([0] if "regression" in metric.tasks else [2, 4][name == "top_k_accuracy" :])
 ]
 every_metric = pytest.mark.parametrize(("name", "classes"), CASES)
 seeds = pytest.mark.parametrize("seed", range(3))
@@ -28,7 +36,7 @@ def sample(name, classes, seed, rows=150):
     truth = random.integers(classes, size=rows)
     odds = random.integers(1, 6, (rows, classes)) + 2 * np.eye(classes)[truth]  # few values, so many ties
     scores = odds / odds.sum(axis=1, keepdims=True)
-    if BUILT_IN[name].family == "labels":
+    if BUILT_IN[name].uses == "y_pred":
         return truth, scores.argmax(axis=1), weights
     return truth, scores[:, 1] if classes == 2 else scores, weights
 
@@ -69,6 +77,13 @@ def adjusted_r2(y, p, sample_weight):
     return 1 - (1 - sk.r2_score(y, p, sample_weight=sample_weight)) * (rows - 1) / (rows - 4)
 
 
+def calibration_error(y, s, sample_weight):
+    claimed, came_true = (s, y) if s.ndim == 1 else (s.max(axis=1), s.argmax(axis=1) == y)
+    rows = pd.DataFrame({"gap": claimed - came_true, "weight": 1 if sample_weight is None else sample_weight})
+    bins = np.digitize(claimed, np.arange(1, 15) / 15, right=True)
+    return (rows.gap * rows.weight).groupby(bins).sum().abs().sum() / rows.weight.sum()
+
+
 def mean_of(term):
     return lambda y, p, sample_weight: np.average(term(y, p), weights=sample_weight)
 
@@ -103,11 +118,16 @@ REFERENCES = {
     "average_precision": ranked(sk.average_precision_score),
     "log_loss": sk.log_loss,
     "brier": brier,
+    "pinball": lambda *a, **k: sk.mean_pinball_loss(*a, alpha=0.9, **k),
+    "calibration_error": calibration_error,
+    "top_k_accuracy": mean_of(
+        lambda y, s: [sorted(row)[-3] < row[true] for true, row in zip(y, s, strict=True)]
+    ),
 }
 
 
 def test_no_metric_is_forgotten():
-    assert REFERENCES.keys() == BUILT_IN.keys()
+    assert REFERENCES.keys() == OF_ONE_VALUE.keys()
     assert set(metrics.__all__) == {
         *BUILT_IN,
         *ALIASES,
@@ -170,7 +190,7 @@ def test_row_order_changes_nothing(name, classes, seed):
 def test_renaming_classes_changes_nothing(name, classes):
     truth, second, _ = sample(name, classes, 0)
     names = np.array(["zebra", "고양이", "moth", "ant"])[:classes]
-    renamed = names[second] if BUILT_IN[name].family == "labels" else second
+    renamed = names[second] if BUILT_IN[name].uses == "y_pred" else second
     renamed = pd.DataFrame(second, columns=names) if second.ndim == 2 else renamed
     options = {"pos_label": names[1]} if classes == 2 else {}
     assert ours(name, names[truth], renamed, **options) == pytest.approx(ours(name, truth, second), rel=1e-12)

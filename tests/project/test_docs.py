@@ -14,10 +14,10 @@ import pytest
 import yaml
 
 import pytest_modelgate
+from pytest_modelgate._metrics.catalogue import metric_names
 from pytest_modelgate._plugin import options
 from pytest_modelgate._spec import settings
 from pytest_modelgate._spec.config import load_config
-from pytest_modelgate._spec.registry import metric_names
 from tests.conftest import ROOT
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -79,7 +79,15 @@ def test_references_leave_nothing_out(page, words):
 def test_only_the_documented_names_are_public():
     others = {name for name in dir(pytest_modelgate) if not name.startswith(("_", "assert_"))}
     errors = {"ConfigError", "GateFailure", "InputError", "UndefinedMetricError"}
-    assert others == errors | {"Predictions", "evaluate", "holdout", "kfold", "metrics", "register_metric"}
+    assert others == errors | {
+        "Predictions",
+        "check",
+        "evaluate",
+        "holdout",
+        "kfold",
+        "metrics",
+        "register_metric",
+    }
 
 
 @pytest.mark.parametrize("service", ["github", "gitlab"])

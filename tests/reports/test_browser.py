@@ -243,7 +243,7 @@ def test_a_gate_reads_in_plain_words_and_as_the_table_does(visit):
     assert "close call It misses the limit, but by so little that noise could explain it." in north
     regression = texts(page, f"{card('churn')} .item.failed:has-text('than the baseline')")[0]
     change, interval = texts(page, f"{card('churn')} tbody tr:first-child :is(.change, .paired)")[:2]
-    assert (change, interval) == ("0.138 worse", "0.073 to 0.199")
+    assert (change, interval) == ("0.138 worse", "0.072 to 0.202")
     assert regression.count(change) == 2
     assert interval in regression
     assert all(" better " in text for text in texts(page, ".item:has-text('mae by region') .figure"))

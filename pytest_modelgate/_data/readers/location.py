@@ -15,6 +15,7 @@ from ..._run import shown_path
 from ..table import Role, Table
 
 _TABLES = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "metadata/*.metadata.json*": "an Iceberg"}
+_OF_TEXT = re.compile(r"\.(csv|tsv|tab|psv|txt|xlsx)(\.gz)?$", re.IGNORECASE)
 _UNFINISHED = re.compile(
     r"_temporary|_(task_)?tmp\..*|\.(spark|hive)-staging.*|.*\._COPYING_|\..*\.inprogress(\..*)?"
 )
@@ -32,6 +33,11 @@ class Location:
 
     def __str__(self) -> str:
         return shown_path(self.folder / self.path)
+
+    @property
+    def is_text(self) -> bool:
+        """Whether it is known, without a look, that no cell can hold a list."""
+        return self.format in ("csv", "xlsx") if self.format else bool(_OF_TEXT.search(self.path))
 
     def files(self) -> dict[Path, tuple[str, ...]]:
         """Each file, with the folders between it and the path, which may be partitions."""
@@ -72,9 +78,7 @@ def _glob(root: Path, parts: Sequence[str]) -> list[Path]:
 
 
 def _is_shown(path: Path, root: Path) -> bool:
-    """As for Spark, ``_day=1`` is a partition. Excel keeps a ``~$`` file beside an open workbook."""
-    names = path.relative_to(root).parts
-    return not any((is_hidden(n) and not re.match(r"_.*=", n)) or n.startswith("~$") for n in names)
+    return not any(map(is_hidden, path.relative_to(root).parts))
 
 
 def _walk(path: Path) -> Iterator[Path]:

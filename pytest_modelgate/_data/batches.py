@@ -1,0 +1,128 @@
+"""An iterable of batches, as a data loader gives them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from .._errors import InputError
+from .._text import counted, quoted
+from .batch import Batch, Side
+from .column import Place
+from .containers import count_rows, frame_columns, to_array
+from .layout import Layout
+from .stream import RawTable, Stream, no_column
+from .table import Table
+
+_GATHERED_CELLS = 200_000  # smaller batches cost more in bookkeeping than in arithmetic
+
+
+class Batches(Stream):
+    is_repeatable = False
+
+    def __init__(self, batches: Iterable[Any], layout: Layout, side: Side) -> None:
+        super().__init__(layout, side)
+        self._batches = batches
+        self._begun: list[
+            Iterator[tuple[int, dict[Any, Any]]]
+        ] = []  # a pass that a look at the head has started
+
+    def __str__(self) -> str:
+        return "batches"
+
+    def is_same_table(self, other: Stream) -> bool:
+        return isinstance(other, Batches) and other._batches is self._batches
+
+    def no_rows(self) -> InputError:
+        return InputError(
+            "data gave no rows. If it is a generator, it was used up: make a new one for each check."
+        )
+
+    def _pass(self) -> Iterator[tuple[int, dict[Any, Any]]]:
+        return self._begun.pop() if self._begun else enumerate(map(_columns, self._batches))
+
+    @cached_property
+    def first(self) -> Table:
+        rest = self._pass()
+        for begun in rest:
+            if (table := self._table(*begun)).rows:
+                self._begun.append(chain([begun], rest))
+                return table
+        raise self.no_rows()
+
+    def tables(self) -> Iterator[Table]:
+        return (table for each in self._pass() if (table := self._table(*each)).rows)
+
+    def _table(self, index: int, given: dict[Any, Any]) -> Table:
+        required, columns = self.layout.required(self.reading), {}
+        for name in dict.fromkeys([*required, *self.layout.slice_columns(self.reading).values()]):
+            if name in given:
+                columns[name] = _copied(given[name], f"column {quoted(name)} of batch {index:,}")
+            elif name in required:
+                raise InputError(f"in batch {index:,}, {no_column(name, given)}")
+            else:
+                self.absent[name] = no_column(name, given)
+        lengths = {
+            name: count_rows(each, f"column {quoted(name)} of batch {index:,}")
+            for name, each in columns.items()
+        }
+        (first, rows), *others = lengths.items()
+        for name in (name for name, length in others if length != rows):
+            raise InputError(
+                f"in batch {index:,}, {quoted(first)} has {counted(rows, 'row')} but {quoted(name)} has "
+                f"{lengths[name]:,}. Give each column the same rows."
+            )
+        return RawTable(
+            columns, rows, Place(f"row {{:,}} of batch {index:,} (counting from 0)".format, is_part=True)
+        )
+
+    def batches(self) -> Iterator[Batch]:
+        width = 3 + sum(side.score_width for side in self.sides)
+        gathered: list[Batch] = []
+        rows = start = 0
+        for batch in super().batches():
+            if gathered and (rows * width >= _GATHERED_CELLS or _form(batch) != _form(gathered[0])):
+                yield _joined(gathered, start)
+                gathered, start, rows = [], start + rows, 0
+            gathered.append(batch)
+            rows += len(batch)
+        if gathered:
+            yield _joined(gathered, start)
+
+
+def _form(batch: Batch) -> list[Any]:
+    """Batches join only if they have the same."""
+    widths = [each.y_score.shape[1] for each in batch.outputs if each.y_score is not None]
+    return [type(batch.truth), *(type(each.y_pred) for each in batch.outputs), *widths]
+
+
+def _joined(batches: list[Batch], start: int) -> Batch:
+    place = Place(lambda row: f"row {start + row:,} of all batches (counting from 0)", is_part=True)
+    batch = Batch.joined(batches)
+    outputs = (
+        replace(each, y_pred=each.y_pred and replace(each.y_pred, place=place)) for each in batch.outputs
+    )
+    return replace(batch, truth=replace(batch.truth, place=place), outputs=tuple(outputs))
+
+
+def _columns(batch: Any) -> dict[Any, Any]:
+    columns = batch.items() if isinstance(batch, Mapping) else frame_columns(batch)
+    if columns is None:
+        raise InputError(
+            f"a batch of data is a {type(batch).__name__}. Each must be a data frame, "
+            "or a mapping of columns "
+            "such as {'label': labels, 'logits': model(images)}."
+        )
+    return dict(columns)
+
+
+def _copied(column: Any, name: str) -> Any:
+    """A loader may fill the same buffer again for its next batch."""
+    if isinstance(column, np.ndarray) or hasattr(column, "detach"):
+        return to_array(column, name).copy()
+    return column.copy() if isinstance(column, list) or hasattr(column, "iloc") else column

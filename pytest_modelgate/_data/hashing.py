@@ -1,0 +1,54 @@
+"""Values as 64 bits."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .coded import CHUNK, Array
+
+
+def lasting_digests(values: Any, key: Callable[[Any], Any]) -> Array:
+    """Of each key's text. Baselines store these, so the recipe can never change."""
+    digests = np.empty(len(values), "<u8")
+    for start in range(0, len(values), CHUNK):
+        piece = values[start : start + CHUNK]
+        keys = map(key, piece.tolist() if isinstance(piece, np.ndarray) else piece)
+        texts = (str(each).encode(errors="surrogatepass") for each in keys)
+        joined = b"".join([hashlib.blake2b(text, digest_size=8).digest() for text in texts])
+        digests[start : start + CHUNK] = np.frombuffer(joined, "<u8")
+    return digests
+
+
+def hashed(numbers: Array) -> Array:
+    """The finaliser of SplitMix64. A whole float is the same as its integer."""
+    if numbers.dtype.kind == "f":
+        wide = numbers.astype(np.float64)
+        with np.errstate(invalid="ignore"):
+            whole = wide.astype(np.int64)
+        numbers = np.where(whole == wide, whole, wide.view(np.int64))
+    bits: Array = numbers.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in [(30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)]:
+        bits ^= bits >> np.uint64(shift)
+        bits *= np.uint64(factor)
+    return bits
+
+
+def hashed_keys(values: Sequence[Any], key: Callable[[Any], Any]) -> Array:
+    """Numbers as ``hashed`` has them, and anything else by its text."""
+    if isinstance(values, range):
+        return hashed(np.arange(values.start, values.stop))
+    from pandas.util import hash_array
+
+    if set(map(type, values)) == {str}:
+        texts: Array = hash_array(np.array(values, object), categorize=False)
+        return texts
+    keys = list(map(key, values))
+    bits: Array = hash_array(np.array(list(map(str, keys)), object), categorize=False)
+    for kind, dtype in [(int, np.int64), (float, np.float64)]:
+        found = [at for at, each in enumerate(keys) if isinstance(each, kind) and abs(keys[at]) < 2**63]
+        bits[found] = hashed(np.array([keys[at] for at in found], dtype))
+    return bits

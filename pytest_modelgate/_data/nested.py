@@ -1,0 +1,233 @@
+"""Columns with several values in a row. What those mean is not known until the task is."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence, Set
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._errors import InputError
+from .._spec.labels import Label, LabelIndex, Typed, label_order, plain_label
+from .._text import counted, listed, quoted
+from .coded import CHUNK, Array, Coded
+from .column import JOINED, Column, Place
+from .containers import frame_columns, library, not_one_column, to_array
+from .hashing import hashed
+
+
+def class_name(name: Any) -> Label:
+    return Typed(name) if isinstance(name, str) else plain_label(name)
+
+
+def is_sparse(table: Any) -> bool:
+    return hasattr(table, "tocsr")
+
+
+def objects(rows: Iterable[Any], count: int) -> Array:
+    return np.fromiter(rows, object, count)
+
+
+def nested_rows(raw: Any) -> Any:
+    """A matrix, or a list with a container for each row, if the column is such a one. Else None."""
+    if is_sparse(raw):
+        return raw.tocsr()
+    if isinstance(raw, (str, Coded, Mapping, Set)) or library(raw) == "dask" or frame_columns(raw):
+        return None
+    if (shape := getattr(raw, "shape", None)) is not None and len(shape) != 1:
+        return to_array(raw, "a column") if len(shape) > 1 and shape[1] > 1 else None
+    if not (hasattr(raw, "__len__") and hasattr(raw, "__iter__") and len(raw)):
+        return None
+    first = next(iter(raw))
+    first = first.as_py() if hasattr(first, "as_py") else first
+    if isinstance(first, (str, bytes)) or not hasattr(first, "__len__") or getattr(first, "ndim", 1) == 0:
+        return None
+    as_list = next((getattr(raw, name) for name in ("to_pylist", "to_list") if hasattr(raw, name)), None)
+    rows = as_list() if as_list else list(raw)
+    # Rows of one value each are a column that stands upright.
+    is_upright = all(
+        hasattr(row, "__len__") and len(row) == 1 and not isinstance(row, (Mapping, Set)) for row in rows
+    )
+    return None if is_upright else rows
+
+
+def any_column(raw: Any, name: str, place: Place | None = None) -> Column:
+    """For the truth and the predictions, which may be nested."""
+    if (named := frame_columns(raw)) is not None and len(named) > 1:
+        if len(dict(named)) < len(named):
+            raise InputError(f"{name} has two columns of the same name. Rename one.")
+        column = Nested.of_columns(
+            {key: Column.of(each, f"{name}[{quoted(key)}]") for key, each in named}, name
+        )
+        return replace(column, names=None) if column.names == tuple(range(len(named))) else column
+    rows = nested_rows(raw)
+    return Column.of(raw, name, place) if rows is None else Nested.of_rows(rows, name, place or Place())
+
+
+class Nested(Column):
+    """``data`` is a matrix, dense or sparse, or an array of one container for each row."""
+
+    data: Any
+
+    @classmethod
+    def of_rows(cls, rows: Any, name: str, place: Place) -> Nested:
+        return cls(objects(rows, len(rows)) if isinstance(rows, list) else rows, name, place)
+
+    @classmethod
+    def of_columns(cls, columns: Mapping[Any, Column], name: str) -> Nested:
+        first = next(iter(columns.values()))
+        table = np.stack([column.complete().original for column in columns.values()]).T
+        return cls(table, name, first.place, first.from_text, names=tuple(map(class_name, columns)))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Column]) -> Column:
+        tables: list[Any] = [part.data for part in parts]
+        if len({table.shape[1:] for table in tables}) > 1:
+            tables = [objects(_dense(table), table.shape[0]) for table in tables]
+        elif any(map(is_sparse, tables)):
+            from scipy.sparse import csr_matrix, vstack
+
+            return replace(parts[0], data=vstack(list(map(csr_matrix, tables)), "csr"), place=JOINED)
+        return replace(parts[0], data=np.concatenate(tables), place=JOINED)
+
+    def __len__(self) -> int:
+        return int(self.data.shape[0])
+
+    def complete(self) -> Column:
+        return self
+
+    def at(self, row: int) -> Any:
+        value = self.data[row]
+        return _dense(value).ravel().tolist() if hasattr(value, "shape") else value
+
+    @property
+    def is_numeric(self) -> bool:
+        return False
+
+    def not_flat(self) -> InputError:
+        found = f"has shape {self.data.shape}" if self.data.ndim > 1 else "holds lists or other containers"
+        return not_one_column(self.name, found)
+
+    @cached_property
+    def original(self) -> Any:
+        return self.data
+
+    @property
+    def holds_sets(self) -> bool:
+        return bool(self.data.ndim == 1) and isinstance(self.data[0], (Mapping, Set))
+
+    @cached_property
+    def matrix(self) -> Any:
+        if self.holds_sets:
+            raise InputError(
+                f"{self.name} holds sets or mappings. Give a matrix of 0 and 1 with a column for each class, "
+                "or set task: ranking."
+            )
+        return self.data if self.data.ndim > 1 else to_array(list(self.data), self.name)
+
+    def marks(self, labels: Sequence[Label] | None) -> Marks:
+        """With the columns in the order of ``labels``, or else sorted by name."""
+        table = self.matrix
+        if table.ndim != 2:
+            raise self.not_flat()
+        cells = table.data if is_sparse(table) else table
+        if not _is_binary(cells):
+            self._refuse_cells(table)
+        if is_sparse(table):
+            table = table.astype(bool)
+            table.sum_duplicates()
+        else:
+            table = table.view(bool) if table.dtype.itemsize == 1 else table.astype(bool)
+        names = self.names or tuple(labels or range(table.shape[1]))
+        if len(names) != table.shape[1]:
+            raise InputError(
+                f"{self.name} has {counted(table.shape[1], 'column')}, but there are {len(names):,} classes. "
+                "Give a column for each class."
+            )
+        wanted = tuple(labels or sorted(names, key=label_order))
+        return Marks(
+            in_order(table, names, wanted, self.name), self.name, self.place, self.from_text, names=wanted
+        )
+
+    def _refuse_cells(self, table: Any) -> None:
+        row = next(row for row in range(len(self)) if not _is_binary(_dense(table[row])))
+        cell = next(cell for cell in _dense(table[row]).ravel().tolist() if cell not in (0, 1))
+        raise InputError(
+            f"{self.name} has {quoted(cell)} at {self.place.of(row)}, "
+            "but a column for each class holds only 0 "
+            "and 1. Pass scores as y_score, with a cutoff, and flatten a batch of sequences."
+        )
+
+    @property
+    def could_be_marks(self) -> bool:
+        if self.holds_sets or (self.data.ndim == 1 and len({np.size(row) for row in self.data}) > 1):
+            return False
+        return _is_binary(self.matrix.data if is_sparse(self.matrix) else self.matrix)
+
+
+class Marks(Nested):
+    """A matrix of booleans, with a column for each of ``names``."""
+
+    @property
+    def per_row(self) -> Array:
+        return np.asarray(self.data.sum(axis=1)).ravel()
+
+    def column(self, position: int) -> Array:
+        return _dense(self._by_column[:, position]).ravel()
+
+    @cached_property
+    def _by_column(self) -> Any:
+        return self.data.tocsc() if is_sparse(self.data) else self.data
+
+    def at(self, row: int) -> Any:
+        assert self.names is not None
+        return [self.names[at] for at in np.flatnonzero(_dense(self.data[row])).tolist()]
+
+    def hashes(self) -> Array:
+        factors = hashed(np.arange(self.data.shape[1]))
+        return hashed(
+            np.concatenate([self.data[at : at + CHUNK] @ factors for at in range(0, len(self), CHUNK)])
+        )
+
+    @cached_property
+    def original(self) -> Any:
+        return self.data.astype(np.int8)
+
+    def as_labels(self) -> Column:
+        """Of rows that are one-hot."""
+        if (wrong := self.per_row != 1).any():
+            remedy = "A one-hot row has exactly one 1. For several labels a row, set task: multilabel."
+            self.refuse(wrong, "row that is not one-hot", remedy, show=False)
+        assert self.names is not None
+        labels = Coded(np.asarray(self.data.argmax(axis=1)).ravel(), self.names)
+        return Column(labels.used(), self.name, self.place, self.from_text)
+
+
+def in_order(table: Any, names: Sequence[Label], wanted: Sequence[Label], shown: str) -> Any:
+    if tuple(names) == tuple(wanted):
+        return table
+    index = LabelIndex(names)
+    columns = [index.find(name) for name in wanted]
+    if None in columns or len(names) != len(wanted):
+        raise InputError(
+            f"{shown} has the columns {listed(names)}, but the classes are {listed(wanted)}. "
+            "Name a column after each class, alike in the truth and the predictions."
+        )
+    return table[:, columns]
+
+
+def _dense(table: Any) -> Array:
+    dense: Array = table.toarray() if is_sparse(table) else np.asarray(table)
+    return dense
+
+
+def _is_binary(cells: Array) -> bool:
+    if cells.dtype.kind in "iu" and cells.size:
+        return bool(
+            cells.view(f"u{cells.itemsize}").max() <= 1
+        )  # seen as unsigned, a negative number is huge
+    return cells.dtype.kind == "b" or (
+        cells.dtype.kind in "iufO" and bool(((cells == 0) | (cells == 1)).all())
+    )

@@ -1,0 +1,205 @@
+"""The relevant items of queries, and their rankings."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Mapping, Set
+from dataclasses import dataclass
+from functools import cache
+from numbers import Real
+from typing import Any, NoReturn
+
+import numpy as np
+
+from .._errors import InputError
+from .._metrics.kinds import Hits
+from .._spec.labels import label_from_text, plain_label
+from .._text import counted, listed, quoted
+from .coded import Array
+from .column import Column, Place
+from .containers import to_array
+from .hashing import hashed_keys, lasting_digests
+from .nested import Nested, is_sparse, objects
+
+_SHOWN_ITEMS = 10
+
+
+def by_query(y_true: Mapping[Any, Any], y_pred: Any) -> dict[str, Any]:
+    """The columns of two mappings keyed by query."""
+    if not isinstance(y_pred, Mapping):
+        raise InputError(
+            "y_true is a mapping, which is read as the relevant items by query, so y_pred must be one too. "
+            "For a column for each class, pass a data frame."
+        )
+    if unknown := [query for query in y_pred if query not in y_true]:
+        raise InputError(
+            f"y_pred ranks {counted(len(unknown), 'query', 'queries')} that y_true lacks: "
+            f"{listed(unknown, 3)}. "
+            "Add their relevant items, or leave them out."
+        )
+    queries = list(y_true)
+    place = Place(lambda row: f"query {quoted(queries[row])}")
+    return {
+        "y_true": Nested(objects(y_true.values(), len(queries)), "y_true", place),
+        "y_pred": Nested(
+            objects((y_pred.get(query, ()) for query in queries), len(queries)), "y_pred", place
+        ),
+        "ids": queries,
+    }
+
+
+def _containers(column: Column) -> list[Any]:
+    """Each row as a plain container. A column of single items has one in each row."""
+    if not isinstance(column, Nested):
+        return [[item] for item in column.original.tolist()]
+    if column.names is not None or is_sparse(column.data):
+        raise InputError(
+            f"{column.name} has a column for each class. For a ranking, give each query's items."
+        )
+    rows: list[Any] = column.data.tolist()
+    for row, items in enumerate(rows):
+        if items is None:
+            _refuse(column, row, "is missing", "Give an empty list where nothing was found.")
+        if not isinstance(items, (list, tuple, Mapping, Set)):
+            rows[row] = to_array(items, column.name).tolist() if np.ndim(items) else [items]
+    return rows
+
+
+def _refuse(column: Column, row: int, problem: str, remedy: str) -> NoReturn:
+    raise InputError(f"{column.name} {problem} at {column.place.of(row)}. {remedy}")
+
+
+def _check_items(column: Column, row: int, items: Any) -> None:
+    try:
+        is_sound = (
+            math.isfinite(sum(items.values()))
+            if isinstance(items, Mapping)
+            else len(set(items)) == len(items)
+        )
+    except TypeError:
+        is_sound = False
+    if is_sound:
+        return
+    if isinstance(items, Mapping):
+        for item, number in items.items():
+            if not (isinstance(number, Real) and math.isfinite(number)):
+                _refuse(column, row, f"gives {quoted(item)} {quoted(number)}", "It must be a finite number.")
+    elif not all(isinstance(item, (str, bytes, Real)) for item in items):
+        _refuse(column, row, "holds something that is no item", "An item is text or a whole number.")
+    else:
+        twice = next(item for item in items if items.count(item) > 1)
+        _refuse(column, row, f"repeats the item {quoted(twice)}", "List each item once.")
+
+
+class Relevant(Nested):
+    """For each query, a mapping from its relevant items to their grades."""
+
+    @classmethod
+    def read(cls, column: Column) -> Relevant:
+        rows = _containers(column)
+        for row, items in enumerate(rows):
+            _check_items(column, row, items)
+            is_graded = isinstance(items, Mapping)
+            rows[row] = (
+                {item: grade for item, grade in items.items() if grade > 0}
+                if is_graded
+                else dict.fromkeys(items, 1)
+            )
+            if not rows[row]:
+                _refuse(
+                    column, row, "has no relevant item", "No ranking can be right there: leave the query out."
+                )
+        return cls(objects(rows, len(rows)), column.name, column.place, column.from_text)
+
+    def at(self, row: int) -> list[Any]:
+        return sorted(self.data[row], key=_text)[:_SHOWN_ITEMS]
+
+    def texts(self) -> list[str]:
+        """Each query's truth in one spelling. Baselines store a digest of these, so it can never change."""
+        return [
+            "\0".join(sorted(f"{_text(item)}\0{float(grade):.6g}" for item, grade in grades.items()))
+            for grades in self.data
+        ]
+
+    def hashes(self) -> Array:
+        return hashed_keys(self.texts(), str)
+
+    def ideal(self, rows: slice) -> Hits:
+        return _hits(
+            [list(enumerate(sorted(grades.values(), reverse=True), 1)) for grades in self.data[rows]]
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Rankings(Nested):
+    """For each query, its items from the best down, or a mapping from item to score."""
+
+    data: Any
+    is_digested: bool = False  # as a baseline stores it
+
+    @classmethod
+    def read(cls, column: Column) -> Rankings:
+        rows = _containers(column)
+        for row, items in enumerate(rows):
+            if isinstance(items, Set) and len(items) > 1:
+                _refuse(column, row, "is a set, which has no order", "Give a list, with the best item first.")
+            _check_items(column, row, items)
+        return cls(objects(rows, len(rows)), column.name, column.place, column.from_text)
+
+    def at(self, row: int) -> list[Any]:
+        """A baseline keeps no item's text."""
+        return [] if self.is_digested else _best_first(self.data[row])[:_SHOWN_ITEMS]
+
+    def digested(self, order: Array) -> tuple[Array, Array]:
+        """The digests of all queries' items in their order, and how many each query has."""
+        digest = _digester()
+        items = np.fromiter((digest(item) for row in self.data[order] for item in _best_first(row)), "<u8")
+        return items, np.fromiter(map(len, self.data[order]), "<u4", len(self))
+
+    def hits(self, truth: Relevant, rows: slice) -> Hits:
+        relevant: Iterable[Mapping[Any, float]] = truth.data[rows]
+        if self.is_digested:
+            digest = _digester()
+            relevant = ({digest(item): grade for item, grade in grades.items()} for grades in relevant)
+        return _hits(list(map(_places, relevant, self.data[rows])))
+
+
+def _text(item: Any) -> str:
+    return str(plain_label(item))
+
+
+def _digester() -> Callable[[Any], int]:
+    return cache(lambda item: int(lasting_digests([item], _text)[0]))
+
+
+def _best_first(ranking: Any) -> list[Any]:
+    """As in trec_eval, of equal scores the item whose text sorts later comes first."""
+    if not isinstance(ranking, Mapping):
+        return ranking.tolist() if isinstance(ranking, np.ndarray) else list(ranking)
+    return sorted(ranking, key=lambda item: (ranking[item], _text(item)), reverse=True)
+
+
+def _places(grades: Mapping[Any, float], ranking: Any) -> list[tuple[int, float]]:
+    if not len(ranking):
+        return []
+    is_text = isinstance(next(iter(ranking)), str)
+    if is_text != isinstance(next(iter(grades)), str):  # JSON has only text for keys, so 7 is "7"
+        spelled = _text if is_text else label_from_text
+        grades = {spelled(item): grade for item, grade in grades.items()}
+    if isinstance(ranking, Mapping):
+        # Sorting the scores alone is several times quicker, and enough unless a relevant item has a tie.
+        scores = sorted(ranking.values())
+        found = [
+            (bisect_right(scores, ranking[item]), grade) for item, grade in grades.items() if item in ranking
+        ]
+        if all(end == 1 or scores[end - 2] != scores[end - 1] for end, _ in found):
+            return sorted([(len(scores) - end + 1, grade) for end, grade in found])
+    return [(rank, grades[item]) for rank, item in enumerate(_best_first(ranking), 1) if item in grades]
+
+
+def _hits(queries: list[list[tuple[int, float]]]) -> Hits:
+    pairs = np.fromiter((number for hits in queries for hit in hits for number in hit), float).reshape(-1, 2)
+    return Hits(
+        np.repeat(np.arange(len(queries)), list(map(len, queries))), pairs[:, 0], pairs[:, 1], len(queries)
+    )

@@ -1,0 +1,182 @@
+"""Where rows come from, and the simplest such place: memory."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from .._errors import InputError
+from .._spec.labels import label_order
+from .._text import counted, quoted, suggestion
+from .batch import Batch, Side, Slices
+from .coded import Coded, rows_by_code
+from .nested import Nested
+from .reading import Reading
+
+T = TypeVar("T")
+
+
+class Job(Protocol[T]):
+    """Summarises batches, and merges the summaries in the order of their rows."""
+
+    def summarise(self, batch: Batch) -> T: ...
+
+    def merge(self, parts: Sequence[T]) -> T: ...
+
+    def size(self, summary: T) -> int: ...
+
+
+class Input(ABC):
+    """Rows as a user gave them. How they are to be read depends on the model and its task."""
+
+    def __init__(self, sides: tuple[Side, ...], *, has_truth: bool, has_runs: bool, from_text: bool) -> None:
+        self.sides, self.has_truth, self.has_runs, self.from_text = sides, has_truth, has_runs, from_text
+
+    @abstractmethod
+    def head(self) -> Batch:
+        """The first rows or more, as they came."""
+
+    def nested_truth(self) -> Nested | None:
+        """The head of a truth that has several values in a row."""
+        truth = self.head().truth
+        return truth if isinstance(truth, Nested) else None
+
+    @abstractmethod
+    def opened(self, reading: Reading) -> Source: ...
+
+    def with_baseline(self, baseline: Input) -> Input | None:
+        """One input of both models' predictions, if they are columns of the same table."""
+        return None
+
+
+class Source(Input):
+    """Rows in memory, in files, in batches or in a Dask frame."""
+
+    is_repeatable = True  # whether its rows can be read twice
+    is_streamed = False
+
+    @abstractmethod
+    def fold(self, job: Job[T]) -> T:
+        """Run a job over all rows."""
+
+    @abstractmethod
+    def load(self, purpose: str) -> Memory:
+        """All rows at once, for work that summaries cannot do."""
+
+    @abstractmethod
+    def named_slices(self) -> Iterable[str]: ...
+
+    @abstractmethod
+    def lacks(self, name: str) -> str | None:
+        """After a pass: why there is no slice of this name, if there is none."""
+
+
+class Memory(Source):
+    def __init__(
+        self,
+        batch: Batch,
+        sides: tuple[Side, ...],
+        *,
+        has_truth: bool,
+        absent: Mapping[str, str] | None = None,
+    ) -> None:
+        has_runs, from_text = batch.runs is not None, batch.truth.from_text
+        super().__init__(sides, has_truth=has_truth, has_runs=has_runs, from_text=from_text)
+        self.batch, self._absent = batch, absent or {}
+
+    def __str__(self) -> str:
+        return counted(len(self.batch), "row")
+
+    def holding(self, batch: Batch, sides: tuple[Side, ...] | None = None) -> Memory:
+        memory = Memory(batch, sides or self.sides, has_truth=self.has_truth, absent=self._absent)
+        memory.from_text = self.from_text
+        return memory
+
+    def head(self) -> Batch:
+        return self.batch
+
+    def opened(self, reading: Reading) -> Memory:
+        return self.holding(reading.applied(self.batch, self.sides))
+
+    def fold(self, job: Job[T]) -> T:
+        return job.summarise(self.batch)
+
+    def load(self, purpose: str) -> Memory:
+        return self
+
+    def named_slices(self) -> Iterable[str]:
+        return self.batch.slices
+
+    def lacks(self, name: str) -> str | None:
+        return self._absent.get(name) or (
+            None if name in self.batch.slices else no_slice(name, self.batch.slices)
+        )
+
+    def run_names(self) -> list[object] | None:
+        return None if self.batch.runs is None else sorted(self.batch.runs.used().values, key=label_order)
+
+    def each_run(self) -> list[Batch]:
+        if (runs := self.batch.runs) is None:
+            return [self.batch]
+        found = sorted(
+            rows_by_code(runs.codes, len(runs.values)), key=lambda run: label_order(runs.values[run[0]])
+        )
+        return [replace(self.batch[rows], runs=None) for _, rows in found]
+
+
+def as_runs(batches: Sequence[Batch], names: Sequence[object] | None = None) -> Batch:
+    """One batch, with a column that tells these apart."""
+    codes = np.repeat(
+        np.arange(len(batches), dtype=np.min_scalar_type(len(batches))), list(map(len, batches))
+    )
+    runs = Coded(codes, range(len(batches)) if names is None else names)
+    return replace(Batch.joined(batches), runs=runs)
+
+
+class Runs(Input):
+    """Several trainings, each with a source of its own."""
+
+    def __init__(self, sources: Sequence[Input], names: Sequence[object] | None = None) -> None:
+        first = sources[0]
+        super().__init__(first.sides, has_truth=first.has_truth, has_runs=True, from_text=first.from_text)
+        self._sources, self._names = sources, names
+
+    def __str__(self) -> str:
+        return counted(len(self._sources), "run")
+
+    def head(self) -> Batch:
+        return self._sources[0].head()
+
+    def opened(self, reading: Reading) -> Memory:
+        runs = [source.opened(reading).load("a list of runs") for source in self._sources]
+        for number, run in enumerate(runs):
+            if run.has_runs:
+                raise InputError(f"run {number} has runs of its own. Pass a list, or runs=, but not both.")
+            for what in (what for what, have in _shape(runs[0]).items() if _shape(run)[what] != have):
+                raise InputError(
+                    f"runs 0 and {number} differ in their {what}. Give every run the same arguments, "
+                    "and y_pred where each has a cutoff of its own."
+                )
+        return runs[0].holding(as_runs([run.batch for run in runs], self._names))
+
+
+def _shape(run: Memory) -> dict[str, object]:
+    (side,), batch = run.sides, run.batch
+    given = {"sample_weight": batch.weights, "ids": batch.ids, "groups": batch.groups}
+    return {
+        "y_true": (run.has_truth, batch.truth.names),
+        "y_pred": side.has_pred,
+        "y_score": (side.score_width, side.score_names),
+        "cutoff": side.cutoff,
+        "values": (set(side.values), side.bare),
+        **{name: column is None for name, column in given.items()},
+    }
+
+
+def no_slice(name: str, known: Sequence[str] | Slices) -> str:
+    remedy = suggestion(name, known) if known else f"Pass it as slices={{{quoted(name)}: ...}}."
+    return f"there is no slice named {quoted(name)}. {remedy}"

@@ -1,0 +1,176 @@
+"""Sources that are read a table at a time, and never hold all of their rows."""
+
+from __future__ import annotations
+
+import copy
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._errors import InputError
+from .._progress import progress
+from .._text import quoted, suggestion
+from .batch import Batch, Side, Slices
+from .coded import Array
+from .column import PackedText, repeated_rows, within_runs
+from .layout import Layout, score_lists
+from .nested import Nested, nested_rows
+from .reading import Reading
+from .source import Input, Job, Memory, Source, T, no_slice
+from .table import Table
+
+HEAD_ROWS = 2000
+
+
+class RawTable(Table):
+    """Columns in the containers that a user had them in."""
+
+    def nested(self, name: str) -> Any:
+        return nested_rows(self.columns[name])
+
+
+def no_column(name: object, known: Any) -> str:
+    return f"data has no column {quoted(name)}. {suggestion(name, known)}"
+
+
+class Stream(Source):
+    is_streamed = True
+
+    def __init__(self, layout: Layout, side: Side, *, from_text: bool = False) -> None:
+        has_truth, has_runs = layout.y_true is not None, layout.runs is not None
+        super().__init__((side,), has_truth=has_truth, has_runs=has_runs, from_text=from_text)
+        self.layout, self.reading = layout, Reading()
+        self.absent: dict[str, str] = {}  # the columns that a pass did not find, each with its message
+
+    @abstractmethod
+    def is_same_table(self, other: Stream) -> bool: ...
+
+    @abstractmethod
+    def tables(self) -> Iterator[Table]: ...
+
+    def may_nest(self, name: str) -> bool:
+        return True
+
+    @cached_property
+    def first(self) -> Table:
+        for table in self.tables():
+            return table.head(HEAD_ROWS)
+        raise self.no_rows()
+
+    def no_rows(self) -> InputError:
+        return InputError(f"{self} has no rows. Check the job that wrote it.")
+
+    def head(self) -> Batch:
+        return self.layout.batch(self.first, Reading())
+
+    def nested_truth(self) -> Nested | None:
+        name = self.layout.y_true
+        is_flat = not isinstance(name, dict) and not (
+            self.may_nest(name) and self.first.nested(name) is not None
+        )
+        return None if is_flat else super().nested_truth()
+
+    def opened(self, reading: Reading) -> Stream:
+        def measured(side: Side, columns: tuple[str, ...]) -> Side:
+            lists = (
+                score_lists(self.first, columns) if len(columns) == 1 and self.may_nest(columns[0]) else None
+            )
+            return side if lists is None else replace(side, score_width=lists.shape[1], score_names=None)
+
+        sides = tuple(
+            measured(side, own.scores) for side, own in zip(self.sides, self.layout.outputs, strict=True)
+        )
+        opened = copy.copy(self)
+        opened.sides, opened.reading, opened.absent = sides, reading, {}
+        return opened
+
+    def with_baseline(self, baseline: Input) -> Stream | None:
+        if not (isinstance(baseline, Stream) and self.is_same_table(baseline)):
+            return None
+        mine, theirs = self.layout, baseline.layout
+        if (
+            theirs.y_true not in (None, mine.y_true)
+            or theirs.sample_weight not in (None, mine.sample_weight)
+            or theirs.ids not in (None, mine.ids or theirs.ids)
+            or theirs.runs not in (None, mine.runs)
+        ):
+            return None
+        both = copy.copy(self)
+        vars(both).pop("first", None)  # it lacks the baseline's columns
+        both.layout = replace(mine, outputs=mine.outputs + theirs.outputs)
+        both.sides = self.sides + baseline.sides
+        return both
+
+    def named_slices(self) -> Iterable[str]:
+        return self.layout.slices or ()
+
+    def lacks(self, name: str) -> str | None:
+        column = self.layout.slice_columns(self.reading).get(name)
+        return no_slice(name, list(self.layout.slices or ())) if column is None else self.absent.get(column)
+
+    def fold(self, job: Job[T]) -> T:
+        parts: list[T] = []
+        merged_size = pending_size = 0
+        for batch in self._checked():
+            parts.append(job.summarise(batch))
+            pending_size += job.size(parts[-1])
+            # Merging only when the backlog has caught up keeps growing summaries linear in time.
+            if pending_size >= merged_size:
+                parts = [job.merge(parts)]
+                merged_size, pending_size = job.size(parts[0]), 0
+        return job.merge(parts)
+
+    def load(self, purpose: str) -> Memory:
+        batches = [replace(each, ids=each.ids and PackedText.packing(each.ids)) for each in self._checked()]
+        if any(isinstance(batch.ids, PackedText) for batch in batches):
+            batches = [replace(each, ids=each.ids and PackedText.joined([each.ids])) for each in batches]
+        batch = Batch.joined(batches)
+        absent = {name: why for name in (*self.reading.slices, *batch.slices) if (why := self.lacks(name))}
+        present = Slices.of({name: batch.slices[name] for name in batch.slices if name not in absent})
+        memory = Memory(replace(batch, slices=present), self.sides, has_truth=self.has_truth, absent=absent)
+        memory.from_text = self.from_text
+        return memory
+
+    def batches(self) -> Iterator[Batch]:
+        return (self.layout.batch(table, self.reading) for table in self.tables())
+
+    def _checked(self) -> Iterator[Batch]:
+        rows = 0
+        keys: list[Array] = []
+        with progress() as show:
+            for batch in self.batches():
+                if batch.ids is not None:
+                    keys.append(within_runs(batch.ids, batch.runs))
+                yield read_batch(replace(batch, start=rows), self.sides, self.reading)
+                rows += len(batch)
+                show(f"modelgate: read {rows:,} rows of {self}")
+        if not rows:
+            raise self.no_rows()
+        if keys and (repeated := repeated_rows(np.concatenate(keys))) is not None:
+            self._refuse_ids(repeated)
+
+    def _refuse_ids(self, repeated: Array) -> None:
+        """Go back for the place of the first repeated id, as only hashes were kept."""
+        first = int(repeated.argmax())
+        for batch in self.batches() if self.is_repeatable else ():
+            if batch.ids is not None and repeated[: len(batch)].any():
+                batch.ids.refuse_repeated(repeated[: len(batch)])
+            repeated = repeated[len(batch) :]
+        raise InputError(
+            f"the id of row {first:,} (counting from 0) stood in an earlier row. "
+            "Ids must be unique: remove the copies, or use another column."
+        )
+
+
+def read_batch(batch: Batch, sides: tuple[Side, ...], reading: Reading) -> Batch:
+    for side, output in zip(sides, batch.outputs, strict=True):
+        if output.y_score is not None and output.y_score.shape[1] != side.score_width:
+            raise InputError(
+                f"y_score has {output.y_score.shape[1]:,} scores at {batch.truth.place.of(0)}, and "
+                f"{side.score_width:,} in the first row. Give every row a score for each class."
+            )
+    return reading.applied(batch, sides)

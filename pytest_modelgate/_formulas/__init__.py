@@ -1,1 +1,0 @@
-"""Each metric's formula, written once for the value and for its resamples."""

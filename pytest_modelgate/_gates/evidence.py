@@ -1,0 +1,106 @@
+"""The evaluations behind a check, and each gate's verdicts on them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from .._baselines.pairing import Paired
+from .._baselines.stored import StoredBaseline
+from .._errors import InputError
+from .._measures.combined import Unpaired
+from .._measures.evaluation import Evaluation
+from .._measures.measure import Measure, Problem
+from .._spec.model import Gate, Model
+from .._text import counted
+from .inputs import Inputs
+from .judge import Circumstances, verdicts
+from .results import GateResult
+from .search import search, with_hints
+from .waivers import waived
+
+_NO_BASELINE = "there is no baseline. Pass baseline=."
+_NO_TRAIN = "there are no training predictions. Pass train=, or name them under data."
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """That of both models is ``own`` too, unless the baseline lacks some of the rows."""
+
+    model: Model
+    own: Evaluation
+    both: Evaluation | None = None
+    paired: Paired | None = None
+    stored: StoredBaseline | None = None
+    unpaired: str = ""
+    train: Evaluation | None = None
+    to_hand: Sequence[str] = ()  # the columns that hints may name
+
+    def of(self, gate: Gate) -> Evaluation:
+        return self.both if gate.rule.on_baseline and self.both else self.own
+
+    def measure(self, gate: Gate) -> Measure | Problem:
+        question = gate.question.under(self.model.options)
+        found = self.of(gate).measure(question)
+        if gate.rule.against == "train" and isinstance(found, Measure):
+            return Unpaired(found, self.train.measure(question) if self.train else Problem(_NO_TRAIN))
+        return found
+
+    def rows_in_words(self, evaluation: Evaluation | None = None) -> str:
+        evaluation = evaluation or self.own
+        groups, ignored = evaluation.groups, evaluation.census.ignored // len(evaluation.runs)
+        words = counted(evaluation.rows, "row") + (f" in {counted(groups, 'group')}" if groups else "")
+        return words + (f", and {ignored:,} left out by ignore_label" if ignored else "")
+
+    def circumstances(self, gate: Gate) -> Circumstances:
+        evaluation, stored = self.of(gate), self.stored
+        is_plain = not (evaluation.groups or evaluation.census.ignored)
+        words = ("of " if gate.question.scope.columns or gate.search else "") + self.rows_in_words(evaluation)
+        given = Circumstances(remarks=() if is_plain else (words,))
+        if not gate.rule.on_baseline:
+            return replace(given, no_reference="" if self.train else _NO_TRAIN)
+        return Circumstances(
+            "" if self.both else self.unpaired or (stored.problem if stored else _NO_BASELINE),
+            f" To record it anew, run {stored.accept_command}." if stored else "",
+            bool(stored and stored.is_unchanged),
+            bool(stored and stored.is_accepted),
+            (*given.remarks, *filter(None, [self.paired and self.paired.words])),
+        )
+
+    def verdicts(self, gate: Gate) -> list[GateResult]:
+        given, evaluation = self.circumstances(gate), self.of(gate)
+        if gate.search:
+            return [waived(gate, each) for each in search(gate, self.model, evaluation, given)]
+        results = verdicts(gate, self.model, self.measure(gate), given)
+        may_hint = self.to_hand and not gate.question.scope.by and gate.rule.against != "train"
+        if may_hint and results[0].outcome in ("failed", "warned"):
+            results[0] = with_hints(gate, results[0], self.model, evaluation, self.to_hand)
+        return [waived(gate, each) for each in results] if gate.waivers else results
+
+
+def gather(inputs: Inputs, stored: StoredBaseline | None, ask: Callable[[Evaluation], None]) -> Evidence:
+    """``ask`` puts its questions to an evaluation, before that reads its rows."""
+
+    def evaluated(source: object) -> Evaluation:
+        evaluation = Evaluation(inputs.setup(source))  # type: ignore[arg-type]
+        ask(evaluation)
+        evaluation.update()
+        return evaluation
+
+    paired, both = inputs.paired, None
+    if paired:
+        both = evaluated(paired.source)
+    elif stored:
+        inputs = replace(inputs, source=(memory := inputs.source.load("a stored baseline")))
+        if inputs.model.min_shared and memory.batch.ids is None:
+            raise InputError("min_shared finds the rows that both have by their ids. Pass ids.")
+        try:
+            paired = stored.paired_with(memory, inputs.reading, inputs.model.min_shared)
+            both = evaluated(paired.source)
+        except InputError as error:
+            paired = None
+            stored.reject(error)  # if the candidate is to blame, its own evaluation raises below
+    own = both if both and paired and not paired.new else evaluated(inputs.source)
+    if stored:
+        stored.take(own, inputs.source.load("a stored baseline"))
+    return Evidence(inputs.model, own, both, paired, stored, inputs.unpaired)

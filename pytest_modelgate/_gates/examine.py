@@ -1,0 +1,178 @@
+"""A model's gates, applied to its predictions: resolve, update, estimate, judge, record."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from .._baselines.stored import StoredBaseline
+from .._data.predictions import Predictions
+from .._errors import InputError
+from .._exhibits.tasks import exhibits, want_exhibits
+from .._measures.combined import OverRuns
+from .._measures.evaluation import Evaluation
+from .._measures.measure import Measure
+from .._metrics.kinds import Metric
+from .._records import Detail
+from .._run import Run, current_recorder, current_run, is_reported
+from .._spec.model import Gate, Model, Question
+from .changed import changed_rows, changes_of
+from .check import Check
+from .evidence import Evidence, gather
+from .inputs import Inputs, resolve, resolve_train
+from .later import Later
+from .ratchet import recording, replacement
+from .results import GateResult, Metrics, Result
+from .shown import Shown, shown_questions
+from .waivers import needless
+
+
+def examine(
+    model: Model,
+    gates: Sequence[Gate],
+    test: Predictions,
+    *,
+    train: Predictions | None = None,
+    baseline: Predictions | None = None,
+    case: str | None = None,
+    also: Iterable[Metric] = (),
+    run: Run | None = None,
+    is_returned: bool = True,
+) -> Check:
+    """``gates`` may be fewer than the model has, or others. ``also`` are metrics to show though ungated."""
+    run, is_drawn = run or current_run(), is_reported() and bool(gates)
+    stored = None
+    if baseline is None and run and model.name and any(gate.rule.on_baseline for gate in gates):
+        stored = StoredBaseline.of(run, model.name, case)
+    # The ratchet holds for all of the model's baseline gates, not only for these.
+    ratchet = (
+        [gate for gate in dict.fromkeys([*gates, *model.gates]) if gate.rule.on_baseline] if stored else []
+    )
+    asked = [*gates, *ratchet * bool(stored and run and (stored.may_change or run.reference))]
+
+    inputs = resolve(model, asked, test, baseline)
+    if stored:
+        inputs = replace(inputs, source=inputs.source.load("a stored baseline"))
+    model, to_hand = inputs.model, _slices_to_hand(test, inputs, gates)
+    shown = Shown(shown_questions(inputs.setup(), gates, also))
+    later = Later(
+        inputs.source, shown, gates, to_hand, is_recorded=is_drawn or bool(stored and stored.may_change)
+    )
+
+    ask = partial(_ask, asked, shown, later, to_hand if is_drawn else None)
+    evidence = replace(gather(inputs, stored, ask), to_hand=to_hand)
+    if train is not None:
+        evidence = replace(
+            evidence, train=_evaluated_train(inputs, train, gates, shown, later.now * is_drawn)
+        )
+
+    judged = [(gate, evidence.verdicts(gate)) for gate in gates]
+    shown.estimate(evidence.own.measure, later.now)
+
+    warnings = _warnings(evidence, judged, shown)
+    changed = changes_of(evidence.both, to_hand if is_drawn else None)
+    result = Result(
+        partial(later.metrics, evidence.own) if later.names else shown.metrics,
+        [each for _, results in judged for each in results],
+        evidence.own.rows,
+        model.name,
+        case,
+        changed.broken if changed and changed.is_counted else None,
+        changed.fixed if changed and changed.is_counted else None,
+        changes=shown.changes(evidence.both) if evidence.both and not gates else Metrics(),
+        _confidence=model.options.level,
+        _titles=shown.titles,
+        _about=evidence.rows_in_words(),
+        _slices=partial(later.by_slice, evidence.own) if is_returned and to_hand else None,
+    )
+    return Check(
+        result,
+        shown.metrics,
+        _detail(inputs, evidence, shown, gates, changed) if is_drawn else {},
+        warnings,
+        recording(evidence, ratchet, result, shown),
+        replacement(run, inputs, evidence, ratchet) if run and run.reference else None,
+    )
+
+
+def _slices_to_hand(test: Predictions, inputs: Inputs, gates: Sequence[Gate]) -> list[str]:
+    named = test._named.get("slices")
+    names = [*inputs.source.named_slices()] if named is not None else []
+    return list(
+        dict.fromkeys([*names, *(name for gate in gates for name in (*gate.question.scope.by, *gate.search))])
+    )
+
+
+def _ask(
+    gates: Sequence[Gate], shown: Shown, later: Later, listed: Sequence[str] | None, evaluation: Evaluation
+) -> None:
+    for gate in gates:
+        evaluation.ask(gate.question.under(evaluation.setup.model.options))
+    shown.ask(evaluation, later.now)
+    later.ask_in_time(evaluation)
+    evaluation.want(filter(None, [changed_rows(evaluation.setup, listed)]))
+    if listed is not None:
+        want_exhibits(evaluation)
+
+
+def _evaluated_train(
+    inputs: Inputs, train: Predictions, gates: Sequence[Gate], shown: Shown, names: Sequence[str]
+) -> Evaluation:
+    questions = [gate.question.under(inputs.model.options) for gate in gates if gate.rule.against == "train"]
+    try:
+        evaluation = Evaluation(resolve_train(inputs, train, questions))
+        for question in questions:
+            evaluation.ask(question)
+        shown.ask(evaluation, [name for name in names if not shown.questions[name].metric.needs_rows])
+        evaluation.update()
+    except InputError as error:
+        raise InputError(f"train: {error}") from None
+    return evaluation
+
+
+def _warnings(
+    evidence: Evidence, judged: Sequence[tuple[Gate, Sequence[GateResult]]], shown: Shown
+) -> list[str]:
+    model, warnings = evidence.model, []
+    for gate, _ in judged:
+        found = evidence.measure(gate)
+        for words in filter(None, [gate.doubt, found.warning if isinstance(found, Measure) else ""]):
+            warnings.append((f"{model.file}:{gate.line}: " if gate.line else "") + words)
+            if not current_recorder():  # no report will say it
+                shown.note(gate.name if gate.has_own_name else gate.question.metric.name, words)
+    return list(dict.fromkeys([*model.warnings, *warnings, *needless(judged, model)]))
+
+
+def _detail(inputs: Inputs, evidence: Evidence, shown: Shown, gates: Sequence[Gate], changed: Any) -> Detail:
+    own, both, train, stored = evidence.own, evidence.both, evidence.train, evidence.stored
+    facts = shown.facts(inputs.task, both.measure if both else None, train.measure if train else None)
+    if stored and stored.is_unchanged and stored.runs == stored.old_runs:
+        for fact in facts.values():
+            fact.update({"change_interval": (0.0, 0.0)} if "change" in fact else {})
+    return {
+        "description": inputs.model.description,
+        "task": inputs.task,
+        "confidence": inputs.model.options.level,
+        "metrics": facts,
+        "groups": own.groups,
+        "runs": len((both or own).runs),
+        "each_run": _each_run((both or own).measure, shown, gates),
+        "train_rows": train.rows if train else None,
+        "baseline_rows": both.rows if both else None,
+        "by_position": bool(changed and changed.by_position),
+        "worse_rows": changed.worst if changed else None,
+        **exhibits(own, both),
+    }
+
+
+def _each_run(answer: Callable[[Question], Any], shown: Shown, gates: Sequence[Gate]) -> Detail:
+    """For each gated metric, its value in each of the model's runs and of the baseline's."""
+    names = dict.fromkeys(gate.name if gate.has_own_name else gate.question.metric.name for gate in gates)
+    measures = {name: shown.answered(answer, name) for name in names if name in shown.metrics}
+    return {
+        name: [each.runs(side) for side in range(each.sides)]
+        for name, each in measures.items()
+        if isinstance(each, OverRuns)
+    }

@@ -1,0 +1,93 @@
+"""A check's rows, opened for its task and set beside the baseline's."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from .._baselines.pairing import Paired, TooFewSharedError, pair_sources
+from .._data.predictions import Predictions
+from .._data.reading import Reading
+from .._data.source import Input, Source
+from .._errors import InputError
+from .._measures.setup import Setup
+from .._measures.task import resolve_task
+from .._metrics.kinds import Task
+from .._metrics.options import Target
+from .._spec.model import Gate, Model, Question
+
+
+@dataclass(frozen=True)
+class Inputs:
+    model: Model
+    task: Task | None
+    reading: Reading
+    source: Source  # all of the candidate's rows
+    paired: Paired | None = None
+    unpaired: str = ""  # why a baseline that was given cannot be compared with
+
+    def setup(self, source: Source | None = None) -> Setup:
+        return Setup(source or self.source, self.model, self.task)
+
+
+def under_call(model: Model, predictions: Predictions) -> Model:
+    return model.having(predictions._settings)
+
+
+def _need_for_rows(model: Model, given: Input, questions: Sequence[Question], gates: Sequence[Gate]) -> str:
+    """What, if anything, needs all rows at once."""
+    cutoffs = [question.options.cutoff for question in questions]
+    cutoffs += [side.cutoff or model.options.cutoff for side in given.sides if not side.has_pred]
+    needs = [
+        *(f"the custom metric {each.metric.name}" for each in questions if each.metric.needs_rows),
+        *(f"the cutoff for {cutoff}" for cutoff in cutoffs if isinstance(cutoff, Target)),
+        *("search" for gate in gates if gate.search),
+    ]
+    return needs[0] if needs else ""
+
+
+def open_source(
+    model: Model, given: Input, reading: Reading, questions: Sequence[Question], gates: Sequence[Gate] = ()
+) -> Source:
+    source, need = given.opened(reading), _need_for_rows(model, given, questions, gates)
+    return source.load(need) if need else source
+
+
+def resolve(
+    model: Model,
+    gates: Sequence[Gate],
+    test: Predictions,
+    baseline: Predictions | None,
+    also: Sequence[Question] = (),
+) -> Inputs:
+    model = under_call(model, test)
+    questions = [*(gate.question.under(model.options) for gate in gates), *also]
+    is_one_table = baseline is not None and (both := test._input.with_baseline(baseline._input)) is not None
+    given = both if is_one_table and both else test._input
+    task = resolve_task(given, model, questions)
+    columns = [name for each in questions for name in (*each.scope.columns, *each.metric.columns)]
+    slices = tuple(dict.fromkeys([*columns, *(name for gate in gates for name in gate.search)]))
+    reading = Reading(task, slices, model.labels, model.logits, model.ignore_label)
+    inputs = Inputs(model, task, reading, open_source(model, given, reading, questions, gates))
+    if baseline is None:
+        return inputs
+    if is_one_table:
+        return replace(inputs, paired=Paired(inputs.source))
+    memory = inputs.source.load("a baseline from another table")
+    try:
+        return replace(
+            inputs,
+            source=memory,
+            paired=pair_sources(memory, baseline, test._index, reading, model.min_shared),
+        )
+    except TooFewSharedError as error:
+        return replace(inputs, source=memory, unpaired=f"the baseline {error}.")
+
+
+def resolve_train(inputs: Inputs, train: Predictions, questions: Sequence[Question]) -> Setup:
+    model, reading = under_call(inputs.model, train), inputs.reading
+    if train._input.has_truth != inputs.source.has_truth and inputs.task is None:
+        raise InputError("it has a y_true, and test has only values. Give both the same.")
+    task = inputs.task if train._input.has_truth else None
+    reading = Reading(task, reading.slices, model.labels, model.logits, model.ignore_label)
+    return Setup(open_source(model, train._input, reading, questions), model, task)

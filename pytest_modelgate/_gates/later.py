@@ -1,0 +1,106 @@
+"""What a result works out only when it is asked for: costly metrics that no gate reads, and every slice."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._data.source import Memory, Source
+from .._errors import InputError
+from .._measures.evaluation import Evaluation
+from .._spec.model import Gate, Question, Scope
+from .._text import slice_name
+from .results import Metrics
+from .shown import Shown, estimates
+
+_CHEAP_SCORES = 100_000
+_DRAWN_SCORES = 10_000_000
+
+
+class Later:
+    def __init__(
+        self,
+        source: Source,
+        shown: Shown,
+        gates: Sequence[Gate],
+        columns: Sequence[str],
+        *,
+        is_recorded: bool,
+    ) -> None:
+        self._source, self._shown, self._columns, self._is_gated = source, shown, columns, bool(gates)
+        scores = len(source.batch) * source.sides[0].score_width if isinstance(source, Memory) else 0
+        gated = {name for gate in gates for name in (gate.name, gate.question.metric.name)}
+        self.names: list[str] = []
+        if gates and scores > (_DRAWN_SCORES if is_recorded else _CHEAP_SCORES):
+            self.names = [
+                name
+                for name, each in shown.questions.items()
+                if each.metric.uses == "y_score" and name not in gated
+            ]
+        self.now = [name for name in shown.questions if name not in self.names]
+        self._stamp = self._glimpse() if self.names or columns else b""
+
+    def _glimpse(self) -> bytes:
+        """Enough of the user's arrays to see that they were filled anew."""
+        if not isinstance(self._source, Memory):
+            return b""
+        batch = self._source.batch
+        output = batch.outputs[0]
+        arrays = (
+            batch.truth.data,
+            output.y_pred and output.y_pred.data,
+            output.y_score,
+            *output.values.values(),
+        )
+        return b"".join(
+            each[:: len(batch) // 256 + 1].tobytes() for each in arrays if isinstance(each, np.ndarray)
+        )
+
+    def _update(self, evaluation: Evaluation) -> None:
+        if self._glimpse() != self._stamp:
+            raise InputError(
+                "the arrays of this check were changed after it. Read its result first, or pass copies."
+            )
+        evaluation.update()
+
+    def metrics(self, evaluation: Evaluation) -> Metrics:
+        self._shown.ask(evaluation, self.names)
+        self._update(evaluation)
+        return self._shown.estimate(evaluation.measure, self.names)
+
+    def _sliced(self, evaluation: Evaluation) -> list[tuple[str, Question]]:
+        sliced = [
+            (
+                name,
+                replace(question, scope=Scope((column,), question.scope.where, not self._source.is_streamed)),
+            )
+            for name, question in self._shown.questions.items()
+            for column in self._columns
+            if not self._shown.is_unasked(name)
+        ]
+        for _, question in sliced:
+            evaluation.ask(question, is_needed=False)
+        return sliced
+
+    def ask_in_time(self, evaluation: Evaluation) -> None:
+        """Batches cannot be read again."""
+        if not (self._source.is_repeatable or self._is_gated):
+            self._sliced(evaluation)
+
+    def by_slice(self, evaluation: Evaluation) -> list[tuple[Any, ...]]:
+        if self._is_gated and not self._source.is_repeatable:
+            raise InputError(
+                "a check reads batches once, for its gates. For every metric in every slice, use evaluate."
+            )
+        sliced, rows = self._sliced(evaluation), []
+        self._update(evaluation)
+        for name, question in sliced:
+            if measure := self._shown.answered(evaluation.measure, name, question):
+                found = estimates(measure, question.options.level, range(len(measure.frame)))
+                for key, each, count in zip(measure.frame.keys, found, measure.rows.tolist(), strict=True):
+                    words = slice_name(question.scope.slice(key) or {})
+                    rows += [(name, words, each.value, each.low, each.high, int(count))] if each else []
+        return rows

@@ -1,0 +1,199 @@
+"""Where a model is bad: the search over slices, and hints for a gate that is broken."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from .._data.coded import Array
+from .._data.column import Column
+from .._data.ranges import searched
+from .._errors import InputError
+from .._measures.evaluation import Evaluation
+from .._measures.measure import Measure, Problem
+from .._measures.setup import Setup
+from .._spec.model import Gate, Limit, Model, Scope
+from .._stats.index import Key
+from .._text import counted, listed, number_format, slice_name
+from .findings import Finding
+from .judge import Circumstances, Judge, Wording, verdicts
+from .messages import with_words
+from .results import GateResult
+from .waivers import today
+
+MAX_SEARCHED = 100_000
+_MOST_FINDINGS = 10
+_MOST_HINTS = 3
+_MOST_HINTED_VALUES = 1000
+_RECHECKED = 30  # the strongest suspects, which are judged again on the rows that no finding has
+_REST = "\0rest"
+
+
+class _Suspect(NamedTuple):
+    strength: float
+    judge: Judge
+    entry: int
+    finding: Finding
+
+    @property
+    def place(self) -> tuple[tuple[str, ...], Key]:
+        return self.judge.gate.question.scope.by, self.judge.measure.frame.at(self.entry)[0]
+
+    @property
+    def slice(self) -> dict[str, object] | None:
+        return self.judge.gate.question.scope.slice(self.place[1])
+
+
+def _sliced(gate: Gate, by: tuple[str, ...], *, is_search: bool = True) -> Gate:
+    scope = Scope(by, gate.question.scope.where, is_search)
+    return replace(
+        gate,
+        question=replace(
+            gate.question, scope=scope, options=replace(gate.question.options, if_unsure="pass")
+        ),
+    )
+
+
+def _judges(gates: Sequence[Gate], model: Model, evaluation: Evaluation, given: Circumstances) -> list[Judge]:
+    questions = [gate.question.under(model.options) for gate in gates]
+    for question in questions:
+        evaluation.ask(question)
+    evaluation.update()
+    found = zip(gates, map(evaluation.measure, questions), strict=True)
+    return [Judge(gate, model, measure, given) for gate, measure in found if isinstance(measure, Measure)]
+
+
+def _tried(judge: Judge) -> Array:
+    is_tried: Array = ~np.isnan(judge.findings(None).values) & (
+        judge.measure.support >= (judge.gate.min_rows or 0)
+    )
+    return is_tried
+
+
+def _suspects(judges: Iterable[Judge], tried: int) -> list[_Suspect]:
+    """The slices that are proven bad, at one rate of false alarms for all that were tried.
+
+    Strongest first.
+    """
+    suspects = []
+    for judge in judges:
+        found = judge.findings(judge.confidence(tried))
+        if len(entries := np.flatnonzero((strengths := found.excess() * _tried(judge)) > 0)):
+            each = list(found)
+            suspects += [_Suspect(strengths[entry], judge, entry, each[entry]) for entry in entries.tolist()]
+    return sorted(suspects, key=lambda suspect: -suspect.strength)
+
+
+def search(gate: Gate, model: Model, evaluation: Evaluation, given: Circumstances) -> list[GateResult]:
+    whole, wording = evaluation.measure(gate.question.under(model.options)), Wording(gate, model)
+    (overall,) = verdicts(replace(gate, min_rows=None), model, whole, given)
+    for why in filter(None, map(evaluation.source.lacks, gate.search)):
+        return [wording.unanswered(why)]
+    if isinstance(whole, Problem) or overall.value is None or given.is_unchanged:
+        return [overall]
+    judges: list[Judge] = []
+    for by in [*combinations(gate.search, 1), *combinations(gate.search, 2)]:
+        judges += _judges([_sliced(gate, by)], model, evaluation, given)
+        if sum(len(judge.measure.frame) for judge in judges) > MAX_SEARCHED:
+            raise InputError(
+                f"search over {listed(gate.search)} makes more than {MAX_SEARCHED:,} slices, "
+                "which is the limit. "
+                "Leave out the columns with the most values, or group their values into fewer."
+            )
+    if not (tried := sum(int(_tried(judge).sum()) for judge in judges)):
+        return [wording.unanswered("no slice has a value and reaches min_rows. Lower it, or add rows.")]
+    if all(np.isnan(judge.findings(model.options.level).ends).all() for judge in judges):
+        return [wording.unanswered("no slice has an interval, so the search could prove nothing.")]
+    words = f"{counted(tried, 'slice')} of {listed(gate.search)}" + " and their pairs" * (
+        len(gate.search) > 1
+    )
+    found = _distinct(_suspects(judges, tried), tried, evaluation)
+    if not found:
+        wording = Wording(gate, model, whole.average)
+        message = f"{wording.title} is not proven to break {gate.rule.name} in any of {words}"
+        return [wording.result("passed", message, (overall.slice, None, overall.rows, None))]
+    results = [
+        with_words(each.judge.single(each.entry, each.finding), f"Found among {words}.") for each in found
+    ]
+    return [
+        replace(each, _detail=each._detail | {"by": (), "rank": rank}) for rank, each in enumerate(results)
+    ]
+
+
+def _distinct(suspects: list[_Suspect], tried: int, evaluation: Evaluation) -> list[_Suspect]:
+    """Each finding is still proven bad without the rows of those before it."""
+
+    def is_waived(suspect: _Suspect) -> bool:
+        return any(
+            each.until >= today() and each.covers(suspect.slice) for each in suspect.judge.gate.waivers
+        )
+
+    memory = evaluation.source.load("search")
+    found: list[_Suspect] = []
+    rest = np.ones(len(memory.batch), bool)
+    # A waived finding goes first, so that a slice which only holds its rows is not blamed for them.
+    suspects.sort(key=lambda suspect: not is_waived(suspect))
+    while suspects and sum(not is_waived(each) for each in found) < _MOST_FINDINGS:
+        found.append(suspects.pop(0))
+        columns = [
+            (searched(memory.batch.slices[name]), value) for name, value in zip(*found[-1].place, strict=True)
+        ]
+        rest = rest & ~np.all(
+            [column.codes == column.values.index(value) for column, value in columns], axis=0
+        )
+        batch = replace(memory.batch, slices=memory.batch.slices.beside(_REST, Column(rest, _REST)))
+        again, proven = (
+            Evaluation(Setup(memory.holding(batch), evaluation.setup.model, evaluation.setup.task)),
+            list[_Suspect](),
+        )
+        while suspects and not proven:
+            proven, suspects = _still_proven(suspects[:_RECHECKED], tried, again), suspects[_RECHECKED:]
+        suspects = sorted([*proven, *suspects], key=lambda suspect: not is_waived(suspect))
+    return sorted(found, key=is_waived)[:_MOST_FINDINGS]
+
+
+def _still_proven(suspects: Sequence[_Suspect], tried: int, rest: Evaluation) -> list[_Suspect]:
+    gates = {}
+    for gate in (suspect.judge.gate for suspect in suspects):
+        scope = replace(gate.question.scope, where=(*gate.question.scope.where, (_REST, True)))
+        gates[scope.by] = replace(gate, min_rows=None, question=replace(gate.question, scope=scope))
+    by_place = {suspect.place: suspect for suspect in suspects}
+    again = _suspects(_judges(list(gates.values()), suspects[0].judge.model, rest, Circumstances()), tried)
+    return [by_place[each.place] for each in again if each.place in by_place]
+
+
+def with_hints(
+    gate: Gate, result: GateResult, model: Model, evaluation: Evaluation, columns: Sequence[str]
+) -> GateResult:
+    """Names the slices that are proven worse than all rows together."""
+    source, question = evaluation.source, gate.question
+    if result.value is None or question.per_class or question.metric.needs_rows or not source.is_repeatable:
+        return result
+    if gate.rule.against is None and gate.rule.is_floor != question.metric.greater_is_better:
+        return result  # it is too good to be true
+    columns = [name for name in columns if name not in question.scope.columns and not source.lacks(name)]
+    as_overall, suspects = replace(gate, limit=Limit(result.value)), []
+    with suppress(InputError):  # a column that cannot be sliced gives no hint, and spoils no verdict
+        if not source.is_streamed:
+            slices = source.load("hints").batch.slices
+            columns = [name for name in columns if len(searched(slices[name]).values) <= _MOST_HINTED_VALUES]
+        gates = [_sliced(as_overall, (name,), is_search=not source.is_streamed) for name in columns]
+        judges = _judges(gates, model, evaluation, Circumstances())
+        suspects = _suspects(judges, max(1, sum(int(_tried(judge).sum()) for judge in judges)))
+    hints = ", ".join(_hint(gate, suspect) for suspect in suspects[:_MOST_HINTS])
+    return with_words(result, f"It is worst in {hints}.") if hints else result
+
+
+def _hint(gate: Gate, suspect: _Suspect) -> str:
+    numbers = suspect.finding.compared[::-1] or (suspect.finding.value,)
+    show = number_format(numbers[0], numbers[-1], gate.question.metric.unit, exact_limit=False)
+    rows = counted(int(suspect.judge.measure.rows[suspect.entry]), "row")
+    return (
+        f"{slice_name(dict(zip(*suspect.place, strict=True)))} ({' against '.join(map(show, numbers))}, "
+        f"{rows})"
+    )

@@ -1,0 +1,284 @@
+"""The statistics of one source, and the measures that they give."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .._data.batch import all_weights_zero
+from .._errors import InputError, MissingInputError
+from .._metrics.catalogue import for_task
+from .._metrics.options import Options
+from .._spec.labels import Label, Not, label_order
+from .._spec.model import Question, Scope
+from .._stats.census import Census, SliceKeys
+from .._stats.counts import MAX_UNGATED_SCORES, ScoreCounts
+from .._stats.decisions import Decision
+from .._stats.piece import View
+from .._stats.plan import Plan, Statistic
+from .._stats.sums import Sums, Totals
+from .._stats.tally import Tally
+from .._text import counted, quoted, slice_name
+from . import counts, custom, means, order, values  # noqa: F401 (they register their recipes)
+from .classes import Classes, check_truth
+from .combined import OverRuns
+from .measure import Frame, Measure, Problem, Recipe, recipe
+from .scored import ScoredRows
+from .setup import Setup
+from .tables import Tables, confusion_tables, label_set_tables, rows_of_slices
+
+S = TypeVar("S")
+MAX_ENTRIES = 250_000
+ALL_ROWS = Scope()
+
+
+class Evaluation:
+    """Questions are asked, a pass collects what they need, and then each has its measure."""
+
+    def __init__(self, setup: Setup, *, has_same_runs: bool = True) -> None:
+        self.setup, self.source, self._has_same_runs = setup, setup.source, has_same_runs
+        self._recipes: dict[Question, Recipe | Problem] = {}
+        self._measures: dict[Question, Measure | Problem] = {}
+        self._wanted: dict[Statistic[Any], None] = {Census(ALL_ROWS): None}
+        self._states: dict[Statistic[Any], Any] = {}
+        self._derived: dict[Hashable, Any] = {}
+
+    def _plain(self, question: Question) -> Question:
+        """Questions that differ only in what their gates do with the answer share it."""
+        options = replace(self.setup.typed_options(question.options), confidence=None, if_unsure=None)
+        return replace(question, metric=for_task(question.metric, self.setup.task), options=options)
+
+    def ask(self, question: Question, *, is_needed: bool = True) -> None:
+        """What no gate needs may go unanswered, where it would cost too much memory."""
+        question, task = self._plain(question), self.setup.task
+        if question in self._recipes:
+            return
+        try:
+            _check_task(question, task)
+            found = self._recipes[question] = recipe(question.metric, question, self.setup)
+        except MissingInputError as error:
+            self._recipes[question] = Problem(str(error))
+        else:
+            self.want([SliceKeys(question.scope), *found.statistics], is_needed=is_needed)
+
+    def want(self, statistics: Iterable[Statistic[Any]], *, is_needed: bool = True) -> None:
+        for each in statistics:
+            self._wanted[replace(each, needed=is_needed) if isinstance(each, ScoreCounts) else each] = None
+
+    def update(self) -> None:
+        """One pass, for all that was asked since the last."""
+        if is_first := not self._states:
+            self.want([SliceKeys(ALL_ROWS), *[self._whole] * self.setup.has_classes])
+        wanted, self._wanted = [each for each in self._wanted if each not in self._states], {}
+        joined: dict[Hashable, Statistic[Any]] = {}
+        for each in wanted:
+            joined[each.kin] = joined[each.kin].joined(each) if each.kin in joined else each
+        states = (
+            dict(zip(joined, self.source.fold(Plan(tuple(joined.values()))), strict=True)) if joined else {}
+        )
+        self._states |= {each: states[each.kin] for each in wanted}
+        if is_first:
+            self._take_census()
+
+    @cached_property
+    def _whole(self) -> Statistic[Any]:
+        """The counts of all rows, which give the classes."""
+        setup = self.setup
+        is_given = any(side.has_pred for side in setup.source.sides) and setup.can_decide(Options())
+        return setup.counts(ALL_ROWS, setup.decisions(Options()) if is_given else ())
+
+    def _take_census(self) -> None:
+        """Faults in these are the input's and not one gate's, so they raise here."""
+        self.census = self._states[Census(ALL_ROWS)]
+        if not self.census.runs:
+            raise InputError(f"ignore_label leaves out all {self.census.ignored:,} rows. Check its value.")
+        self.runs: list[Label] = sorted(self.census.runs, key=label_order)
+        first = self.census.runs[self.runs[0]]
+        self.rows: int = first.rows
+        for name, other in self.census.runs.items() if self._has_same_runs else ():
+            if other != first:
+                how = (
+                    f"{counted(other.rows, 'row')} against {first.rows:,}"
+                    if other.rows != first.rows
+                    else "the ids, the truth or their order differ"
+                )
+                raise InputError(
+                    f"run {quoted(name)} is not on the rows of run {quoted(self.runs[0])}: {how}. "
+                    "Runs are trainings that are judged on the same rows, in the same order or with ids."
+                )
+        if not self.census.has_weight:
+            raise all_weights_zero(self.rows)
+        if self.setup.has_classes:
+            self.classes = self._checked_classes()
+
+    def _checked_classes(self) -> Classes:
+        setup = self.setup
+        if setup.has_marks:
+            return Classes((), (), setup.marked_classes, setup.options.pos_label, are_exclusive=False)
+        _, _, truth, *decided = self.whole.keys
+        named = [
+            [label for label in key.values if not isinstance(label, Not)] if side.has_pred else []
+            for key, side in zip(decided, self.source.sides, strict=False)
+        ] or [[]]
+        for predicted in named[1:]:
+            Classes(truth.values, predicted, setup.labels)
+        if not setup.labels:
+            check_truth(truth.values, named[0])
+        classes = Classes(
+            truth.values, named[0], setup.labels, setup.options.pos_label, order=self.census.order
+        )
+        for side, labels in enumerate(setup.score_labels):
+            if len(labels) > 1:
+                setup.score_columns(side, classes)
+        return classes
+
+    @property
+    def whole(self) -> Tally:
+        tally: Tally = self._states[self._whole]
+        return tally
+
+    @property
+    def groups(self) -> int | None:
+        return len(self.census.groups) or None
+
+    def by_run(self, question: Question) -> Measure | Problem:
+        """With an entry for each run, if there are runs."""
+        question = self._plain(question)
+        if question not in self._measures:
+            found = self._recipes.get(question, Problem("it was not asked for."))
+            try:
+                self._measures[question] = found if isinstance(found, Problem) else found.build(self)
+            except MissingInputError as error:
+                self._measures[question] = Problem(str(error))
+        return self._measures[question]
+
+    def measure(self, question: Question) -> Measure | Problem:
+        found = self.by_run(question)
+        if isinstance(found, Problem) or not self.source.has_runs:
+            return found
+        return OverRuns(found, self.runs, [side.runs for side in self.source.sides])
+
+    def summary(self, statistic: Statistic[S]) -> S:
+        if isinstance(statistic, ScoreCounts) and statistic not in self._states:
+            statistic = statistic.kin  # type: ignore[assignment]
+        if statistic not in self._states:
+            raise MissingInputError("it was not asked for.")
+        if (state := self._states[statistic]) is None:
+            raise MissingInputError("every row there has weight 0. Give some a weight above 0.")
+        return state  # type: ignore[no-any-return]
+
+    def _once(self, key: Hashable, compute: Any) -> Any:
+        if key not in self._derived:
+            self._derived[key] = compute()
+        return self._derived[key]
+
+    def frame(self, scope: Scope) -> Frame:
+        for why in filter(None, map(self.source.lacks, scope.columns)):
+            raise MissingInputError(why)
+        if (keys := self._states[SliceKeys(scope)]) is None:
+            raise MissingInputError(f"no row has {slice_name(dict(scope.where))}. Check the values in where.")
+        if not scope.is_search:
+            keys = SliceKeys(scope).merge([keys])
+        frame: Frame = self._once(
+            scope,
+            lambda: Frame(sorted(keys, key=lambda key: tuple(map(label_order, key))), groups=self.groups),
+        )
+        return frame
+
+    def entries(self, question: Question) -> tuple[Frame, list[int | str | None]]:
+        """The frame, and what each class's entry is about: a class's position, an average, or all of them."""
+        frame, classes, options = self.frame(question.scope), self.classes, question.options
+        if question.per_class:
+            if len(frame) * len(classes) > MAX_ENTRIES * len(self.runs):
+                raise InputError(
+                    f"per_class with by makes {len(frame) // len(self.runs):,} slices of {len(classes):,} "
+                    "classes, and "
+                    f"the limit of their product is {MAX_ENTRIES:,}. Gate an average in each slice, "
+                    "or use fewer slices."
+                )
+            return replace(frame, labels=classes.labels), list(range(len(classes)))
+        if options.pos_label is not None:
+            classes.position(options.pos_label)
+        return frame, [classes.target(options) if question.metric.by_class else None]
+
+    def check_view(self, view: View) -> None:
+        for side in range(len(view.score_labels)):
+            self.setup.score_columns(side, self.classes)
+
+    def totals(self, sums: Sums) -> Totals:
+        """In the order of the frame's slices."""
+        keys, totals = self.frame(sums.scope).keys, self.summary(sums)
+        if list(totals.slices) == keys:
+            return totals
+
+        def ordered() -> Totals:
+            found = totals.like(keys, totals.units)
+            found.absorb(totals, totals.units)
+            return found
+
+        found: Totals = self._once(id(totals), ordered)
+        return found
+
+    def check_decisions(self, decisions: Sequence[Decision]) -> None:
+        for side in (side for side, decision in enumerate(decisions) if decision.labels):
+            self.setup.score_columns(side, self.classes)
+
+    def tables(self, scope: Scope, decisions: Sequence[Decision]) -> Tables:
+        self.check_decisions(decisions)
+        frame, statistic = self.frame(scope), self.setup.counts(scope, tuple(decisions))
+        build = label_set_tables if self.setup.has_marks else confusion_tables
+        tables: Tables = self._once(
+            statistic, lambda: build(self.summary(statistic), frame, self.classes, decisions)
+        )
+        return tables
+
+    def scored_rows(self, scope: Scope) -> list[ScoredRows]:
+        frame, statistic = self.frame(scope), self.setup.score_counts(scope)
+        slices: list[ScoredRows] = self._once(statistic, lambda: self._scored_rows(statistic, frame))
+        return slices
+
+    def _scored_rows(self, statistic: ScoreCounts, frame: Frame) -> list[ScoredRows]:
+        if not (tally := self.summary(statistic)).scores:
+            raise MissingInputError(
+                "it is left out to save memory: no gate needs the scores, "
+                f"and they are over {MAX_UNGATED_SCORES:,}."
+            )
+        _, units, truth = tally.keys
+        positions = [
+            0 if self.setup.has_marks else self.classes.index.find(label) or 0 for label in truth.values
+        ]
+        strata = (
+            truth.codes if positions == list(range(len(positions))) else np.array(positions).take(truth.codes)
+        )
+        columns = [self.setup.score_columns(side, self.classes) for side in range(statistic.sides)]
+        return [
+            ScoredRows(
+                strata[rows],
+                tally.scores[-1][rows] if self.setup.has_marks else None,
+                [scores[rows] for scores in tally.scores[: statistic.sides]],
+                None if tally.mass is None else tally.mass[:, rows],
+                units[rows],
+                columns,
+                self.classes,
+            )
+            for rows in rows_of_slices(tally, frame)
+        ]
+
+
+def _check_task(question: Question, task: str | None) -> None:
+    metric = question.metric
+    if metric.tasks and task is None:
+        raise MissingInputError(
+            "there is no y_true. Pass it and the predictions, or name their columns under data."
+        )
+    # Classes that are numbers are quantities too.
+    if (
+        metric.tasks
+        and task not in metric.tasks
+        and (task, *metric.tasks) != ("classification", "regression")
+    ):
+        raise MissingInputError(f"{metric.name} is a {metric.tasks[0]} metric, but the task is {task}.")

@@ -1,0 +1,198 @@
+"""Metrics of the order of scores, with intervals from each row's influence, as DeLong's are."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._data.coded import Array
+from .._metrics.kinds import OfOrder
+from .._metrics.options import Options
+from .._spec.model import Question
+from .._stats.intervals import around, of_difference, on_logit_scale, wilson, z_score
+from .._stats.order import Ranking
+from .._stats.tally import ROWS, SQUARE, WEIGHT
+from .._text import listed, quoted
+from .measure import CANDIDATE, REFERENCE, Frame, Measure, OneByOne, Problem, Recipe, counted_support, recipe
+from .scored import ScoredRows
+from .setup import Setup
+
+if TYPE_CHECKING:
+    from .evaluation import Evaluation
+
+_UNSEEN_SIZE = 0.5  # a row of a kind that the sample lacks is taken to be ranked at random
+
+
+@recipe.register
+def of_order(metric: OfOrder, question: Question, setup: Setup) -> Recipe:
+    counts = setup.score_counts(question.scope)
+
+    def build(evaluation: Evaluation) -> Measure:
+        slices, asked, side = evaluation.scored_rows(question.scope), question, setup.source.sides[0]
+        if metric.is_symmetric and side.score_width > 1 and evaluation.classes.positive is None:
+            # With a column for each class, two classes mirror each other and neither need be named.
+            asked = replace(question, options=question.options.over(Options(average="macro")))
+        measure = Order(question, *evaluation.entries(asked), slices)
+        measure.may_be_logits = side.logits is None and setup.model.logits is None
+        return measure
+
+    return Recipe((counts,), build)
+
+
+class Order(OneByOne):
+    """A target is a class's position, or the name of an average."""
+
+    metric: OfOrder
+    may_be_logits = False
+
+    def __init__(
+        self, question: Question, frame: Frame, targets: list[Any], slices: list[ScoredRows]
+    ) -> None:
+        super().__init__(question, frame, len(slices[0].scores))
+        self._entries = [(rows, target) for rows in slices for target in targets]
+        self.average = targets[0] if isinstance(targets[0], str) else None
+        self.rows = self.support = np.array([rows.total[ROWS] for rows, _ in self._entries])
+        if not self.average:
+            positives = np.array([rows.class_mass[ROWS, target] for rows, target in self._entries])
+            self.support = counted_support(question, self.rows, positives)
+        elif self.metric.support == "rarer class":
+            self.support = np.array([rows.rarest(ROWS) for rows in slices])
+
+    def _shares(self, entry: int) -> dict[int | None, float]:
+        """The rankings that make up the value, each with its share of it. None pools all classes."""
+        rows, target = self._entries[entry]
+        if isinstance(target, int) or target == "micro":
+            return {target if isinstance(target, int) else None: 1.0}
+        weights = (
+            rows.class_mass[WEIGHT, rows.present] if target == "weighted" else np.ones(len(rows.present))
+        )
+        shares = zip(rows.present, (weights / weights.sum()).tolist(), strict=True)
+        return {at: share for at, share in shares if at not in rows.everywhere}
+
+    def _problem(self, entry: int, side: int) -> Problem | None:
+        rows, target = self._entries[entry]
+        labels = rows.classes.labels
+        if rows.everywhere and (target in rows.everywhere or rows.present == rows.everywhere):
+            only = listed(
+                [
+                    labels[
+                        target
+                        if isinstance(target, int) and target in rows.everywhere
+                        else rows.everywhere[0]
+                    ]
+                ]
+            )
+            return Problem(f"the truth has one class only, {only}, so there is nothing to rank", True)
+        if not rows.present or (isinstance(target, int) and target not in rows.present):
+            return Problem("the truth has no positive row", True)
+        if target == "micro" and rows.scores[side].shape[1] == 1:
+            return Problem("a micro average needs a column of scores for each class", True)
+        for at in [target] if isinstance(target, int) else rows.present:
+            if not rows.has_scores(side, at):
+                return Problem(
+                    f"y_score has no column for class {quoted(labels[at])}. Pass a column for each class, "
+                    "or set pos_label."
+                )
+        return None
+
+    def _value_at(self, entry: int, side: int) -> float:
+        rows, _ = self._entries[entry]
+        return sum(
+            share * self.metric.formula(rows.steps(side, at)) for at, share in self._shares(entry).items()
+        )
+
+    def _interval_at(self, entry: int, confidence: float, side: int) -> Array:
+        (rows, target), value = self._entries[entry], float(self.values(side)[entry])
+        if isinstance(target, int):
+            ranking = rows.ranking(side, target)
+            variance = self._variance_by_score(rows, ranking, side, target, value)
+            pull = sum(
+                pile.total(SQUARE) / pile.total() ** 2 for pile in (ranking.positive, ranking.negative)
+            )
+        else:
+            variance = rows.variance(self._influence(entry, side))
+            _, weight, square = rows.class_mass[:, rows.present]
+            shares = weight / weight.sum() if target != "macro" else 1 / len(weight)
+            pull = float(np.sum(np.square(shares) * square / weight**2) * 2)
+        # The variance grows as the value falls, whatever the sample shows. So a perfect ranking proves no
+        # more than one with a mistake does, and a mistake never raises the lower end.
+        ends = wilson(value, variance, _UNSEEN_SIZE * pull, z_score(confidence))
+        if variance > 1e-24 and 1e-12 < value < 1 - 1e-12:
+            ends[1] = max(ends[1], on_logit_scale(value, math.sqrt(variance), confidence)[1])
+        return ends
+
+    def _change_at(self, entry: int, confidence: float) -> Array:
+        new, old = (self.values(side)[entry] for side in (CANDIDATE, REFERENCE))
+        variance = self._entries[entry][0].variance(
+            self._influence(entry, CANDIDATE) - self._influence(entry, REFERENCE)
+        )
+        if variance <= 1e-24 and (new != old or not 1e-12 < new < 1 - 1e-12):
+            ends = [self._interval_at(entry, confidence, side) for side in (CANDIDATE, REFERENCE)]
+            return of_difference(new, ends[0], old, ends[1])
+        return around(new - old, z_score(confidence) * math.sqrt(variance))
+
+    def _left_out_at(self, entry: int, side: int) -> Array:
+        rows, _ = self._entries[entry]
+        return np.asarray(self.values(side)[entry] - rows.by_unit(self._influence(entry, side)))
+
+    def _unit_mass(self) -> Array:
+        return np.array([rows.unit_mass(target) for rows, target in self._entries]).T
+
+    def note(self, entry: int, side: int = CANDIDATE) -> str:
+        rows, target = self._entries[entry]
+        if rows.are_labels(side):
+            return "the scores are only 0 and 1, as predicted labels would be"
+        if self.may_be_logits and rows.could_be_logits(side):
+            return (
+                "the scores are no probabilities: set logits: true if they are logits, or else logits: false"
+            )
+        if rows.everywhere and target in ("macro", "weighted"):
+            return (
+                f"undefined for {listed(rows.classes.labels[at] for at in rows.everywhere)}, "
+                "which counts as 0"
+            )
+        return ""
+
+    def _variance_by_score(
+        self, rows: ScoredRows, ranking: Ranking, side: int, target: int, value: float
+    ) -> float:
+        steps = rows.steps(side, target)
+        influence = self.metric.influence(steps, value)
+        squares = steps if rows.mass is None else ranking.steps(SQUARE)
+        between = np.append(squares.below, squares.negatives)
+        between[1:] -= squares.through
+        positive = _sum_of_squares(influence.positive, squares.positive)
+        negative = _sum_of_squares(influence.between, between)
+        if squares.through is not squares.below:
+            negative += _sum_of_squares(influence.tied, squares.through - squares.below)
+        return float(
+            positive * rows.unbiased(steps.positives, squares.positives)
+            + negative * rows.unbiased(steps.negatives, squares.negatives)
+        )
+
+    def _influence(self, entry: int, side: int) -> Array:
+        """Rows tie the classes' rankings together, and two models' too, so averages and changes go by row."""
+        rows, target = self._entries[entry]
+        total = np.zeros(len(rows.strata))
+        for position, share in self._shares(entry).items():
+            ranking, steps = rows.ranking(side, position), rows.steps(side, position)
+            value = self.metric.formula(steps)
+            influence = self.metric.influence(steps, value)
+            scores, is_positive = rows.of_class(side, position)
+            at = ranking.step_of(scores)
+            on_step = np.minimum(at, len(ranking.thresholds) - 1)
+            negative = np.where(
+                ranking.thresholds[on_step] == scores, influence.tied[on_step], influence.between[at]
+            )
+            moved = np.where(is_positive, influence.positive[on_step], negative)
+            total += share * moved.reshape(-1, len(total)).sum(axis=0)
+            if target == "weighted":
+                total += is_positive * ((value - self.values(side)[entry]) / rows.class_mass[WEIGHT].sum())
+        return total
+
+
+def _sum_of_squares(values: Array, weights: Array) -> float:
+    return float(np.einsum("i,i,i", values, values, weights))

@@ -1,0 +1,148 @@
+"""The counts by score of one slice."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._data.coded import Array, Coded
+from .._metrics.kinds import Steps
+from .._metrics.probability import SUM_TOLERANCE
+from .._stats.confusion import remainder
+from .._stats.order import Ranking
+from .._stats.tally import ROWS, SQUARE, WEIGHT, add_mass
+from .classes import Classes
+
+
+@dataclass
+class ScoredRows:
+    strata: Array  # each row's class or, with marks, 0
+    marks: Array | None  # the truth, where a row may have several labels
+    scores: Sequence[Array]
+    mass: Array | None
+    units: Coded
+    columns: Sequence[dict[int, int]]  # for each model, from a class's position to its column
+    classes: Classes
+    _rankings: dict[tuple[int, int | None], tuple[Ranking, Steps]] = field(default_factory=dict)
+
+    @cached_property
+    def _strata_mass(self) -> Array:
+        if self.mass is None and len(self.classes) == 2:
+            second = np.count_nonzero(self.strata)
+            return np.array([[len(self.strata) - second, second]] * 3, float)
+        return add_mass(self.strata, self.mass, len(self.classes))
+
+    @cached_property
+    def total(self) -> Array:
+        total: Array = self._strata_mass.sum(axis=1)
+        return total
+
+    @cached_property
+    def class_mass(self) -> Array:
+        if self.marks is None:
+            return self._strata_mass
+        return (
+            np.tile(self.marks.sum(axis=0), (3, 1)).astype(float)
+            if self.mass is None
+            else np.einsum("mi,ic->mc", self.mass, self.marks)
+        )
+
+    @cached_property
+    def present(self) -> list[int]:
+        return list(np.flatnonzero(self.class_mass[ROWS]).tolist())
+
+    @cached_property
+    def everywhere(self) -> list[int]:
+        """The classes that have no negative row."""
+        return [at for at in self.present if self.class_mass[ROWS, at] == self.total[ROWS]]
+
+    def rarest(self, row: int) -> float:
+        counts = self.class_mass[row, self.present]
+        return float(np.minimum(counts, self.total[row] - counts).min(initial=self.total[row]))
+
+    def has_scores(self, side: int, position: int) -> bool:
+        return position in self.columns[side] or (self.scores[side].shape[1] == 1 and len(self.classes) == 2)
+
+    def is_positive(self, position: int) -> Array:
+        found: Array = self.strata == position if self.marks is None else self.marks[:, position]
+        return found
+
+    @property
+    def _pooled(self) -> Sequence[int]:
+        return self.present if self.marks is None else range(len(self.classes))
+
+    def of_class(self, side: int, position: int | None) -> tuple[Array, Array]:
+        """Scores where higher means this class, and which rows are of it. None pools all the classes."""
+        if position is None:
+            scores, is_positive = zip(*(self.of_class(side, each) for each in self._pooled), strict=True)
+            return np.concatenate(scores), np.concatenate(is_positive)
+        table, columns = self.scores[side], self.columns[side]
+        own = table[:, columns[position]] if position in columns else -table[:, 0].astype(np.float64)
+        return own, self.is_positive(position)
+
+    def _ranked(self, side: int, position: int | None) -> tuple[Ranking, Steps]:
+        if (side, position) not in self._rankings:
+            mass = self.mass
+            if mass is not None and position is None:
+                mass = np.tile(mass, len(self._pooled))
+            ranking = Ranking(*self.of_class(side, position), mass)
+            self._rankings[side, position] = ranking, ranking.steps()
+        return self._rankings[side, position]
+
+    def ranking(self, side: int, position: int | None) -> Ranking:
+        return self._ranked(side, position)[0]
+
+    def steps(self, side: int, position: int | None) -> Steps:
+        return self._ranked(side, position)[1]
+
+    def are_labels(self, side: int) -> bool:
+        return all(((part == 0) | (part == 1)).all() for part in (self.scores[side][:100], self.scores[side]))
+
+    def are_probabilities(self, side: int) -> bool:
+        table = self.scores[side]
+        is_whole = table.shape[1] == 1 or self.marks is not None
+        sums = 1 if is_whole else np.einsum("ij->i", table, dtype=np.float64)
+        return bool(0 <= table.min() <= table.max() <= 1 and np.abs(sums - 1).max() <= SUM_TOLERANCE)
+
+    def could_be_logits(self, side: int) -> bool:
+        """Only a softmax changes how one column orders the rows."""
+        return self.marks is None and self.scores[side].shape[1] > 1 and not self.are_probabilities(side)
+
+    @staticmethod
+    def unbiased(weight: Any, square: Any) -> Any:
+        """The factor n / (n - 1), for the effective number of rows."""
+        return 1 / np.maximum(1 - square / weight / weight, 0.5)
+
+    def variance(self, influence: Array) -> float:
+        squared = influence**2 if self.mass is None else influence**2 * self.mass[SQUARE]
+        by_stratum = np.bincount(self.strata, squared, len(self.classes))
+        return float(np.nansum(by_stratum * self.unbiased(*self._strata_mass[1:])))
+
+    def _by_cell(self, values: Array | None) -> Array:
+        """[unit, stratum]"""
+        shape = len(self.units.values), len(self.classes)
+        weights = values if self.mass is None else self.mass[WEIGHT] * (1 if values is None else values)
+        cells = self.units.codes.astype(np.intp) * shape[1] + self.strata
+        return np.bincount(cells, weights, shape[0] * shape[1]).reshape(shape)
+
+    def by_unit(self, influence: Array) -> Array:
+        """What each unit adds to the value.
+
+        The more of a class it holds, the less the rest of that weighs.
+        """
+        totals = self._strata_mass[WEIGHT]
+        rest = remainder(totals, self._by_cell(None))
+        moved: Array = (self._by_cell(influence) * np.where(rest > 0, totals / rest, 1.0)).sum(axis=1)
+        return moved
+
+    def unit_mass(self, target: int | str | None) -> Array:
+        """Of the rarer kind of row, which most of the noise is from."""
+        rows: Array = self._by_cell(None).sum(axis=1)
+        if not isinstance(target, int):
+            return rows
+        positives = self._by_cell(self.is_positive(target).astype(float)).sum(axis=1)
+        return np.asarray(min(positives, rows - positives, key=np.sum) + 1e-9 * rows)

@@ -1,0 +1,77 @@
+"""Which task a check is of, where the model does not say."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from .._data.nested import Nested
+from .._data.reading import Reading
+from .._data.source import Input, Source
+from .._errors import InputError
+from .._metrics.kinds import Task
+from .._spec.model import Model, Question, Scope
+from .._stats.glimpses import FEW_VALUES, Glance, Glances
+from .._stats.plan import Plan
+
+
+def possible_tasks(model: Model, questions: Sequence[Question]) -> tuple[Task, ...]:
+    """With metrics of classes and of quantities, as for ordinal classes, the labels are also numbers."""
+    if model.task:
+        return (model.task,)
+    named = [question.metric.tasks for question in questions if question.metric.tasks]
+    shared = tuple(task for task in (named or [()])[0] if all(task in tasks for tasks in named))
+    return shared or next((tasks[:1] for tasks in named if "classification" in tasks), (named or [()])[0])
+
+
+def resolve_task(given: Input, model: Model, questions: Sequence[Question]) -> Task | None:
+    """None where there is no truth, but only values."""
+    if not given.has_truth:
+        return None
+    tasks = possible_tasks(model, questions)
+    if len(tasks) == 1 and (model.task or tasks != ("classification",)):
+        return tasks[0]
+    if (nested := given.nested_truth()) is not None:
+        return _of_nested(nested, tasks)
+    if tasks or given.sides[0].score_width or model.labels:
+        return "classification"
+    head = given.head()
+    if isinstance(head.outputs[0].y_pred, Nested):
+        raise head.outputs[0].y_pred.not_flat()
+    glances = Glances(Scope()).of_batch(head, None)
+    is_clear = _of_flat(*glances) and len(glances[0].values) > 1
+    if not is_clear and isinstance(given, Source) and given.is_repeatable and given.is_streamed:
+        (glances,) = given.opened(Reading()).fold(Plan((Glances(Scope()),)))
+    if task := _of_flat(*glances):
+        return task
+    if questions:  # only the user's own metrics are gated, and they take the values as they are
+        return "classification" if any(glance.has_text for glance in glances) else "regression"
+    raise InputError(
+        "these values could be classes or quantities. Pass task='classification' or task='regression', or, "
+        "in assert_no_overfit, metric=. Probabilities go in y_score."
+    )
+
+
+def _of_nested(truth: Nested, tasks: tuple[Task, ...]) -> Task:
+    if truth.holds_sets and not tasks:
+        return "ranking"
+    if not truth.could_be_marks:
+        raise truth.not_flat()
+    if (truth.marks(None).per_row == 1).all():
+        raise InputError(
+            "y_true is one-hot, which could be one class a row or several labels that happen not to meet. "
+            "Set task to 'classification' or 'multilabel'."
+        )
+    return "multilabel"
+
+
+def _of_flat(truth: Glance, predicted: Glance) -> Task | None:
+    if any(glance.has_text and glance.has_fractions for glance in (truth, predicted)):
+        return "regression"  # which will name the first value that is no number
+    if all(
+        glance.has_text or (not glance.has_fractions and len(glance.values) <= FEW_VALUES)
+        for glance in (truth, predicted)
+    ):
+        return "classification"
+    if predicted.has_fractions and len(truth.values) > 2 and not (truth.has_text or predicted.has_text):
+        return "regression"
+    return None

@@ -1,0 +1,171 @@
+"""Users' own numbers: their means and their quantiles."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .._data.coded import Array
+from .._metrics.values import Value
+from .._spec.model import Question
+from .._stats.counts import ValueCounts
+from .._stats.intervals import NONE, of_difference, t_score, z_score
+from .._stats.sums import Totals
+from .._stats.tally import ROWS, SQUARE, WEIGHT, Tally
+from .._text import percent
+from .means import Means, sums_for
+from .measure import CANDIDATE, REFERENCE, Frame, Measure, OneByOne, Problem, Recipe, recipe
+from .setup import Setup
+from .tables import rows_of_slices
+
+if TYPE_CHECKING:
+    from .evaluation import Evaluation
+
+
+@recipe.register
+def of_values(metric: Value, question: Question, setup: Setup) -> Recipe:
+    sums = sums_for(metric, question, setup, metric.extent)
+    is_bare = [metric.name in side.bare for side in setup.source.sides[: sums.sides]]
+    if question.options.quantile is None or is_bare[0]:
+        return Recipe(
+            (sums,),
+            lambda found: ValueMeans(question, found.frame(question.scope), found.totals(sums), is_bare),
+        )
+    counts = ValueCounts(question.scope, metric.name, sums.sides)
+
+    def build(evaluation: Evaluation) -> Measure:
+        return Quantiles(question, evaluation.frame(question.scope), evaluation.summary(counts))
+
+    return Recipe((counts,), build)
+
+
+class ValueMeans(Means):
+    """The numbers themselves show what shape their noise has."""
+
+    metric: Value
+
+    def __init__(self, question: Question, frame: Frame, totals: Totals, is_bare: list[bool]) -> None:
+        super().__init__(question, frame, totals, len(is_bare))
+        self._is_bare, self._anchor, self.is_bare = is_bare, 0.0, any(is_bare)
+        peaks = [
+            totals.sums[totals.at(self.metric.extent, side)].max(axis=(1, 2)) for side in range(self.sides)
+        ]
+        negated_least, most, is_between = np.max(peaks, axis=0)
+        if any(is_bare):
+            self._noise = "even"
+        elif not is_between or (negated_least <= 0 and most <= 1 and self.metric.greater_is_better):
+            self._noise, self.bounds = "fraction" if is_between else "share", (0.0, 1.0)
+        elif negated_least <= 0:
+            self._noise, self.bounds = "loss", (0.0, math.inf)
+        else:
+            self._noise = "even"
+
+    def _values(self, side: int) -> Array:
+        """One number is given back as it came, with no rounding."""
+        return self._means(self.metric.extent, side)[1] if self._is_bare[side] else super()._values(side)
+
+    def _interval(self, confidence: float, side: int) -> Array:
+        return super()._interval(confidence, side) * (np.nan if self._is_bare[side] else 1)
+
+    def _change(self, confidence: float) -> Array:
+        return super()._change(confidence) * (np.nan if any(self._is_bare) else 1)
+
+
+class Quantiles(OneByOne):
+    """Each end of an interval is a value whose rank is as far from the quantile's as noise can take it."""
+
+    def __init__(self, question: Question, frame: Frame, tally: Tally) -> None:
+        super().__init__(question, frame, len(tally.scores))
+        self._tally, self._share = tally, question.options.quantile or 0.5
+        self._mass = np.ones((3, len(tally))) if tally.mass is None else tally.mass
+        self._cells = rows_of_slices(tally, frame)
+        self.rows = self.support = np.array([self._mass[ROWS, cells].sum() for cells in self._cells])
+        self._sorted: dict[tuple[int, int], tuple[Array, Array]] = {}
+        self.average = f"{percent(self._share)} quantile"
+
+    def _at(self, entry: int, side: int, shares: Array | float) -> Array:
+        if (entry, side) not in self._sorted:
+            values = self._tally.scores[side][self._cells[entry], 0].astype(np.float64)
+            order = np.argsort(values)
+            self._sorted[entry, side] = (
+                values[order],
+                np.cumsum(self._mass[WEIGHT, self._cells[entry]][order]),
+            )
+        values, running = self._sorted[entry, side]
+        found: Array = values.take(np.searchsorted(running, shares * running[-1]), mode="clip")
+        return found
+
+    def _problem(self, entry: int, side: int) -> Problem | None:
+        return None
+
+    def _value_at(self, entry: int, side: int) -> float:
+        return float(self._at(entry, side, self._share))
+
+    def _moves(self, entry: int, side: int) -> Array:
+        """How far each row, or else each unit, moves the share of rows that are not above the quantile."""
+        mass = self._mass[:, self._cells[entry]]
+        is_under = self._tally.scores[side][self._cells[entry], 0] <= self.values(side)[entry]
+        if self.frame.groups is None:
+            moves: Array = (is_under - is_under @ mass[WEIGHT] / mass[WEIGHT].sum()) * np.sqrt(mass[SQUARE])
+            return np.asarray(moves / mass[WEIGHT].sum())
+        jackknife = replace(self._jackknife, mass=self._jackknife.mass[:, entry])
+        under = np.bincount(self._units[self._cells[entry]], is_under * mass[WEIGHT], len(jackknife.mass))
+        return jackknife.deviations((under.sum() - under) / (jackknife.mass.sum() - jackknife.mass))
+
+    def _rows_and_score(self, entry: int, confidence: float, side: int) -> tuple[float, float]:
+        _, weight, square = self._mass[:, self._cells[entry]].sum(axis=1)
+        if self.frame.groups is None:
+            return weight * weight / square, z_score(confidence)
+        rows = np.minimum(
+            self._share * (1 - self._share) / np.square(self._moves(entry, side)).sum(), weight**2 / square
+        )
+        return float(rows), float(t_score(confidence, self._jackknife.freedom[entry]))
+
+    def _interval_at(self, entry: int, confidence: float, side: int) -> Array:
+        share, (rows, score) = self._share, self._rows_and_score(entry, confidence, side)
+        centre = rows * share + 0.5 + (1 - 2 * share) * (score**2 - 1) / 6
+        ranks = centre + np.array([-score, score]) * math.sqrt(rows * share * (1 - share))
+        if not (ranks[0] > -1 and ranks[1] < rows + 2 and rows >= 3):
+            return NONE
+        # Between two rows it goes by a straight line, and just beyond the last by how far that stands out.
+        inside = np.clip(ranks, 1, rows)
+        below, above = (self._at(entry, side, (np.floor(inside) + step - 0.5) / rows) for step in (0, 1))
+        ends = below + (above - below) * (inside % 1)
+        return np.asarray(
+            ends
+            + np.abs(ends - self._at(entry, side, np.clip(share, 3 / rows, 1 - 2 / rows))) * (ranks - inside)
+        )
+
+    def _change_at(self, entry: int, confidence: float) -> Array:
+        new, old = (self._moves(entry, side) for side in (CANDIDATE, REFERENCE))
+        # One imagined row crosses the quantile, or two models that happen to have none would seem tied.
+        crossing = 1 / self._rows_and_score(entry, confidence, CANDIDATE)[0] ** 2
+        correlation = np.nan_to_num(new @ old / np.sqrt((new @ new + crossing) * (old @ old + crossing)))
+        values = (
+            each
+            for side in (CANDIDATE, REFERENCE)
+            for each in (self.values(side)[entry], self._interval_at(entry, confidence, side))
+        )
+        return of_difference(next(values), next(values), next(values), next(values), correlation)
+
+    # Leaving a unit out moves a quantile in jumps, so groups count through the ranks too.
+    def _interval(self, confidence: float, side: int) -> Array:
+        return self._row_interval(confidence, side)
+
+    def _change(self, confidence: float) -> Array:
+        return self._row_change(confidence)
+
+    def _left_out_at(self, entry: int, side: int) -> Array:
+        raise NotImplementedError
+
+    @cached_property
+    def _units(self) -> Array:
+        return self._tally.keys[1].codes
+
+    def _unit_mass(self) -> Array:
+        count = len(self._tally.keys[1].values)
+        return np.array([np.bincount(self._units[at], self._mass[WEIGHT, at], count) for at in self._cells]).T

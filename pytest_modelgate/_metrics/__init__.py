@@ -1,0 +1,1 @@
+"""Each metric, with its facts beside its arithmetic. Importing this does not import NumPy."""

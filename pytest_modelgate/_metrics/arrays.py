@@ -1,0 +1,22 @@
+"""NumPy, loaded by the first formula that runs: reading the YAML file needs only the metrics' facts."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    Array: TypeAlias = NDArray[Any]
+else:
+
+    class _NumPy:
+        def __getattr__(self, name):
+            setattr(self, name, getattr(import_module("numpy"), name))
+            return getattr(self, name)
+
+    np, Array = _NumPy(), Any
+
+__all__ = ["Array", "np"]

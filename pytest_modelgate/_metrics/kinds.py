@@ -1,0 +1,175 @@
+"""What a metric is: facts, and a formula over one kind of statistic."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple, Protocol
+
+from .arrays import Array
+from .options import Options
+
+Task = Literal["classification", "regression", "multilabel", "ranking"]
+Input = Literal["y_pred", "y_score", "values"]
+CLASSES: tuple[Task, ...] = ("classification",)
+CLASSES_OR_SETS: tuple[Task, ...] = ("classification", "multilabel")
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    meaning: str
+    greater_is_better: bool
+    low: float = 0.0
+    high: float = 1.0
+    unit: str = ""
+    tasks: tuple[Task, ...] = ()  # none means any
+    uses: Input = "y_pred"
+    aliases: tuple[str, ...] = ()
+    takes: tuple[str, ...] = ()  # the options that have an effect on it
+    needs: tuple[str, ...] = ()  # those that it cannot do without
+    by_class: bool = False  # has a value for each class, so it takes `average` and `per_class`
+    support: Literal["rows", "positives", "negatives", "rarer class"] = "rows"  # what `min_rows` counts
+    signed: bool = False  # gates judge its distance from zero
+    has_interval: bool = True
+    has_direction: bool = True  # if not, no one has said which way is better
+    in_unit_of_truth: bool = False
+    needs_rows: bool = False  # no summary of them will do
+    columns: tuple[str, ...] = ()  # those that it reads besides
+
+    @property
+    def gated_range(self) -> tuple[float, float]:
+        return (0.0 if self.signed else self.low), self.high
+
+    def effective(self, given: Options) -> set[str]:
+        """The options that have an effect, of a gate that has these."""
+        return {"confidence", "if_unsure", *self.takes, *self.needs, *["average"] * self.by_class}
+
+
+class Hits(NamedTuple):
+    """Relevant items, each with its query and its place in a ranking, from 1. They come in that order."""
+
+    query: Array
+    rank: Array
+    grade: Array
+    queries: int
+
+
+class Rows(Protocol):
+    """What a term may read of one model, on some of the rows. Numbers are float64."""
+
+    def __getattr__(self, name: str) -> Any:
+        """``truth``, ``predicted``, ``error`` and its size ``absolute``, and the truth's ``size`` and
+        ``centred``; ``scores`` with ``true_score``; ``claimed`` probabilities and whether each ``came_true``;
+        the number of ``wrong_labels`` out of ``width``; the ``hits`` of a ranking and the ``ideal`` ones; and
+        the user's ``values``, by name.
+        """
+
+
+@dataclass(frozen=True)
+class Term:
+    """A number for each row. ``function`` has a name in its module, so that a Dask worker can find it."""
+
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...] = ()
+    option: str | None = None  # its value is one more argument
+    of_truth: bool = False  # it is the same for every model
+    is_peak: bool = False  # its largest value counts, and not its mean
+    bins: int = 1  # with more, the function gives each row's bin too, and the term has a mean in each
+
+    def under(self, options: Options) -> Term:
+        if self.option is None:
+            return self
+        return replace(self, arguments=(*self.arguments, getattr(options, self.option)), option=None)
+
+
+def centred(rows: Rows, power: int) -> Any:
+    return rows.centred if power == 1 else rows.centred * rows.centred
+
+
+# The truth less a number near it, or large values would cancel in a variance.
+CENTRED = (Term(centred, (1,), of_truth=True), Term(centred, (2,), of_truth=True))
+
+
+class Guard(NamedTuple):
+    """A condition without which a metric is undefined. Both functions take the terms' peaks."""
+
+    terms: tuple[Term, ...]
+    holds: Callable[..., Any]
+    why: Callable[..., str]
+
+
+def unchanged(value: Any, *_: Any) -> Any:
+    return value
+
+
+@dataclass(frozen=True)
+class OfMeans(Metric):
+    """A function of the weighted means of terms. It must work on complex arrays, which give its gradient."""
+
+    terms: tuple[Term, ...] = ()
+    formula: Callable[..., Any] = unchanged
+    adjusted: Callable[[Any, Any, Options], Any] = unchanged  # takes the formula's value, and the rows
+    undefined: str | Callable[[Sequence[float], int, Options], str] = ""
+    guard: Guard | None = None
+    # How its first term is distributed, which shapes the interval. A "fraction" lies between 0 and 1.
+    noise: Literal["even", "loss", "squared loss", "share", "fraction"] = "loss"
+    mistake: Callable[[int], float] | None = None  # what one wrong row costs, among so many classes
+    excess: Callable[[Array, Array], Array] | None = None  # what noise adds, from the means and their errors
+
+
+class Margins(Protocol):
+    """Weighted counts, with the classes along the last axis and slices or resamples along any before it."""
+
+    tp: Array
+    fp: Array
+    fn: Array
+
+    @property
+    def tn(self) -> Array: ...
+
+    @property
+    def total(self) -> Array: ...
+
+    def distance(self, power: int) -> Array:
+        """The summed distance between the positions of the true and the predicted class."""
+
+
+@dataclass(frozen=True)
+class OfCounts(Metric):
+    """With ``by_class`` or an ``average``, the formula gives a value for each class."""
+
+    formula: Callable[[Margins, Options], Any] = unchanged
+    undefined: str = ""
+    average: str | None = None  # the one that it always is
+    share: tuple[tuple[str, ...], tuple[str, ...]] | None = None  # the counts for it, and those against
+    from_share: Callable[[Any], Any] = unchanged  # where it is not that share, but rises with it
+    is_rightness: bool = False  # it asks only whether a row is right
+    ordered_by: str | None = None  # the option that makes the order of the classes count
+
+
+class Steps(NamedTuple):
+    """One entry for each distinct score of a positive, in rising order. Negatives between two are alike."""
+
+    positive: Array  # the positives with this score
+    below: Array  # the negatives with a lower score
+    through: Array  # the negatives with a lower or equal score
+    positives: float
+    negatives: float
+
+
+class Influence(NamedTuple):
+    """How far one more unit of weight would move the metric, by where it stands among the steps."""
+
+    positive: Array
+    tied: Array  # a negative at a step
+    between: Array  # a negative just below a step; the last entry is above them all
+
+
+@dataclass(frozen=True, kw_only=True)
+class OfOrder(Metric):
+    """A function of how the scores order positives and negatives."""
+
+    formula: Callable[[Steps], float]
+    influence: Callable[[Steps, float], Influence]
+    is_symmetric: bool = False  # of two classes, it does not matter which is positive

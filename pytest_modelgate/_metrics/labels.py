@@ -1,0 +1,138 @@
+"""Metrics of predicted labels."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+from .arrays import Array, np
+from .kinds import CLASSES, CLASSES_OR_SETS, Margins, OfCounts
+from .options import Options
+
+
+def _share(hit: str, miss: str, counts: Margins, options: Options) -> Any:
+    hits = getattr(counts, hit)
+    return hits / (hits + getattr(counts, miss))
+
+
+def _f_score(counts: Margins, beta: float) -> Any:
+    hits = (1 + beta**2) * counts.tp
+    return hits / (hits + beta**2 * counts.fn + counts.fp)
+
+
+def _class_shares(counts: Margins) -> tuple[Array, Array]:
+    true, predicted = counts.tp + counts.fn, counts.tp + counts.fp
+    return true / true.sum(axis=-1, keepdims=True), predicted / predicted.sum(axis=-1, keepdims=True)
+
+
+def _disagreement(first: Array, second: Array) -> Any:
+    """The chance that classes drawn at random by these two sets of shares differ."""
+    return np.einsum("...i,...i", first, 1 - second)
+
+
+def _kappa(counts: Margins, options: Options) -> Any:
+    true, predicted = _class_shares(counts)
+    if options.weights == "linear":
+        below_true, below_predicted = (np.cumsum(shares, axis=-1)[..., :-1] for shares in (true, predicted))
+        observed = counts.distance(1)
+        expected = _disagreement(below_true, below_predicted) + _disagreement(below_predicted, below_true)
+    elif options.weights == "quadratic":
+        positions = np.arange(true.shape[-1], dtype=float)
+        offsets = positions - (true @ positions)[..., None]
+        observed, expected = counts.distance(2), ((true + predicted) * offsets**2).sum(axis=-1)
+    else:
+        observed, expected = counts.fn.sum(axis=-1), _disagreement(true, predicted)
+    return 1 - observed / counts.total[..., 0] / expected
+
+
+def _mcc(counts: Margins, options: Options) -> Any:
+    true, predicted = _class_shares(counts)
+    covariance = _disagreement(true, predicted) - counts.fn.sum(axis=-1) / counts.total[..., 0]
+    scale = np.sqrt(_disagreement(true, true) * _disagreement(predicted, predicted))
+    return covariance / np.where(scale > 0, scale, np.nan)
+
+
+_metric = partial(OfCounts, greater_is_better=True, tasks=CLASSES, takes=("pos_label", "cutoff"))
+_of_each_class = partial(_metric, tasks=CLASSES_OR_SETS, by_class=True)
+_f = partial(
+    _of_each_class, support="positives", undefined="neither the truth nor the predictions have a positive row"
+)
+
+
+def _rate(name: str, meaning: str, hit: str, miss: str, undefined: str, **facts: Any) -> OfCounts:
+    formula = partial(_share, hit, miss)
+    return _of_each_class(
+        name, meaning, formula=formula, share=((hit,), (miss,)), undefined=undefined, **facts
+    )
+
+
+_NO_POSITIVE = "the truth has no positive row"
+_NO_NEGATIVE = "the truth has no negative row"
+
+METRICS = (
+    _metric(
+        "accuracy",
+        "Share of rows predicted right",
+        tasks=CLASSES_OR_SETS,
+        formula=lambda counts, _: counts.tp.sum(axis=-1) / counts.total[..., 0],
+        share=(("tp", "tn"), ("fp", "fn")),
+        is_rightness=True,
+    ),
+    _metric(
+        "balanced_accuracy",
+        "Mean recall, with every class counting the same",
+        formula=partial(_share, "tp", "fn"),
+        average="macro",
+    ),
+    _rate(
+        *("precision", "Share of predicted positives that are right", "tp", "fp"),
+        undefined="no row was predicted positive",
+        support="positives",
+    ),
+    _rate(
+        *("recall", "Share of positives found", "tp", "fn", _NO_POSITIVE),
+        support="positives",
+        aliases=("sensitivity", "tpr"),
+    ),
+    _rate(
+        *("specificity", "Share of negatives left alone", "tn", "fp", _NO_NEGATIVE),
+        support="negatives",
+        aliases=("tnr",),
+    ),
+    _rate(
+        *("fpr", "Share of negatives flagged by mistake", "fp", "tn", _NO_NEGATIVE),
+        support="negatives",
+        greater_is_better=False,
+    ),
+    _rate("fnr", "Share of positives missed", "fn", "tp", _NO_POSITIVE, greater_is_better=False),
+    _rate("npv", "Share of predicted negatives that are right", "tn", "fn", "no row was predicted negative"),
+    _f(
+        "f1",
+        "Harmonic mean of precision and recall",
+        formula=lambda counts, _: _f_score(counts, 1.0),
+        share=(("tp",), ("fp", "fn")),
+        from_share=lambda share: 2 * share / (1 + share),
+    ),
+    _f(
+        "fbeta",
+        "Like F1, with recall counting beta times as much",
+        formula=lambda counts, options: _f_score(counts, options.beta),
+        needs=("beta",),
+    ),
+    _metric(
+        "kappa",
+        "Agreement beyond chance; 0 is guessing",
+        low=-1.0,
+        takes=("pos_label", "cutoff", "weights"),
+        formula=_kappa,
+        undefined="the truth and the predictions are all one class",
+        ordered_by="weights",
+    ),
+    _metric(
+        "mcc",
+        "Correlation of prediction and truth; 0 is guessing",
+        low=-1.0,
+        formula=_mcc,
+        undefined="the truth or the predictions are all one class",
+    ),
+)

@@ -1,0 +1,32 @@
+"""Metrics of a whole row of labels. Those of single classes and their averages are the usual ones."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+from .kinds import OfMeans, Rows, Term
+
+
+def wholly_right(rows: Rows) -> Any:
+    return rows.wrong_labels == 0
+
+
+def share_wrong(rows: Rows) -> Any:
+    return rows.wrong_labels / rows.width
+
+
+_metric = partial(OfMeans, tasks=("multilabel",), takes=("cutoff",))
+
+METRICS = (
+    _metric(
+        "accuracy", "Share of rows with every label right", True, terms=(Term(wholly_right),), noise="share"
+    ),
+    _metric(
+        "hamming_loss",
+        "Share of all labels that are wrong",
+        False,
+        terms=(Term(share_wrong),),
+        mistake=lambda classes: 1 / classes,
+    ),
+)

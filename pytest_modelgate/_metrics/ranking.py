@@ -1,0 +1,67 @@
+"""Metrics of ranked items, as trec_eval defines them. A row is a query."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from .arrays import Array, np
+from .kinds import Hits, OfMeans, Rows, Term
+
+
+def _total(hits: Hits, k: int | None, gains: Any = 1.0) -> Array:
+    """For each query, the sum over its hits among the first k."""
+    return np.bincount(hits.query, gains * (hits.rank <= (k or np.inf)), hits.queries)
+
+
+def _number(hits: Hits) -> Any:
+    """Each hit's place among those of its query, from 1."""
+    return np.arange(1, len(hits.query) + 1) - np.searchsorted(hits.query, hits.query)
+
+
+def ndcg(rows: Rows, k: int | None) -> Any:
+    found, ideal = (_total(hits, k, hits.grade / np.log2(hits.rank + 1)) for hits in (rows.hits, rows.ideal))
+    return found / ideal
+
+
+def reciprocal_rank(rows: Rows, k: int | None) -> Any:
+    return _total(rows.hits, k, (_number(rows.hits) == 1) / rows.hits.rank)
+
+
+def average_precision(rows: Rows, k: int | None) -> Any:
+    return _total(rows.hits, k, _number(rows.hits) / rows.hits.rank) / _total(rows.ideal, None)
+
+
+def precision(rows: Rows, k: int) -> Any:
+    return _total(rows.hits, k) / k
+
+
+def recall(rows: Rows, k: int) -> Any:
+    return _total(rows.hits, k) / _total(rows.ideal, None)
+
+
+def has_hit(rows: Rows, k: int) -> Any:
+    return _total(rows.hits, k) > 0
+
+
+def _metric(name: str, meaning: str, of_query: Callable[..., Any], **facts: Any) -> OfMeans:
+    facts = {"noise": "fraction", "takes": ("k",), **facts}
+    return OfMeans(name, meaning, True, tasks=("ranking",), terms=(Term(of_query, option="k"),), **facts)
+
+
+METRICS = (
+    _metric("ndcg", "Relevance found, counting more near the top, as a share of the best possible", ndcg),
+    _metric("mrr", "One over the place of the first relevant item", reciprocal_rank),
+    _metric("map", "Precision at each relevant item's place, averaged", average_precision),
+    _metric(
+        "precision_at_k", "Share of the first k places that hold a relevant item", precision, needs=("k",)
+    ),
+    _metric("recall_at_k", "Share of the relevant items that are among the first k", recall, needs=("k",)),
+    _metric(
+        "hit_rate",
+        "Share of queries with a relevant item among the first k",
+        has_hit,
+        needs=("k",),
+        noise="share",
+    ),
+)

@@ -1,0 +1,42 @@
+"""Numbers that users work out for each row themselves."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from .kinds import OfMeans, Rows, Term
+
+
+@dataclass(frozen=True)
+class Value(OfMeans):
+    """Its mean, or with ``quantile`` that quantile."""
+
+    @property
+    def extent(self) -> tuple[Term, ...]:
+        """Peaks that tell how it is distributed: less its least, its most, and whether any is not 0 or 1."""
+        ends = (Term(value, (self.name, sign), is_peak=True) for sign in (-1, 1))
+        return (*ends, Term(is_between, (self.name,), is_peak=True))
+
+
+def value(rows: Rows, name: str, sign: int) -> Any:
+    return sign * rows.values(name)
+
+
+def is_between(rows: Rows, name: str) -> Any:
+    return (rows.values(name) != 0) & (rows.values(name) != 1)
+
+
+def value_metric(name: str, direction: str | None) -> Value:
+    return Value(
+        name,
+        "Your own number" + (f"; {direction} is better" if direction else ""),
+        direction != "lower",
+        -math.inf,
+        math.inf,
+        uses="values",
+        takes=("quantile",),
+        terms=(Term(value, (name, 1)),),
+        has_direction=direction is not None,
+    )

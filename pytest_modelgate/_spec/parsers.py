@@ -1,0 +1,275 @@
+"""The types of the settings' values: how each is read, and its JSON Schema."""
+
+from __future__ import annotations
+
+import codecs
+import math
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from .._errors import InputError
+from .._metrics.catalogue import known_metric
+from .._metrics.custom import WORD
+from .._metrics.options import Target
+from .._text import quoted, suggestion
+from .labels import Label, Typed, plain_label
+from .model import Waiver, Where
+
+NAME_PATTERN = r"^[^\W_][\w.-]*$"
+_NUMBER = re.compile(r"[+-]?(\d+(_\d+)*\.?\d*|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
+
+
+class Null(Typed):
+    """YAML's ``null`` or ``~``: the missing slice in ``where``, and elsewhere the text that was typed."""
+
+
+class Amount(NamedTuple):
+    number: float
+    percent: bool = False
+
+    @property
+    def plain(self) -> float:
+        return float(Decimal(repr(self.number)) / 100) if self.percent else self.number
+
+    def __str__(self) -> str:
+        return f"{self.number:g}{'%' if self.percent else ''}"
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A type of value. ``read`` returns None for a value that is not of this type."""
+
+    expected: str
+    schema: Mapping[str, Any]
+    read: Callable[[Any], Any]
+    choices: tuple[str, ...] = ()
+
+    def parse(self, key: str, value: Any) -> Any:
+        parsed = self.read(value)
+        if parsed is not None:
+            return parsed
+        if isinstance(value, Typed) and not value:
+            raise InputError(f"{key} has no value. It must be {self.expected}.")
+        hint = f" {suggestion(value, self.choices)}"
+        hint = hint if hint.endswith("?") else ""  # `expected` lists the choices already
+        if (key, str(value)) == ("average", "binary"):
+            hint = " For one class, leave it out and set pos_label."
+        if isinstance(value, str) and re.fullmatch(r"\d+,\d+%?", value):
+            hint = " Write a decimal point, and no commas."
+        raise InputError(f"{key} must be {self.expected}, not {quoted(value)}.{hint}")
+
+
+def _amount(value: Any) -> Amount | None:
+    percent = False
+    if isinstance(value, str):
+        percent = value.rstrip().endswith("%")
+        value = value.strip().removesuffix("%").rstrip()
+        if not _NUMBER.fullmatch(value):
+            return None
+    elif isinstance(plain_label(value), bool) or getattr(value, "ndim", 0) > 0:
+        return None
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return Amount(number, percent) if math.isfinite(number) else None
+
+
+def numbers(expected: str, allowed: Callable[[float], bool], **bounds: float) -> Kind:
+    def read(value: Any) -> float | None:
+        amount = _amount(value)
+        return amount.plain if amount and allowed(amount.plain) else None
+
+    spelled = {"type": "string", "pattern": r"^\s*[+-]?[0-9._]+([eE][+-]?[0-9]+)?\s*%?\s*$"}
+    return Kind(expected, {"anyOf": [{"type": "number", **bounds}, spelled]}, read)
+
+
+def whole_numbers(least: int) -> Kind:
+    def read(value: Any) -> int | None:
+        amount = _amount(value)
+        whole = amount and not amount.percent and amount.number.is_integer() and amount.number >= least
+        return int(amount.number) if amount and whole else None
+
+    return Kind(f"a whole number, at least {least}", {"type": "integer", "minimum": least}, read)
+
+
+def choice(*choices: str) -> Kind:
+    expected = f"{', '.join(map(quoted, choices[:-1]))} or {quoted(choices[-1])}"
+    return Kind(
+        expected,
+        {"enum": list(choices)},
+        lambda value: str(value) if isinstance(value, str) and value in choices else None,
+        choices,
+    )
+
+
+def _text(value: Any) -> str | None:
+    return str(value) if isinstance(value, str) and value else None
+
+
+def _label(value: Any) -> Label | None:
+    if isinstance(value, Typed):
+        return Typed(value) if value else None
+    value = plain_label(value)
+    return value if isinstance(value, (str, int)) else None
+
+
+def _each(read: Callable[[Any], Any], values: Any) -> tuple[Any, ...] | None:
+    """Distinct values of one kind, at least one."""
+    if isinstance(values, (str, Mapping, set, frozenset)) or not hasattr(values, "__iter__"):
+        return None
+    items = tuple(map(read, values.to_pylist() if hasattr(values, "to_pylist") else values))
+    return items if items and None not in items and len(set(items)) == len(items) else None
+
+
+def _names(value: Any) -> tuple[str, ...] | None:
+    return _each(_text, [value] if isinstance(value, str) else value)
+
+
+def _where(value: Any) -> Where | None:
+    def wanted(item: Any) -> Any:
+        if isinstance(item, list):
+            return tuple(map(wanted, item))
+        return None if isinstance(item, Null) else _label(item)
+
+    if not isinstance(value, Mapping) or not value:
+        return None
+    if not all(_each(_label, item if isinstance(item, list) else [item]) for item in value.values()):
+        return None
+    return tuple((str(name), wanted(item)) for name, item in value.items())
+
+
+def _class_columns(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        columns = _each(_text, list(value.values()))
+        return columns and dict(zip(map(Typed, value), columns, strict=True))
+    return _text(value)
+
+
+def _value_columns(value: Any) -> dict[str, str] | None:
+    is_valid = isinstance(value, Mapping) and value and all(map(_text, value.values()))
+    return {value_name(name): str(column) for name, column in value.items()} if is_valid else None
+
+
+def value_name(name: object) -> str:
+    if not isinstance(name, str) or not WORD.fullmatch(name):
+        raise InputError(f"a value's name must be a word such as 'latency_ms', not {quoted(name)}.")
+    if known_metric(name):
+        raise InputError(
+            f"a value may not be named {quoted(name)}, as that is a metric. Give it another name."
+        )
+    return str(name)
+
+
+def _directions(value: Any) -> dict[str, str] | None:
+    if not isinstance(value, Mapping) or not value:
+        return None
+    return {value_name(name): _DIRECTION.parse(f"the value {name}", way) for name, way in value.items()}
+
+
+def _cutoff(value: Any) -> Any:
+    if isinstance(value, Target):
+        return value
+    if not isinstance(value, Mapping):
+        return NUMBER.read(value)
+    if len(value) != 1 or not value.keys() <= _TARGETS.keys():
+        return None
+    ((of, amount),) = value.items()
+    return Target(of, _TARGETS[of].parse(f"a cutoff's {of}", amount))
+
+
+def _day(value: Any) -> date | None:
+    try:
+        return date.fromisoformat(value) if re.fullmatch(r"\d{4}-\d\d-\d\d", value) else None
+    except (TypeError, ValueError):
+        return None
+
+
+def _waivers(value: Any) -> tuple[Waiver, ...] | None:
+    waivers = []
+    for entry in value if isinstance(value, list) else [value]:
+        if not isinstance(entry, Mapping):
+            return None
+        for key in entry.keys() - _WAIVER.keys():
+            hint = suggestion(key, _WAIVER) if entry[key] else "Put quotes around a reason that has a comma."
+            raise InputError(f"unknown key {quoted(key)} in a waiver. {hint}")
+        for key in sorted({"until", "reason"} - entry.keys()):
+            raise InputError(f"a waiver needs {key}, so that it explains itself and does not last for ever.")
+        parsed = {key: _WAIVER[key].parse(key, item) for key, item in entry.items()}
+        waivers.append(Waiver(**{"where": (), **parsed}))
+    return tuple(waivers) or None
+
+
+def _closed(kinds: Mapping[str, Kind], required: list[str]) -> dict[str, Any]:
+    properties = {key: kind.schema for key, kind in kinds.items()}
+    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
+
+
+def _flag(value: Any) -> bool | None:
+    return {"true": True, "yes": True, "false": False, "no": False}.get(str(value).lower())
+
+
+def _encoding(value: Any) -> str | None:
+    try:
+        return codecs.lookup(value).name if "".encode(value) is not None else None
+    except (LookupError, TypeError, ValueError):
+        return None
+
+
+def _separator(value: Any) -> str | None:
+    text = "\t" if value in ("tab", r"\t") else _text(value)
+    return text if text and len(text) == 1 and text.isascii() and text not in '"\r\n' else None
+
+
+def _name(value: Any) -> str | None:
+    return str(value) if isinstance(value, str) and re.fullmatch(NAME_PATTERN, value) else None
+
+
+_STRING = {"type": "string", "minLength": 1}
+_SCALAR = {"type": ["string", "number", "boolean"]}
+NUMBER = numbers("a finite number", lambda _: True)
+LIMIT = Kind("a finite number or a percentage", NUMBER.schema, _amount)
+NAME = Kind("a letter or digit followed by letters, digits, '_', '-' and '.'", _STRING, _name)
+TEXT = Kind("text", _STRING, _text)
+FLAG = Kind("true or false", {"type": "boolean"}, _flag)
+COLUMN = Kind("a column's name", _SCALAR, _text)
+
+LABEL = Kind("one class label", _SCALAR, _label)
+LABELS = Kind("a list of distinct labels", {"type": "array", "items": _SCALAR}, lambda v: _each(_label, v))
+SLICES = Kind("a slice name or a list of them", {"type": ["string", "array"], "items": _SCALAR}, _names)
+WHERE = Kind("a mapping such as {region: north}", {"type": "object", "minProperties": 1}, _where)
+COLUMNS = Kind(
+    "a column's name, or a mapping from each class to its own column",
+    {"type": ["string", "number", "object"]},
+    _class_columns,
+)
+VALUE_COLUMNS = Kind("a mapping from each value's name to its column", {"type": "object"}, _value_columns)
+ENCODING = Kind("an encoding such as cp1252", _STRING, _encoding)
+SEPARATOR = Kind("one character, or 'tab'", _STRING, _separator)
+SHARE = numbers("a share above 0 and up to 1, such as 60%", lambda share: 0 < share <= 1, maximum=1)
+_TARGETS = {
+    "fpr": numbers("a share from 0 to under 1, such as 1%", lambda share: 0 <= share < 1, maximum=1),
+    "recall": SHARE,
+    "top": whole_numbers(1),
+}
+CUTOFF = Kind(
+    "a finite number, or one of {fpr: 1%}, {recall: 90%} and {top: 300}",
+    {"anyOf": [NUMBER.schema, _closed(_TARGETS, []) | {"minProperties": 1, "maxProperties": 1}]},
+    _cutoff,
+)
+_DIRECTION = choice("higher", "lower")
+DIRECTIONS = Kind(
+    "a mapping such as {correct: higher, latency_ms: lower}",
+    {"type": "object", "minProperties": 1, "additionalProperties": _DIRECTION.schema},
+    _directions,
+)
+_WAIVER = {"where": WHERE, "until": Kind("a day such as 2027-03-01", _STRING, _day), "reason": TEXT}
+WAIVERS = Kind(
+    "a list such as [{until: 2027-03-01, reason: ...}]",
+    {"anyOf": [one := _closed(_WAIVER, ["until", "reason"]), {"type": "array", "items": one}]},
+    _waivers,
+)

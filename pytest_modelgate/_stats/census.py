@@ -1,0 +1,99 @@
+"""Which slices there are, and how many rows, groups and runs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from .._data.batch import Batch
+from .._data.coded import Array, rows_by_code
+from .._data.hashing import hashed
+from .._spec.labels import Label
+from .index import Key, RowIndex, check_slices
+from .plan import Statistic
+
+_BASE, _MODULUS = 0x9E3779B97F4A7C15, 2**64
+
+
+@dataclass(frozen=True)
+class SliceKeys(Statistic[frozenset[Key]]):
+    def of_batch(self, batch: Batch, index: RowIndex | None) -> frozenset[Key] | None:
+        return None if index is None else self.collect(index)
+
+    def collect(self, index: RowIndex) -> frozenset[Key]:
+        return frozenset(index.slices.values)
+
+    def merge(self, parts: Sequence[frozenset[Key]]) -> frozenset[Key]:
+        keys = frozenset().union(*parts)
+        check_slices(len({key[: len(self.scope.by)] for key in keys}), self.scope)
+        return keys
+
+
+class Print(NamedTuple):
+    """Of one run's rows and truth. Without ids, their order counts: it is a polynomial, which merges."""
+
+    rows: int
+    digest: int
+    shift: int = 1  # what a later part's digest is multiplied by
+
+    def then(self, later: Print) -> Print:
+        digest = (self.digest + self.shift * later.digest) % _MODULUS
+        return Print(self.rows + later.rows, digest, self.shift * later.shift % _MODULUS)
+
+
+@dataclass(frozen=True)
+class Count:
+    runs: dict[Label, Print]  # under None where there are none
+    ignored: int
+    has_weight: bool
+    groups: Array
+    order: tuple[Label, ...]  # of the classes, where a column states one
+
+
+@dataclass(frozen=True)
+class Census(Statistic[Count]):
+    def of_batch(self, batch: Batch, index: RowIndex | None) -> Count:
+        has_weight = index is not None and len(index.batch) > 0
+        columns = (batch.truth, *(output.y_pred for output in batch.outputs))
+        return Count(
+            _prints(batch) if len(batch) else {},
+            batch.ignored,
+            has_weight,
+            index.groups if index and has_weight else np.empty(0, np.uint64),
+            next((column.order for column in columns if column is not None and column.order), ()),
+        )
+
+    def collect(self, index: RowIndex) -> Count:
+        return self.of_batch(index.batch, index)
+
+    def merge(self, parts: Sequence[Count]) -> Count:
+        names = dict.fromkeys(name for part in parts for name in part.runs)
+        return Count(
+            {
+                name: reduce(Print.then, (part.runs[name] for part in parts if name in part.runs))
+                for name in names
+            },
+            sum(part.ignored for part in parts),
+            any(part.has_weight for part in parts),
+            np.unique(np.concatenate([part.groups for part in parts])),
+            max((part.order for part in parts), key=len),
+        )
+
+    def size(self, state: Count) -> int:
+        return len(state.groups)
+
+
+def _prints(batch: Batch) -> dict[Label, Print]:
+    if batch.runs is None:
+        return {None: Print(len(batch), 0)}
+    hashes, prints = batch.truth.hashes(), {}
+    if batch.ids is not None:
+        hashes = hashed(hashed(hashes) ^ batch.ids.hashes())
+    for code, rows in rows_by_code(batch.runs.codes, len(batch.runs.values)):
+        powers = np.cumprod(np.full(len(rows), _BASE if batch.ids is None else 1, np.uint64))
+        prints[batch.runs.values[code]] = Print(len(rows), int(hashes[rows] @ powers), int(powers[-1]))
+    return prints

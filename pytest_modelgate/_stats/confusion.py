@@ -1,0 +1,220 @@
+"""Sparse confusion tables, for one model or for two on the same rows.
+
+A *pattern* says of one class whether a row's truth is that class, and then whether each decision is: a bit
+for each, the truth's the highest.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+
+from .._data.coded import Array, distinct
+from .tally import WEIGHT, add_mass
+
+# Adds up the cells' weights, each times a factor, by class. Resamples come back along a leading axis.
+ByClass: TypeAlias = Callable[[Array, Array], Array]
+T = TypeVar("T", bound="Cells")
+
+
+def remainder(total: Array, part: Array) -> Array:
+    """``total - part``, where rounding cannot leave a crumb in place of zero."""
+    rest = total - part
+    return np.where(rest > 1e-13 * total, rest, 0.0)
+
+
+@dataclass(eq=False)
+class Margins:
+    """One model's true and false positives and negatives, with the classes along the last axis."""
+
+    tp: Array
+    fn: Array
+    fp: Array
+    rows: Array | None = None  # the weight of all rows, where a row may have no class or several
+    distances: Callable[[int], Array] | None = None
+
+    @classmethod
+    def of_patterns(cls, weights: Array, side: int) -> Margins:
+        """Of two classes, of which 1 is the one that the patterns, along the first axis, are about."""
+        table = weights.reshape(2, 2, -1, *weights.shape[1:])
+        table = table.sum(axis=1 if side else 2)
+        tp, fn = (np.moveaxis(table[[0, 1], columns], 0, -1) for columns in ([0, 1], [1, 0]))
+        return cls(tp, fn, fn[..., ::-1])
+
+    @cached_property
+    def total(self) -> Array:
+        total: Array = (self.tp + self.fn).sum(axis=-1, keepdims=True) if self.rows is None else self.rows
+        return total
+
+    @cached_property
+    def tn(self) -> Array:
+        if self.rows is None and self.tp.shape[-1] == 2:
+            return self.tp[..., ::-1]
+        return remainder(self.total, self.tp + self.fn + self.fp)
+
+    def distance(self, power: int) -> Array:
+        summed: Array = self.fn.sum(axis=-1) if self.distances is None else self.distances(power)
+        return summed
+
+    def pooled(self, present: Array) -> Margins:
+        """All classes as one."""
+        counted = present if self.rows is None else True
+        tp, fn, tn = ((cells * counted).sum(axis=-1, keepdims=True) for cells in (self.tp, self.fn, self.tn))
+        # Of one label a row, every miss is a false positive of something, whether or not that is present.
+        fp = fn if self.rows is None else self.fp.sum(axis=-1, keepdims=True)
+        return Margins(tp, fn, fp, tp + fn + fp + tn)
+
+
+@dataclass(frozen=True, eq=False)
+class Cells(ABC):
+    """The combinations that occur, sorted by slice."""
+
+    place: Array
+    unit: Array
+    truth: Array
+    decided: tuple[Array, ...]
+    mass: Array
+    size: int  # the number of classes, and of predicted labels that are no class
+    slices: int
+    units: int
+
+    def taken(self: T, cells: Array | slice) -> T:
+        decided = tuple(side[cells] for side in self.decided)
+        place, unit, truth = (each[cells] for each in (self.place, self.unit, self.truth))
+        return replace(self, place=place, unit=unit, truth=truth, decided=decided, mass=self.mass[:, cells])
+
+    @cached_property
+    def each_slice(self: T) -> list[T]:
+        ends = np.searchsorted(self.place, np.arange(self.slices + 1)).tolist()
+        parts = (self.taken(slice(*ends[at : at + 2])) for at in range(self.slices))
+        return [replace(part, place=part.place * 0, slices=1) for part in parts]
+
+    @abstractmethod
+    def margins_by(self, side: int, by_class: ByClass) -> Margins: ...
+
+    @abstractmethod
+    def class_totals(self, row: int) -> Array: ...
+
+    @abstractmethod
+    def unit_totals(self, row: int) -> Array: ...
+
+    @abstractmethod
+    def patterns(self, positions: Sequence[int]) -> Array:
+        """[mass, pattern, unit, slice, class]"""
+
+    def margins(self, side: int = 0) -> Margins:
+        weight = self.mass[WEIGHT]
+        return self.margins_by(side, lambda classes, factor: np.bincount(classes, weight * factor, self.size))
+
+    def without_each_unit(self, side: int) -> Margins:
+        def by_class(classes: Array, factor: Array) -> Array:
+            cells = self.unit * self.size + classes
+            own = np.bincount(cells, self.mass[WEIGHT] * factor, self.units * self.size).reshape(
+                self.units, -1
+            )
+            return remainder(own.sum(axis=0), own)
+
+        return self.margins_by(side, by_class)
+
+    def _spread(
+        self, patterns: Array, classes: Array | int, count: int, kept: Array | slice = slice(None)
+    ) -> Array:
+        shape = 2 << len(self.decided), self.units, self.slices, count
+        cells = ((patterns * self.units + self.unit) * self.slices + self.place) * count + classes
+        return add_mass(cells[kept], self.mass[:, kept], int(np.prod(shape))).reshape(3, *shape)
+
+    def _pattern(self, bits: Sequence[Array]) -> Array:
+        pattern = np.zeros(len(self.place), np.intp)
+        for bit in bits:
+            pattern = 2 * pattern + bit
+        return pattern
+
+
+class Confusion(Cells):
+    """Of one label a row. ``truth`` and ``decided`` are positions."""
+
+    def margins_by(self, side: int, by_class: ByClass) -> Margins:
+        truth, decided = self.truth, self.decided[side]
+        right = truth == decided
+        return Margins(
+            by_class(truth, right),
+            by_class(truth, ~right),
+            by_class(decided, ~right),
+            distances=lambda power: by_class(truth, np.abs(truth - decided) ** power).sum(axis=-1),
+        )
+
+    def class_totals(self, row: int) -> Array:
+        return np.bincount(self.truth, self.mass[row], self.size)
+
+    def unit_totals(self, row: int) -> Array:
+        return np.bincount(self.unit, self.mass[row], self.units)
+
+    def of_side(self, side: int) -> Confusion:
+        return self if len(self.decided) == self.units == 1 else self._sides[side]
+
+    @cached_property
+    def _sides(self) -> list[Confusion]:
+        """Of one slice, whatever the unit."""
+        tables = []
+        for decided in self.decided:
+            cells, kept = distinct(self.truth * self.size + decided, self.size**2)
+            mass = add_mass(cells, self.mass, len(kept))
+            tables.append(one_table(kept // self.size, (kept % self.size,), mass, self.size))
+        return tables
+
+    def rightness(self) -> Array:
+        """The patterns of a class that every row is of, and that a model decides for where it is right."""
+        return self._spread(self._pattern([side == self.truth for side in (self.truth, *self.decided)]), 0, 1)
+
+    def patterns(self, positions: Sequence[int]) -> Array:
+        columns = [self.truth, *self.decided]
+        if len(positions) == 1:
+            return self._spread(self._pattern([column == positions[0] for column in columns]), 0, 1)
+        totals = 0.0
+        for index, column in enumerate(columns):
+            pattern = self._pattern([other == column for other in columns])
+            is_first = pattern < 2 ** (len(columns) - index)
+            totals += self._spread(pattern, column, self.size, is_first)  # type: ignore[assignment]
+        patterns: Array = np.asarray(totals)
+        patterns[:, 0] = remainder(self._spread(self.place * 0, 0, 1)[:, 0], patterns.sum(axis=1))
+        return patterns[..., list(positions)]
+
+
+def one_table(truth: Array, decided: tuple[Array, ...], mass: Array, size: int) -> Confusion:
+    return Confusion(truth * 0, truth * 0, truth, decided, mass, size, 1, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class LabelSets(Cells):
+    """Of several labels a row. ``truth`` and ``decided`` are bits, and the label -1 counts all rows."""
+
+    label: Array
+
+    def taken(self, cells: Array | slice) -> LabelSets:
+        return replace(super().taken(cells), label=self.label[cells])
+
+    def margins_by(self, side: int, by_class: ByClass) -> Margins:
+        label, truth, decided = np.maximum(self.label, 0), self.truth, self.decided[side]
+        tp, fn, fp = (
+            by_class(label, factor) for factor in (truth & decided, truth & ~decided, decided & ~truth)
+        )
+        return Margins(tp, fn, fp, by_class(label, self.label < 0)[..., :1])
+
+    def class_totals(self, row: int) -> Array:
+        return np.bincount(np.maximum(self.label, 0), self.mass[row] * self.truth, self.size)
+
+    def unit_totals(self, row: int) -> Array:
+        return np.bincount(self.unit, self.mass[row] * (self.label < 0), self.units)
+
+    def patterns(self, positions: Sequence[int]) -> Array:
+        place = np.full(self.size + 1, -1)
+        place[list(positions)] = np.arange(len(positions))
+        at = place[self.label]
+        patterns = self._spread(self._pattern([self.truth, *self.decided]), at, len(positions), at >= 0)
+        patterns[:, 0] = remainder(self._spread(at * 0, 0, 1, self.label < 0)[:, 0], patterns.sum(axis=1))
+        return patterns

@@ -1,0 +1,142 @@
+"""The statistics that are tallies: of labels, of sets of labels, of scores and of values."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .._data.coded import Array, Coded, constant
+from .._data.column import MAX_CLASSES, too_many_classes
+from .._data.nested import Marks, is_sparse
+from .decisions import Decision
+from .index import RowIndex, shared_units
+from .plan import Statistic
+from .tally import Tally, mass_of
+
+MAX_UNGATED_SCORES = 1_000_000
+_MARKED_CELLS = 2**21
+
+
+@dataclass(frozen=True)
+class Tallied(Statistic[Tally]):
+    """Its keys start with the slice, the unit and the truth."""
+
+    def merge(self, parts: Sequence[Tally]) -> Tally:
+        named = zip(parts, shared_units([part.keys[1].values for part in parts]), strict=True)
+        tally = Tally.merged(
+            [
+                replace(part, keys=(part.keys[0], Coded(part.keys[1].codes, units), *part.keys[2:]))
+                for part, units in named
+            ]
+        )
+        for at, key in enumerate(tally.keys[2:]):
+            if len(key.values) > MAX_CLASSES + (None in key.values):
+                raise too_many_classes("y_pred" if at else "y_true")
+        return tally
+
+    def size(self, state: Tally) -> int:
+        return state.scores[0].size if state.scores else len(state)
+
+
+@dataclass(frozen=True)
+class LabelCounts(Tallied):
+    """Then come each model's decisions."""
+
+    decisions: tuple[Decision, ...]
+
+    def collect(self, index: RowIndex) -> Tally:
+        batch = index.batch
+        truth = batch.truth.labels
+        decided = [decision.labelled(batch, side) for side, decision in enumerate(self.decisions)]
+        return Tally((index.slices, index.units, truth, *decided), (), mass_of(batch.weights)).compact()
+
+
+@dataclass(frozen=True)
+class MarkCounts(Tallied):
+    """The third key is a class, and the fourth has a bit for the truth and each decision.
+
+    Classes that a row neither has nor is given are not counted. The class None counts all rows.
+    """
+
+    decisions: tuple[Decision, ...]
+
+    def collect(self, index: RowIndex) -> Tally:
+        batch, kinds = index.batch, range(2 << len(self.decisions))
+        assert batch.truth.names is not None
+        tables: list[Any] = [
+            batch.truth.data,
+            *(each.marked(batch, side) for side, each in enumerate(self.decisions)),
+        ]
+        mass, width = mass_of(batch.weights), len(batch.truth.names)
+        keys = (index.slices, index.row_units)
+        parts = [Tally((*keys, constant(None, len(batch)), constant(0, len(batch))), (), mass).compact()]
+        step = len(batch) if all(map(is_sparse, tables)) else max(1, _MARKED_CELLS // width)
+        for start in range(0, len(batch), step):
+            rows, classes, bits = _marked([table[start : start + step] for table in tables])
+            rows += start
+            own = (*(key[rows] for key in keys), Coded(classes, batch.truth.names), Coded(bits, kinds))
+            parts += [Tally(own, (), None if mass is None else mass[:, rows]).compact()] if len(rows) else []
+        return Tally.merged(parts)
+
+
+def _marked(tables: Sequence[Any]) -> tuple[Array, Array, Array]:
+    if all(map(is_sparse, tables)):
+        summed: Any = sum(
+            table.astype(np.uint8) * np.uint8(1 << at) for at, table in enumerate(reversed(tables))
+        )
+        cells = summed.tocoo()
+        return cells.row[cells.data > 0], cells.col[cells.data > 0], cells.data[cells.data > 0]
+    bits = np.zeros(tables[0].shape, np.uint8)
+    for table in tables:
+        bits += bits
+        bits += (table.toarray() if is_sparse(table) else table).view(np.uint8)
+    found = np.flatnonzero(bits != 0).astype(np.int32)
+    rows = found // bits.shape[1]
+    return rows, found - rows * bits.shape[1], bits.ravel().take(found)
+
+
+@dataclass(frozen=True)
+class ScoreCounts(Tallied):
+    """Scores that no gate needs are given up, as an empty tally, once they cost more than a batch's memory.
+
+    A truth of several labels a row comes after the scores, as one more table.
+    """
+
+    sides: int
+    needed: bool
+
+    def collect(self, index: RowIndex) -> Tally:
+        batch, truth = index.batch, index.batch.truth
+        tables = [output.y_score for output in batch.outputs[: self.sides] if output.y_score is not None]
+        if isinstance(truth, Marks):
+            tables.append(truth.data.toarray() if is_sparse(truth.data) else truth.data)
+        labels = constant(0, len(batch)) if isinstance(truth, Marks) else truth.labels
+        return Tally((index.slices, index.units, labels), tuple(tables), mass_of(batch.weights))
+
+    def merge(self, parts: Sequence[Tally]) -> Tally:
+        if all(part.scores for part in parts):
+            tally = super().merge(parts)
+            if self.needed or self.size(tally) <= MAX_UNGATED_SCORES:
+                return tally
+        return Tally((constant(None, 0),), (), None)
+
+    @property
+    def kin(self) -> ScoreCounts:
+        return replace(self, needed=False)
+
+    def joined(self, other: ScoreCounts) -> ScoreCounts:
+        return self if self.needed else other
+
+
+@dataclass(frozen=True)
+class ValueCounts(Tallied):
+    name: str
+    sides: int
+
+    def collect(self, index: RowIndex) -> Tally:
+        batch = index.batch
+        columns = tuple(output.values[self.name][:, None] for output in batch.outputs[: self.sides])
+        return Tally((index.slices, index.units, constant(0, len(batch))), columns, mass_of(batch.weights))

@@ -1,0 +1,108 @@
+"""How a model's output becomes predicted labels."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._data.batch import Batch
+from .._data.coded import Array, Coded
+from .._errors import MissingInputError
+from .._metrics.options import Target
+from .._spec.labels import Label, LabelIndex, Not
+
+
+@dataclass(frozen=True)
+class Decision:
+    """By default ``y_pred``. With labels, the highest score; with a cutoff too, that column against it."""
+
+    labels: tuple[Label, ...] = ()
+    column: int = 0
+    cutoffs: tuple[float, ...] = ()  # one, or one for each run where they were found from the data
+    target: Target | None = None  # what they were found for
+
+    @property
+    def label(self) -> Label:
+        return self.labels[self.column]
+
+    def labelled(self, batch: Batch, side: int) -> Coded:
+        output = batch.outputs[side]
+        if not self.labels:
+            assert output.y_pred is not None
+            return output.y_pred.labels
+        assert output.y_score is not None
+        if not self.cutoffs:
+            return Coded(output.y_score.argmax(axis=1), self.labels)
+        flagged = self._reach(output.y_score[:, self.column], batch)
+        return Coded(flagged.view(np.uint8), [Not(self.label), self.label])
+
+    def marked(self, batch: Batch, side: int, rows: slice = slice(None)) -> Any:
+        """For several labels a row: a matrix of booleans."""
+        output = batch.outputs[side]
+        if self.cutoffs:
+            assert output.y_score is not None
+            return self._reach(output.y_score[rows], batch)
+        assert output.y_pred is not None
+        return output.y_pred.data[rows]
+
+    def _reach(self, scores: Array, batch: Batch) -> Array:
+        with np.errstate(over="ignore"):
+            # float32(0.7) is below float64's 0.7, yet its owner wrote it as 0.7.
+            cutoffs = np.array(self.cutoffs, scores.dtype if scores.dtype.kind == "f" else float)
+        reached: Array = scores >= (
+            cutoffs[0] if batch.runs is None or len(cutoffs) == 1 else cutoffs[batch.runs.codes]
+        )
+        return reached
+
+
+def is_class(truth: Coded, label: Label) -> Array:
+    found = LabelIndex(truth.values).find(label)
+    matches: Array = np.zeros(len(truth), bool) if found is None else truth.codes == found
+    return matches
+
+
+def counting_rows(target: Target, is_positive: Array, weights: Array | None) -> Array:
+    """How much each row counts towards a target."""
+    if target.of == "top":
+        return np.ones(len(is_positive))
+    counts: Array = (is_positive == (target.of == "recall")) * (1.0 if weights is None else weights)
+    return counts
+
+
+def flagged_levels(target: Target, falling: Array, total: Any) -> Array:
+    """How many levels of score are flagged, given the counting rows at or above each, along the last axis."""
+    allowed = target.amount * (1 if target.of == "top" else total)
+    if target.of == "recall":
+        return np.asarray((falling < allowed * (1 - 1e-12)).sum(axis=-1) + 1)
+    return np.asarray((falling <= allowed * (1 + 1e-12)).sum(axis=-1))
+
+
+def find_cutoff(target: Target, scores: Array, is_positive: Array, weights: Array | None) -> float:
+    counts = counting_rows(target, is_positive, weights)
+    if not counts.any():
+        kind = "positive" if target.of == "recall" else "negative"
+        raise MissingInputError(f"no cutoff can be found for {target}, as the truth has no {kind} row.")
+    order = np.argsort(scores)[::-1]
+    ordered = scores[order]
+    is_last = np.append(ordered[1:] != ordered[:-1], True)
+    falling = np.cumsum(counts[order])[is_last]
+    if flagged := int(flagged_levels(target, falling, falling[-1])):
+        return float(ordered[is_last][flagged - 1])
+    return float(
+        np.nextafter(ordered[0], np.array(np.inf, scores.dtype if scores.dtype.kind == "f" else float))
+    )
+
+
+def is_right(truth: Coded, decided: Coded) -> Array:
+    index = LabelIndex(truth.values)
+
+    def position(value: Label) -> int:
+        found = index.find(value.label if isinstance(value, Not) else value)
+        return -1 if found is None else found
+
+    right: Array = decided.lookup(position, np.int32) == truth.codes
+    if any(isinstance(value, Not) for value in decided.values):
+        right ^= decided.lookup(lambda value: isinstance(value, Not), bool)
+    return right

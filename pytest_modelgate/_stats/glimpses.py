@@ -1,0 +1,112 @@
+"""Small statistics that no metric reads: what kind of data this is, and a sample of rows to draw."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._data.batch import Batch
+from .._data.coded import Array, Coded
+from .._data.column import MAX_CLASSES, Column, as_key, too_many_classes
+from .._metrics.kinds import Term
+from .._spec.labels import Label, plain_label
+from .index import RowIndex
+from .piece import View
+from .plan import Statistic
+from .sums import Sided
+
+SAMPLE_ROWS = 4000
+FEW_VALUES = 20
+
+
+@dataclass(frozen=True)
+class Glance:
+    """Up to one more than ``FEW_VALUES`` of a column's distinct values, and what kinds it holds."""
+
+    values: frozenset[Label]
+    has_text: bool
+    has_fractions: bool
+
+
+@dataclass(frozen=True)
+class Glances(Statistic[list[Glance]]):
+    """Of the truth and the predictions, whatever their weights."""
+
+    def of_batch(self, batch: Batch, index: RowIndex | None) -> list[Glance]:
+        return [_glance(column) for column in (batch.truth, batch.outputs[0].y_pred) if column is not None]
+
+    def collect(self, index: RowIndex) -> list[Glance]:
+        return self.of_batch(index.batch, index)
+
+    def merge(self, parts: Sequence[list[Glance]]) -> list[Glance]:
+        return [
+            Glance(
+                frozenset(list(frozenset().union(*(one.values for one in same)))[: FEW_VALUES + 1]),
+                any(one.has_text for one in same),
+                any(one.has_fractions for one in same),
+            )
+            for same in zip(*parts, strict=True)
+        ]
+
+
+def _glance(column: Column) -> Glance:
+    data = column.data
+    if isinstance(data, Coded):
+        values = list(map(as_key, data.values))
+        kinds = set(map(type, values))
+        return Glance(frozenset(values[: FEW_VALUES + 1]), str in kinds, float in kinds)
+    head = data[:SAMPLE_ROWS]
+    has_fractions = data.dtype.kind == "f" and any((part != np.floor(part)).any() for part in (head, data))
+    found = np.unique(head).tolist()
+    if len(found) <= FEW_VALUES and len(data) > len(head):
+        # The values of the codes include some that no row holds, unless the first rows showed them all.
+        coded = column.coded
+        found = found if len(coded.values) == len(found) else list(coded.used().values)
+    return Glance(frozenset(map(plain_label, found[: FEW_VALUES + 1])), False, has_fractions)
+
+
+@dataclass(frozen=True)
+class TrueLabels(Statistic[frozenset[Label]]):
+    """Whatever their weights."""
+
+    def of_batch(self, batch: Batch, index: RowIndex | None) -> frozenset[Label]:
+        return frozenset(batch.truth.labels.used().values) if len(batch) else frozenset()
+
+    def collect(self, index: RowIndex) -> frozenset[Label]:
+        return self.of_batch(index.batch, index)
+
+    def merge(self, parts: Sequence[frozenset[Label]]) -> frozenset[Label]:
+        if len(labels := frozenset().union(*parts)) > MAX_CLASSES:
+            raise too_many_classes("y_true")
+        return labels
+
+
+def each_row(batch: Batch, view: View, terms: Sequence[Sided]) -> Array:
+    """[term, row]"""
+    values = np.empty((len(terms), len(batch)))
+    with np.errstate(all="ignore"):
+        for pieces in view.pieces(batch, 1 + max(side for _, side in terms)):
+            for at, (term, side) in enumerate(terms):
+                values[at, pieces[0].rows] = term.function(pieces[side], *term.arguments)
+    return values
+
+
+@dataclass(frozen=True)
+class Sample(Statistic[Array]):
+    """A uniform sample of rows: a random priority, and then each term. The lowest priorities stay."""
+
+    terms: tuple[tuple[Term, int], ...]
+
+    def collect(self, index: RowIndex) -> Array:
+        batch = index.batch
+        random = np.random.default_rng([len(batch), batch.start])
+        rows = random.choice(len(batch), min(len(batch), SAMPLE_ROWS), replace=False)
+        # The lowest of len(batch) uniform priorities, drawn without making the others.
+        lowest = np.cumsum(random.exponential(size=len(rows)) / (len(batch) - np.arange(len(rows))))
+        return np.column_stack([lowest, *each_row(batch[rows], View(), self.terms)])
+
+    def merge(self, parts: Sequence[Array]) -> Array:
+        points = np.concatenate(parts)
+        return points[np.argsort(points[:, 0])[:SAMPLE_ROWS]]

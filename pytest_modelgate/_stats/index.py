@@ -1,0 +1,148 @@
+"""Each row's slice, and the unit of noise that it belongs to."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from .._data.batch import Batch
+from .._data.coded import Array, Coded, constant, cross
+from .._data.column import MAX_SLICES, PEEK_ROWS, Column, too_many_slices
+from .._data.hashing import hashed
+from .._data.ranges import searched
+from .._spec.labels import Label, LabelIndex
+from .._spec.model import Scope, any_of
+
+Key: TypeAlias = tuple[Label, ...]  # a slice's value in each column of `by`, and then its run
+
+# More groups than this share units, by their hashes. Units stay independent, and memory stays flat.
+MOST_UNITS = 256
+_OWN_UNIT = np.uint64(1 << 63)  # marks the name of a unit that is one group
+
+
+@dataclass(frozen=True)
+class RowIndex:
+    """``batch`` holds the rows in scope that have weight. ``slices`` also names slices that have none."""
+
+    batch: Batch
+    slices: Coded
+
+    @cached_property
+    def _grouped(self) -> tuple[Coded, Array]:
+        if self.batch.groups is None:
+            return constant(0, len(self.batch)), np.empty(0, np.uint64)
+        return _units(self.batch.groups)
+
+    @property
+    def units(self) -> Coded:
+        return self._grouped[0]
+
+    @property
+    def groups(self) -> Array:
+        """The hashes of the distinct groups."""
+        return self._grouped[1]
+
+    @cached_property
+    def row_units(self) -> Coded:
+        """Units also where there are no groups, as if each row were one."""
+        batch = self.batch
+        if batch.groups is not None:
+            return self.units
+        if batch.ids is not None:
+            return _units(Column(batch.ids.hashes(), "ids"))[0]
+        # Each lap starts at another unit, so that no rhythm in the rows can gather in one.
+        laps, positions = np.divmod(batch.start + np.arange(len(batch)), MOST_UNITS)
+        return Coded((hashed(laps) + positions.astype(np.uint64)).astype(np.uint8), range(MOST_UNITS))
+
+
+def _units(groups: Column) -> tuple[Coded, Array]:
+    data = groups.data
+    if (
+        not isinstance(data, Coded)
+        and data.dtype.kind == "i"
+        and 0 <= data.min() <= data.max() < 4 * len(data)
+    ):
+        seen = np.zeros(int(data.max()) + 1, bool)
+        seen[data] = True
+        codes, present, hashes = data, np.flatnonzero(seen), hashed(np.arange(len(seen)))
+    else:
+        coded = groups.coded.used()
+        codes, present = coded.codes, np.arange(len(coded.values))
+        hashes = Column(Coded(present, coded.values), groups.name).hashes()
+    found = np.unique(hashes[present])
+    if len(found) > MOST_UNITS:
+        return Coded(hashes.astype(np.uint8).take(codes), range(MOST_UNITS)), found
+    return Coded(
+        np.searchsorted(found, hashes).astype(np.uint8).take(codes), (found | _OWN_UNIT).tolist()
+    ), found
+
+
+def shared_units(parts: Sequence[Sequence[int]]) -> list[Sequence[int]]:
+    """The parts' units under the names that they would have had in one batch."""
+    names = {name for part in parts for name in part}
+    if len(names) <= MOST_UNITS and min(names, default=0) >= MOST_UNITS:
+        return list(parts)
+    return [[name % MOST_UNITS for name in part] for part in parts]
+
+
+def selected(batch: Batch, scope: Scope) -> Array:
+    matches = np.ones(len(batch), bool)
+    for name, wanted in scope.where:
+        column = batch.slices[name].slices(name)
+        is_wanted, index = np.zeros(len(column.values), bool), LabelIndex(column.values)
+        is_wanted[[code for code in map(index.find, any_of(wanted)) if code is not None]] = True
+        matches &= is_wanted.take(column.codes)
+    return matches
+
+
+def index_rows(batch: Batch, scope: Scope) -> RowIndex | None:
+    """None if ``where`` selects no row."""
+    if not len(batch) or any(name not in batch.slices for name in scope.columns):
+        return None
+    # Ranges are cut on all rows, so that a slice has the same name whatever `where` leaves.
+    columns = [
+        searched(batch.slices[name]) if scope.is_search else batch.slices[name].slices(name)
+        for name in scope.by
+    ]
+    if scope.where:
+        if not len(rows := np.flatnonzero(selected(batch, scope))):
+            return None
+        batch, columns = batch[rows], [column[rows] for column in columns]
+    slices = _crossed([*columns, *filter(None, [batch.runs])], len(batch), scope)
+    if batch.weights is not None and not batch.weights.all():
+        rows = np.flatnonzero(batch.weights)
+        batch, slices = batch[rows], slices[rows]
+    return RowIndex(batch, slices)
+
+
+def _crossed(columns: Sequence[Coded], rows: int, scope: Scope) -> Coded:
+    if len(columns) < 2:
+        only = columns[0].used() if columns else None
+        return constant((), rows) if only is None else Coded(only.codes, [(value,) for value in only.values])
+    sizes = [len(column.values) for column in columns]
+    if (span := int(np.prod(sizes, dtype=float))) <= MAX_SLICES:
+        codes = columns[0].codes.astype(np.int16)
+        for column in columns[1:]:
+            codes *= len(column.values)
+            np.add(codes, column.codes, out=codes, casting="unsafe")
+        cells = Coded(codes, range(span)).used()
+        codes, places = cells.codes, np.unravel_index(np.array(cells.values), sizes)
+    else:
+        # The first rows often show an excess, at a fraction of the cost.
+        for head in [PEEK_ROWS] * (rows > PEEK_ROWS) + [rows]:
+            check_slices(len(cross([column[:head] for column in columns[: len(scope.by)]])[1]), scope)
+        codes, example = cross(columns)
+        places = tuple(column.codes[example] for column in columns)
+    values = (
+        [column.values[at] for at in place.tolist()] for column, place in zip(columns, places, strict=True)
+    )
+    return Coded(codes, list(zip(*values, strict=True)))
+
+
+def check_slices(count: int, scope: Scope) -> None:
+    if count > MAX_SLICES and not scope.is_search:
+        raise too_many_slices(scope.by)

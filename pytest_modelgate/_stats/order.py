@@ -1,0 +1,86 @@
+"""Counts by sorted score, for one class against the rest."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from .._data.coded import Array
+from .._metrics.kinds import Steps
+from .tally import WEIGHT
+
+
+class Pile:
+    """The scores of the positives, or of the negatives, in rising order."""
+
+    def __init__(self, scores: Array, mass: Array | None, chosen: Array) -> None:
+        self.scores = scores.compress(chosen).astype(np.float64, copy=False)
+        self.mass = None
+        if mass is None:
+            self.scores.sort()
+        else:
+            order = np.argsort(self.scores)
+            self.scores, self.mass = self.scores[order], mass.compress(chosen, axis=1).take(order, axis=1)
+
+    @cached_property
+    def _running(self) -> Array:
+        assert self.mass is not None
+        return np.concatenate([np.zeros((3, 1)), np.cumsum(self.mass, axis=1)], axis=1)
+
+    def before(self, positions: Array, row: int = WEIGHT) -> Array:
+        return positions.astype(np.float64) if self.mass is None else self._running[row].take(positions)
+
+    def total(self, row: int = WEIGHT) -> float:
+        return float(len(self.scores) if self.mass is None else self._running[row, -1])
+
+    def at_least(self, cutoffs: Array, row: int = WEIGHT) -> Array:
+        return self.total(row) - self.before(np.searchsorted(self.scores, cutoffs), row)
+
+
+class Ranking:
+    def __init__(self, scores: Array, is_positive: Array, mass: Array | None) -> None:
+        self.positive = Pile(scores, mass, is_positive)
+        self.negative = Pile(scores, mass, ~is_positive)
+        positive, negative = self.positive.scores, self.negative.scores
+        is_edge = np.ones(len(positive) + 1, bool)
+        np.not_equal(positive[1:], positive[:-1], out=is_edge[1:-1])
+        self._edges = np.flatnonzero(is_edge)
+        self.thresholds = positive if len(self._edges) > len(positive) else positive[self._edges[:-1]]
+        self._below = self._through = _search_sorted(negative, self.thresholds)
+        if len(negative) and len(
+            tied := np.flatnonzero(negative.take(self._below, mode="clip") == self.thresholds)
+        ):
+            self._through = self._below.copy()
+            self._through[tied] = np.searchsorted(negative, self.thresholds[tied], "right")
+
+    def step_of(self, scores: Array) -> Array:
+        """For each score, the first step that is not below it."""
+        order = np.argsort(scores)
+        steps = np.empty(len(scores), np.intp)
+        steps[order] = _search_sorted(self.thresholds, scores[order].astype(np.float64, copy=False))
+        return steps
+
+    def steps(self, row: int = WEIGHT) -> Steps:
+        below = self.negative.before(self._below, row)
+        return Steps(
+            np.diff(self.positive.before(self._edges, row)),
+            below,
+            below if self._through is self._below else self.negative.before(self._through, row),
+            self.positive.total(row),
+            self.negative.total(row),
+        )
+
+
+def _search_sorted(haystack: Array, needles: Array, step: int = 512) -> Array:
+    """``np.searchsorted`` for sorted needles: each few hundred search only the stretch that holds them."""
+    bounds = [*np.searchsorted(haystack, needles[::step]).tolist(), len(haystack)]
+    found = np.empty(len(needles), np.intp)
+    for index, start in enumerate(range(0, len(needles), step)):
+        stretch = haystack[bounds[index] : bounds[index + 1]]
+        np.add(
+            stretch.searchsorted(needles[start : start + step]),
+            bounds[index],
+            out=found[start : start + step],
+        )
+    return found

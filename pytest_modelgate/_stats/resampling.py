@@ -1,0 +1,104 @@
+"""Resamples of the cells of a table of many classes, whose cost does not depend on the rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import lru_cache
+from itertools import product
+
+import numpy as np
+
+from .._data.coded import Array
+from .confusion import Confusion, Margins, one_table
+from .intervals import around, from_draws
+from .tally import ROWS, SQUARE, WEIGHT
+
+_DRAWS = 2000
+_MOST_DRAWN_CELLS = 600
+_WELL_FILLED_ROWS = 99.5
+_DIRECTIONS = 400
+_STEP = 1e-6
+_PRIOR_ROWS = 2.0
+_PRIOR_ROWS_ALIKE = 6.5
+
+
+def resampled_interval(
+    table: Confusion, statistic: Callable[[list[Margins]], Array], value: float, score: float
+) -> Array:
+    """The interval of a statistic of each model's margins, out to so many standard errors."""
+    margins, is_drawn = _resample(table)
+    values = statistic(margins)
+    if is_drawn:
+        # Over many small classes, the draws stray from the sample as far as the sample does from the truth.
+        bias = np.mean(values[1:]) - values[0]
+        return from_draws(values[1:] - 2 * np.nan_to_num(bias), score)
+    return around(value, score * float(np.linalg.norm(values[1:] - values[0])) / _STEP)
+
+
+def _with_prior(table: Confusion) -> Confusion:
+    """The cells that have weight, and two imagined rows spread thinly, so that a perfect sample can vary."""
+    weight = table.class_totals(WEIGHT)
+    classes = np.flatnonzero(weight)
+    if len(classes) == 1:
+        classes = np.append(classes, (classes + 1) % table.size)
+    wrong = np.roll(classes, 1)
+    usual = table.mass[SQUARE].sum() / weight.sum()
+    typical = np.where(weight > 0, table.class_totals(SQUARE) / weight, usual)[classes]
+    # One model's imagined rows guess at random. Two models' rows are as often right as wrong in each.
+    chance = 1 / len(classes) if len(table.decided) == 1 else 0.5
+    # Where the two hardly ever differ, it takes more to leave as much room as a score interval does.
+    differing = table.mass[ROWS] @ (table.decided[0] != table.decided[-1])
+    prior = _PRIOR_ROWS if len(table.decided) == 1 else max(_PRIOR_ROWS, _PRIOR_ROWS_ALIKE - differing)
+    truth, decided, mass = [table.truth], [[side] for side in table.decided], [table.mass]
+    for rights in product([True, False], repeat=len(table.decided)):
+        rows = prior / len(classes) * np.prod([chance if right else 1 - chance for right in rights])
+        truth.append(classes)
+        mass.append(rows * typical ** np.array([[ROWS], [WEIGHT], [SQUARE]]))
+        for side, right in zip(decided, rights, strict=True):
+            side.append(classes if right else wrong)
+    masses = np.concatenate(mass, axis=1)
+    kept = masses[WEIGHT] > 0
+    sides = tuple(np.concatenate(side)[kept] for side in decided)
+    return one_table(np.concatenate(truth)[kept], sides, masses[:, kept], table.size)
+
+
+def _is_well_filled(table: Confusion) -> bool:
+    _, weight, square = table.mass
+    has_every_cell = len(weight) == table.size ** (1 + len(table.decided))
+    return has_every_cell and bool((weight * weight > _WELL_FILLED_ROWS * square).all())
+
+
+@lru_cache(maxsize=3)  # the metrics of a table share its resamples, but slices are too many to keep
+def _resample(observed: Confusion) -> tuple[list[Margins], bool]:
+    """Each model's margins, whose first row is the table itself, and whether the others are random draws."""
+    table = _with_prior(observed)
+    _, weight, square = table.mass
+    random, cells = np.random.default_rng(0), len(weight)
+
+    if is_drawn := max(cells, table.size) <= _MOST_DRAWN_CELLS and not _is_well_filled(observed):
+        # Gamma draws with each cell's own mean and variance: a Dirichlet, where there are no weights.
+        # The shapes are rounded so that scaling the weights cannot change a draw.
+        shapes = (weight / square * weight).astype(np.float32)
+        draws = random.standard_gamma(shapes[:, None], (cells, _DRAWS)) * (weight / shapes)[:, None]
+        draws[:, 0] = weight
+
+        def by_class(classes: Array, factor: Array) -> Array:
+            spread = np.zeros((table.size, cells))
+            spread[classes, np.arange(cells)] = factor
+            summed: Array = (spread @ draws).T
+            return summed
+
+    else:
+        # So many cells, or such full ones, add up to a normal distribution. Its variance is the sum of the
+        # squared slopes along directions that each nudge a random share of the cells, with random signs.
+        directions = min(cells, _DIRECTIONS)
+        direction = 1 + random.permutation(cells) % directions
+        nudge = _STEP * np.sqrt(square) * random.choice([-1.0, 1.0], cells)
+
+        def by_class(classes: Array, factor: Array) -> Array:
+            nudged = np.bincount(
+                direction * table.size + classes, nudge * factor, (directions + 1) * table.size
+            )
+            return nudged.reshape(-1, table.size) + np.bincount(classes, weight * factor, table.size)
+
+    return [table.margins_by(side, by_class) for side in range(len(table.decided))], is_drawn

@@ -1,0 +1,236 @@
+"""Weighted sums of per-row terms, and of their products, which give means and their covariances."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations_with_replacement
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from .._data.coded import Array
+from .._metrics.kinds import CENTRED, Term
+from .index import Key, RowIndex, shared_units
+from .piece import Piece, View
+from .plan import Statistic
+
+Sided: TypeAlias = tuple[Term, int]  # a term, and which model it is of
+
+
+def sided(term: Term, side: int) -> Sided:
+    return term, 0 if term.of_truth else side
+
+
+@dataclass(frozen=True)
+class Totals:
+    """Position 0 is that of the number 1, so its sums are the weights. A term has a position for each bin."""
+
+    positions: dict[Sided, range]
+    slices: Sequence[Key]
+    units: Sequence[int]
+    sums: Array  # [position, slice, unit] of weight * term, or a peak's largest value
+    products: Array  # [position, position, slice] of weight² * term * term, where intervals are wanted
+    rows: Array
+    centre: Array  # one of each slice's truths, which its CENTRED terms are measured from
+
+    def at(self, terms: Sequence[Term], side: int) -> list[int]:
+        return [position for term in terms for position in self.positions[sided(term, side)]]
+
+    @cached_property
+    def is_peak(self) -> Array:
+        return np.array([False, *(term.is_peak for (term, _), bins in self.positions.items() for _ in bins)])
+
+    @classmethod
+    def empty(
+        cls, positions: dict[Sided, range], slices: Sequence[Key], units: Sequence[int], *, has_products: bool
+    ) -> Totals:
+        count = 1 + sum(map(len, positions.values()))
+        sums = np.zeros((count, len(slices), len(units)))
+        products = np.zeros((count * has_products, count * has_products, len(slices)))
+        totals = cls(positions, slices, units, sums, products, np.zeros(len(slices)), np.zeros(len(slices)))
+        sums[totals.is_peak] = -np.inf
+        return totals
+
+    def like(self, slices: Sequence[Key], units: Sequence[int]) -> Totals:
+        """Empty, for the same terms."""
+        return self.empty(self.positions, slices, units, has_products=bool(len(self.products)))
+
+    def absorb(self, part: Totals, units: Sequence[int]) -> None:
+        """Add a part, whose slices and units it has."""
+        at = _places(part.slices, self.slices)
+        self.centre[at] = np.where(self.sums[0, at].sum(axis=1) > 0, self.centre[at], part.centre)
+        part = part._recentred(self.centre[at])
+        cells = at[:, None], _places(units, self.units)
+        for own, sums, is_peak in zip(self.sums, part.sums, self.is_peak, strict=True):
+            (np.maximum if is_peak else np.add).at(own, cells, sums)
+        self.products[..., at] += part.products
+        self.rows[at] += part.rows
+
+    def _recentred(self, centre: Array) -> Totals:
+        if (CENTRED[0], 0) not in self.positions:
+            return self
+        (first, second), shift = self.at(CENTRED, 0), self.centre - centre
+        sums, products = self.sums.copy(), self.products.copy()
+        for each in [sums.swapaxes(1, 2), *[products, products.swapaxes(0, 1)] * bool(products.size)]:
+            each[second] += 2 * shift * each[first] + shift * shift * each[0]
+            each[first] += shift * each[0]
+        return replace(self, sums=sums, products=products)
+
+
+def _places(names: Sequence[Any], among: Sequence[Any]) -> Array:
+    index = {name: at for at, name in enumerate(among)}
+    return np.array([index[name] for name in names], np.intp)
+
+
+class _Column(NamedTuple):
+    """A term on one piece. No values stand for 1 in every row."""
+
+    values: Array | None
+    bins: Array | None = None
+    width: int = 1
+
+
+@dataclass(frozen=True)
+class Sums(Statistic[Totals]):
+    sides: int
+    view: View
+    spread: bool
+    families: tuple[tuple[Term, ...], ...]  # each metric's terms, whose products it needs
+
+    @property
+    def kin(self) -> Sums:
+        return replace(self, families=())
+
+    def joined(self, other: Sums) -> Sums:
+        return replace(self, families=tuple(dict.fromkeys(self.families + other.families)))
+
+    def _sided(self, terms: Sequence[Term]) -> list[Sided]:
+        return list(dict.fromkeys(sided(term, side) for term in terms for side in range(self.sides)))
+
+    def collect(self, index: RowIndex) -> Totals:
+        batch, slices, units = index.batch, index.slices, index.units
+        terms = self._sided([term for family in self.families for term in family])
+        ends = np.cumsum([1, *(term.bins for term, _ in terms)]).tolist()
+        positions = {term: range(*ends[at : at + 2]) for at, term in enumerate(terms)}
+        pairs = self._pairs(terms) if self.spread and batch.groups is None else []
+        totals = Totals.empty(positions, slices.values, units.values, has_products=bool(pairs))
+        centre = self._centre(index, totals.centre) if (CENTRED[0], 0) in positions else 0.0
+        with np.errstate(all="ignore"):
+            for pieces in self.view.pieces(batch, self.sides, centre, least=4 * totals.sums[0].size):
+                _add_piece(totals, pairs, index, pieces)
+        lower = np.tril_indices(len(totals.products), -1)
+        totals.products[lower] = totals.products.swapaxes(0, 1)[lower]
+        return totals
+
+    def _pairs(self, terms: list[Sided]) -> list[tuple[int, int]]:
+        families = (self._sided([term for term in family if not term.is_peak]) for family in self.families)
+        numbers = ([0, *sorted(1 + terms.index(term) for term in family)] for family in families)
+        return list(
+            dict.fromkeys(pair for each in numbers for pair in combinations_with_replacement(each, 2))
+        )
+
+    def _centre(self, index: RowIndex, centres: Array) -> Any:
+        truth = index.batch.truth.numbers
+        if len(centres) > 1:
+            centres[index.slices.codes] = truth
+            return centres[index.slices.codes]
+        sample = slice(None, None, len(truth) // 1024 + 1)
+        order = np.argsort(truth[sample])
+        weights = np.cumsum(
+            np.ones(len(order)) if index.batch.weights is None else index.batch.weights[sample][order]
+        )
+        centres[0] = truth[sample][order[np.searchsorted(weights, weights[-1] / 2)]]
+        return centres[0]
+
+    def merge(self, parts: Sequence[Totals]) -> Totals:
+        units = shared_units([part.units for part in parts])
+        slices = list(dict.fromkeys(key for part in parts for key in part.slices))
+        totals = parts[0].like(slices, list(dict.fromkeys(name for names in units for name in names)))
+        with np.errstate(all="ignore"):
+            # The heaviest gives the centre, which is then near most of the weight.
+            for part, names in sorted(
+                zip(parts, units, strict=True), key=lambda each: -each[0].sums[0].sum()
+            ):
+                totals.absorb(part, names)
+        return totals
+
+    def size(self, state: Totals) -> int:
+        return int(state.sums[0].size)
+
+
+def _add_piece(
+    totals: Totals, pairs: Sequence[tuple[int, int]], index: RowIndex, pieces: list[Piece]
+) -> None:
+    """``pairs`` numbers the terms from 1, after the number 1 itself."""
+    rows, sums = pieces[0].rows, totals.sums.reshape(len(totals.sums), -1)
+    weights = None if index.batch.weights is None else index.batch.weights[rows]
+    adder = _Adder(index, rows)
+    columns, places = {0: _Column(weights)}, {0: slice(0, 1)}
+    for number, ((term, side), bins) in enumerate(totals.positions.items(), 1):
+        if term.is_peak:
+            adder.peak(sums[bins.start], term.function(pieces[side], *term.arguments))
+        else:
+            columns[number], places[number] = (
+                _weighted(term, pieces[side], weights),
+                slice(bins.start, bins.stop),
+            )
+    found = {number: adder.sum(column) for number, column in columns.items()}
+    for number, total in found.items():
+        sums[places[number]] += total
+    for first, second in pairs:
+        is_known = weights is None and not first
+        total = found[second] if is_known else adder.product(columns[first], columns[second])
+        totals.products[places[first], places[second]] += total
+    counts = found[0] if weights is None else adder.sum(_Column(None))
+    totals.rows[:] += np.reshape(counts, (len(totals.rows), -1)).sum(axis=1)
+
+
+def _weighted(term: Term, piece: Piece, weights: Array | None) -> _Column:
+    found = term.function(piece, *term.arguments)
+    values, bins = found if term.bins > 1 else (found, None)
+    if not isinstance(values, np.ndarray):
+        values = np.full(piece.rows.stop - piece.rows.start, values)
+    return _Column(
+        values.astype(np.float64, copy=False) if weights is None else values * weights, bins, term.bins
+    )
+
+
+class _Adder:
+    """Adds up a piece's rows by cell. With one cell that needs no counting, and is several times quicker."""
+
+    def __init__(self, index: RowIndex, rows: slice) -> None:
+        slices, units = index.slices, index.units
+        self._count, self._rows = len(slices.values) * len(units.values), rows.stop - rows.start
+        self._cells = None if self._count == 1 else slices.codes[rows].astype(np.intp, copy=False)
+        if self._cells is not None and len(units.values) > 1:
+            self._cells = self._cells * len(units.values) + units.codes[rows]
+
+    def sum(self, column: _Column) -> Any:
+        values, bins, width = column
+        if bins is None and self._cells is None:
+            return self._rows if values is None else np.einsum("i->", values)
+        if bins is not None and self._cells is not None:
+            bins = bins * self._count + self._cells
+        cells: Any = self._cells if bins is None else bins
+        return np.bincount(cells, values, width * self._count).reshape(width, self._count)
+
+    def product(self, first: _Column, second: _Column) -> Any:
+        assert first.values is not None
+        assert second.values is not None
+        if self._cells is None and first.bins is None and second.bins is None:
+            return np.einsum("i,i", first.values, second.values)
+        bins = (
+            second.bins
+            if first.bins is None
+            else first.bins * second.width + (0 if second.bins is None else second.bins)
+        )
+        total = self.sum(_Column(first.values * second.values, bins, first.width * second.width))
+        return total.reshape(first.width, second.width, self._count)
+
+    def peak(self, peaks: Array, values: Any) -> None:
+        if self._cells is None or np.ndim(values) == 0:
+            np.maximum(peaks, np.max(values), out=peaks)
+        else:
+            np.maximum.at(peaks, self._cells, values.astype(np.float64, copy=False))

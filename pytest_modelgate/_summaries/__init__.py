@@ -1,1 +1,0 @@
-"""Mergeable summaries of rows, which are all that the built-in metrics read."""

@@ -1,0 +1,43 @@
+"""A package imports only from those below it in the table of docs/architecture.md."""
+
+import ast
+import re
+
+import pytest
+
+from tests.conftest import ROOT
+
+TEXT = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+LAYERS = re.findall(r"^\| `(_\w+)` \|", TEXT, re.MULTILINE)
+
+
+def imports(path):
+    package = path.relative_to(ROOT).parts[:-1]
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            above = package[: len(package) - node.level + 1] if node.level else ()
+            yield from (".".join(filter(None, [*above, node.module, alias.name])) for alias in node.names)
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_imports_go_downward(layer):
+    forbidden = [f"pytest_modelgate.{above}" for above in LAYERS[: LAYERS.index(layer)]]
+    forbidden += ["pytest", "_pytest"] * (layer != "_plugin")
+    paths = list((ROOT / "pytest_modelgate" / layer).rglob("*.py"))
+    found = [(path.name, name) for path in paths for name in imports(path)]
+    assert found
+    assert [each for each in found if any(f"{each[1]}.".startswith(f"{name}.") for name in forbidden)] == []
+
+
+def test_reading_the_yaml_file_needs_no_numpy(project):
+    project.write("modelgate.yaml", "models: {m: {values: {cost: lower}, gates: {f1: 0.5, cost: 2}}}")
+    project.write("test_it.py", "import sys\ndef test(): assert 'numpy' not in sys.modules")
+    project.run(status=0, apart=True)
+
+
+def test_the_metric_that_the_page_shows_is_real():
+    source = (ROOT / "pytest_modelgate/_metrics/regression.py").read_text(encoding="utf-8")
+    shown = TEXT.partition("## Adding a metric")[2].split("```")[1].removeprefix("text\n")
+    assert [part for part in shown.split("\n\n") if part not in source] == []
