@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from .._baselines.stored import StoredBaseline
 from .._data.predictions import Predictions
 from .._errors import InputError
-from .._exhibits.tasks import exhibits, want_exhibits
-from .._measures.combined import OverRuns
 from .._measures.evaluation import Evaluation
 from .._measures.measure import Measure
 from .._metrics.kinds import Metric
-from .._records import Detail
 from .._run import Run, current_recorder, current_run, is_reported
-from .._spec.model import Gate, Model, Question
+from .._spec.model import Gate, Model
 from .changed import changed_rows, changes_of
 from .check import Check
+from .detail import detail_of, want_detail
 from .evidence import Evidence, gather
 from .inputs import Inputs, resolve, resolve_train
 from .later import Later
@@ -90,7 +87,7 @@ def examine(
     return Check(
         result,
         shown.metrics,
-        _detail(inputs, evidence, shown, gates, changed) if is_drawn else {},
+        detail_of(inputs, evidence, shown, gates, changed) if is_drawn else {},
         warnings,
         recording(evidence, ratchet, result, shown),
         replacement(run, inputs, evidence, ratchet) if run and run.reference else None,
@@ -114,7 +111,7 @@ def _ask(
     later.ask_in_time(evaluation)
     evaluation.want(filter(None, [changed_rows(evaluation.setup, listed)]))
     if listed is not None:
-        want_exhibits(evaluation)
+        want_detail(evaluation, gates)
 
 
 def _evaluated_train(
@@ -143,36 +140,3 @@ def _warnings(
             if not current_recorder():  # no report will say it
                 shown.note(gate.name if gate.has_own_name else gate.question.metric.name, words)
     return list(dict.fromkeys([*model.warnings, *warnings, *needless(judged, model)]))
-
-
-def _detail(inputs: Inputs, evidence: Evidence, shown: Shown, gates: Sequence[Gate], changed: Any) -> Detail:
-    own, both, train, stored = evidence.own, evidence.both, evidence.train, evidence.stored
-    facts = shown.facts(inputs.task, both.measure if both else None, train.measure if train else None)
-    if stored and stored.is_unchanged and stored.runs == stored.old_runs:
-        for fact in facts.values():
-            fact.update({"change_interval": (0.0, 0.0)} if "change" in fact else {})
-    return {
-        "description": inputs.model.description,
-        "task": inputs.task,
-        "confidence": inputs.model.options.level,
-        "metrics": facts,
-        "groups": own.groups,
-        "runs": len((both or own).runs),
-        "each_run": _each_run((both or own).measure, shown, gates),
-        "train_rows": train.rows if train else None,
-        "baseline_rows": both.rows if both else None,
-        "by_position": bool(changed and changed.by_position),
-        "worse_rows": changed.worst if changed else None,
-        **exhibits(own, both),
-    }
-
-
-def _each_run(answer: Callable[[Question], Any], shown: Shown, gates: Sequence[Gate]) -> Detail:
-    """For each gated metric, its value in each of the model's runs and of the baseline's."""
-    names = dict.fromkeys(gate.name if gate.has_own_name else gate.question.metric.name for gate in gates)
-    measures = {name: shown.answered(answer, name) for name in names if name in shown.metrics}
-    return {
-        name: [each.runs(side) for side in range(each.sides)]
-        for name, each in measures.items()
-        if isinstance(each, OverRuns)
-    }
