@@ -89,6 +89,17 @@ class ErrorRecord(OfTest):
     message: str
 
 
+class Row(TypedDict):
+    """One call of ``modelgate.record``."""
+
+    model: str
+    case: str | None
+    id: Any
+    cells: dict[str, Any]  # those of y_true, y_pred, y_score and group that were given
+    values: dict[str, float]
+    slices: dict[str, Any]
+
+
 class GateName(TypedDict):
     model: str
     name: str

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
@@ -10,14 +11,16 @@ from ._text import one_line
 
 if TYPE_CHECKING:
     from ._raised import Raised
-    from ._records import CheckRecord, ErrorRecord, SelectionRecord
+    from ._records import CheckRecord, ErrorRecord, Row, SelectionRecord
     from ._spec.model import Config
 
 
 class Recorder:
     """What the gates did in one attempt at one test."""
 
-    def __init__(self) -> None:
+    def __init__(self, test: str | None = None) -> None:
+        self.test, self.process = test, os.getpid()  # a fixture of a wider scope has no test
+        self.rows: dict[object, Row] = {}
         self.checks: list[CheckRecord] = []
         self.selections: list[SelectionRecord] = []
         self.errors: list[ErrorRecord] = []

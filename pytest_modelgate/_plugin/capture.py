@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import tempfile
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from .._records import CheckRecord, ErrorRecord
 
 RECORDS = "modelgate_records"
+ROWS = "modelgate_rows"
 _PROPERTY = "modelgate:"
 
 
@@ -42,6 +43,8 @@ class Capture:
         self._fixture_models: dict[str, list[str]] = {}
         self._raised: list[Raised] = []  # in this phase
         self._lost: Exception | None = None  # what a gate raised in this phase, and no one caught
+        self._endings: dict[str, str] = {}  # how the test, or a subtest without a row, stopped short
+        self._rows_before = 0  # this subtest
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None]:
@@ -49,7 +52,10 @@ class Capture:
         # A rerun starts afresh, but for the fixtures that will not run again.
         if item is not self._item:
             self._item, self._of_fixtures = item, {}
-        self._recorder, self.unfinished = Recorder(), item
+        # Not item.nodeid, to which xdist may add a group.
+        test = f"{item.parent.nodeid}::{item.name}" if item.parent else item.nodeid
+        self._recorder, self.unfinished = Recorder(test), item
+        self._endings, self._rows_before = {}, 0
         item.user_properties[:] = [
             pair for pair in item.user_properties if not str(pair[0]).startswith(_PROPERTY)
         ]
@@ -90,12 +96,10 @@ class Capture:
             yield from self._recording()
         finally:
             for check in self._all("checks") if self._has_properties else ():
-                item.user_properties += _properties(check)
+                item.user_properties += properties(check)
 
     def records(self) -> str | None:
-        """One string, since xdist loses a worker over any value that it cannot send."""
-        records = {kind: self._all(kind) for kind in ("checks", "selections", "errors", "models")}
-        return json.dumps(records) if any(records.values()) else None
+        return serialised([*self._of_fixtures.values(), self._recorder])
 
     def _all(self, kind: str) -> list[Any]:
         recorders = [*self._of_fixtures.values(), self._recorder]
@@ -130,11 +134,34 @@ class Capture:
                 if raised.error is call.excinfo.value and raised.place:
                     error["place"] = raised.place
             self._recorder.errors.append(error)
-        if call.when == "teardown":
+        if call.when != "teardown":
+            self._note_ending(report)
+        else:
             self.unfinished = None
             if records := self.records():
                 setattr(report, RECORDS, records)
+            if self._recorder.rows or self._endings:
+                rows = list(self._recorder.rows.values())
+                setattr(report, ROWS, json.dumps({"rows": rows, "ending": ""} | self._endings))
         return report
+
+    def _note_ending(self, report: pytest.TestReport) -> None:
+        is_subtest, rows = self._run.recorder is not None, len(self._recorder.rows)
+        if not report.passed and not (is_subtest and rows > self._rows_before):
+            ending = "failed" if report.when == "call" else "had an error"
+            if report.skipped:
+                ending = "xfailed" if hasattr(report, "wasxfail") else "was skipped"
+            self._endings.setdefault("lost_subtest" if is_subtest else "ending", ending)
+        self._rows_before = rows
+
+
+def serialised(recorders: Sequence[Recorder]) -> str | None:
+    """One string, since xdist loses a worker over any value that it cannot send."""
+    records = {
+        kind: [record for recorder in recorders for record in getattr(recorder, kind)]
+        for kind in ("checks", "selections", "errors", "models")
+    }
+    return json.dumps(records) if any(records.values()) else None
 
 
 def _without_runner(traceback: TracebackType | None) -> TracebackType | None:
@@ -143,7 +170,7 @@ def _without_runner(traceback: TracebackType | None) -> TracebackType | None:
     return traceback
 
 
-def _properties(check: CheckRecord) -> Iterator[tuple[str, object]]:
+def properties(check: CheckRecord) -> Iterator[tuple[str, object]]:
     """For JUnit XML, as in ("modelgate:spam:recall:min:language=de", 0.83)."""
     model = "@".join(filter(None, [check["model"], check["case"]]))
     for gate in check["gates"]:

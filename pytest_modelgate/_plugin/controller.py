@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 import sys
 from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING, Any
@@ -14,6 +13,7 @@ from .._run import Run, shown_path
 from .._text import counted, one_line
 from .capture import RECORDS, Capture
 from .options import report_folder
+from .recorded import Recorded, natural_order
 
 if TYPE_CHECKING:
     from .._records import GateName, Place
@@ -47,6 +47,8 @@ class Controller:
         self._folder, self._is_strict = report_folder(config), config.getoption("modelgate_strict")
         self._against, self._is_cut_short = against, False
         self._attempts: dict[tuple[str, str], _Attempt] = {}
+        self._recorded = Recorded(run)
+        config.pluginmanager.register(self._recorded, "modelgate-recorded")
         self._last_detail: object = None
         self._report: Report | None = None
         self._is_written = False
@@ -173,7 +175,7 @@ class Controller:
             for warning in check["warnings"]
         )
         of_config = self._run.config.warnings if self._run.config else ()
-        return list(dict.fromkeys([*self._strays, *of_config, *of_checks]))
+        return list(dict.fromkeys([*self._strays, *of_config, *self._recorded.warnings, *of_checks]))
 
     def _gaps(self, report: Report, binding: list[Any]) -> Iterator[str]:
         """Why a strict run fails."""
@@ -194,7 +196,7 @@ class Controller:
         found: dict[object, GateName] = {}
         for name, model in config.models.items() if config else ():
             for gate in model.gates:
-                if (name, gate.name) not in seen:
+                if (name, gate.name) not in seen or name in self._recorded.unchecked:
                     found.setdefault(
                         (name, gate.name),
                         {"model": name, "name": gate.name, "file": model.file, "line": gate.line},
@@ -229,5 +231,4 @@ class Controller:
 
 def _file_order(entry: tuple[tuple[str, str], _Attempt]) -> tuple[str, int, str, str]:
     (test, _), attempt = entry
-    padded = re.sub(r"\d+", lambda digits: digits[0].zfill(20), test)  # so that 9 comes before 10
-    return test.partition("::")[0], attempt.line, padded, test
+    return test.partition("::")[0], attempt.line, *natural_order(test)

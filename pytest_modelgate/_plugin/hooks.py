@@ -12,6 +12,7 @@ from .against import hold_against
 from .capture import Capture
 from .controller import Controller
 from .options import add_options, named_config, open_run, redirect_data, report_folder, runs_tests
+from .roster import Roster
 from .strays import Strays
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ def pytest_sessionstart(session: pytest.Session) -> None:
     config.add_cleanup(lambda: RUNS.remove(run))
     capture = Capture(run, config)
     config.pluginmanager.register(capture, "modelgate-capture")
+    config.pluginmanager.register(Roster(run, config), "modelgate-roster")
     strays = None if named_config(config) else Strays(run, is_strict=is_strict)
     if strays:
         config.pluginmanager.register(strays, "modelgate-strays")
@@ -58,7 +60,7 @@ def pytest_itemcollected(item: pytest.Item) -> None:
 
 @pytest.fixture(scope="session")
 def modelgate() -> ModelGate:
-    """Gates from the YAML file (check, cross_validate), select, and every assertion helper."""
+    """Gates from the YAML file (check, record, cross_validate), select, and every assertion helper."""
     from .fixture import ModelGate
 
     return ModelGate()

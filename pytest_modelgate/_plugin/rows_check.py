@@ -1,0 +1,103 @@
+"""A model's gates, applied to the rows that its tests recorded."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .._api.evaluation import check_model
+from .._data.column import Place
+from .._data.in_memory import ByName
+from .._data.nested import any_column
+from .._errors import InputError
+from .._gates.check import Check
+from .._gates.judge import Wording
+from .._gates.results import Result
+from .._measures.task import possible_tasks
+from .._records import Row
+from .._spec.model import Model
+from .._text import one_line, quoted
+from .attendance import Attendance
+from .row import untagged
+
+_MOST_NAMED = 5
+
+
+def check_rows(model: Model, case: str | None, found: Attendance) -> Check:
+    if found.lost:
+        return _incomplete(model, case, found)
+    tests, rows = [one_line(test) for test, _ in found.rows], [row for _, row in found.rows]
+    _check_ids(tests, rows)
+    cells = _columns([{name: untagged(cell) for name, cell in row["cells"].items()} for row in rows], tests)
+    tasks = possible_tasks(model, [gate.question for gate in model.gates])
+    place = Place(lambda at: tests[at] + f" (id {quoted(rows[at]['id'])})" * (rows[at]["id"] != tests[at]))
+    has_sets = any(isinstance(cell, set) for cell in cells.get("y_true", ()))
+    for name in (name for name in ("y_true", "y_pred") if name in cells):
+        if tasks == ("ranking",) or has_sets:
+            column = [cell if isinstance(cell, (list, set, dict)) else [cell] for cell in cells[name]]
+        else:
+            column = _table(cells[name], name, tests)
+        cells[name] = ByName(column) if isinstance(column, dict) else any_column(column, name, place)
+    slices = dict.fromkeys(name for row in rows for name in row["slices"])
+    arguments = {
+        "y_score": _table(cells["y_score"], "y_score", tests) if "y_score" in cells else None,
+        "values": _columns([row["values"] for row in rows], tests, "the value ") or None,
+        "slices": {name: [row["slices"].get(name) for row in rows] for name in slices} or None,
+        "groups": cells.get("group"),
+        "ids": [row["id"] for row in rows],
+        "case": case,
+    }
+    return check_model(model, cells.get("y_true"), cells.get("y_pred"), arguments)
+
+
+def _columns(rows: Sequence[Mapping[Any, Any]], tests: Sequence[str], kind: str = "") -> dict[Any, Any]:
+    for at, row in enumerate(rows):
+        for name in sorted(row.keys() ^ rows[0].keys(), key=str):
+            has, lacks = (at, 0) if name in row else (0, at)
+            raise InputError(
+                f"{tests[has]} recorded {kind}{quoted(name)}, but {tests[lacks]} did not. "
+                "Record the same with every row, or keep them apart with case=."
+            )
+    return {name: [row[name] for row in rows] for name in rows[0]}
+
+
+def _table(cells: list[Any], name: str, tests: Sequence[str]) -> Any:
+    """One column, a matrix, or a mapping with a column for each class."""
+
+    def form(cell: Any) -> str:
+        if isinstance(cell, list):
+            return f"a list of {len(cell):,}"
+        return "a mapping" if isinstance(cell, dict) else "a set" if isinstance(cell, set) else "one value"
+
+    cells = [cell[0] if isinstance(cell, list) and len(cell) == 1 else cell for cell in cells]
+    for test, cell in zip(tests, cells, strict=True):
+        if form(cell) != form(cells[0]):
+            raise InputError(
+                f"{name} is {form(cell)} in {test}, but {form(cells[0])} in {tests[0]}. "
+                "Give every row the same form or, for rankings, set task."
+            )
+    return _columns(cells, tests, f"{name} for the class ") if isinstance(cells[0], dict) else cells
+
+
+def _check_ids(tests: Sequence[str], rows: Sequence[Row]) -> None:
+    first: dict[object, int] = {}
+    for at, row in enumerate(rows):
+        if (other := first.setdefault(row["id"], at)) == at:
+            continue
+        if tests[other] == tests[at]:
+            raise InputError(f"{tests[at]} ran on several workers. Recording tests cannot take --dist=each.")
+        raise InputError(
+            f"{tests[other]} and {tests[at]} both recorded the id {quoted(row['id'])}. Give each row its own."
+        )
+
+
+def _incomplete(model: Model, case: str | None, found: Attendance) -> Check:
+    """The rows that are left may be the easy ones, so no gate is judged on them."""
+    named = [one_line(loss) for loss in found.lost[:_MOST_NAMED]]
+    named += [f"and {len(found.lost) - _MOST_NAMED:,} more"] * (len(found.lost) > _MOST_NAMED)
+    message = (
+        f"{'; '.join(named)}. "
+        "Record a failed example with its score, or deselect the tests to leave the gates unchecked."
+    )
+    gates = [Wording(gate, model).unanswered(message) for gate in model.gates]
+    return Check(Result(gates=gates, rows=len(found.rows), model=model.name, case=case))
