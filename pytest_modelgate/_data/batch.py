@@ -170,7 +170,8 @@ def checked_scores(columns: Sequence[Column]) -> Array:
 def checked_matrix(table: Array, name: str, place: Place) -> Array:
     """A sound one is not copied, or taken apart."""
     if table.ndim != 2 or not table.shape[1]:
-        raise InputError(f"{name} has shape {table.shape}. Give one column, or a column for each class.")
+        remedy = "Give one column, or a column for each class, and flatten a batch of sequences."
+        raise InputError(f"{name} has shape {table.shape}. {remedy}")
     if table.dtype.kind in "biuf" and is_finite(table):
         return table
     names = [name] if table.shape[1] == 1 else [f"{name}[{quoted(at)}]" for at in range(table.shape[1])]

@@ -123,6 +123,11 @@ def _columns(batch: Any) -> dict[Any, Any]:
 
 def _copied(column: Any, name: str) -> Any:
     """A loader may fill the same buffer again for its next batch."""
+    if isinstance(column, (int, float)) or getattr(column, "ndim", None) == 0:
+        raise InputError(
+            f"{name} is one number for the whole batch. Give one for each row, as a loss does with "
+            "reduction='none'. A squeeze() also does this to a batch of one row."
+        )
     if isinstance(column, np.ndarray) or hasattr(column, "detach"):
         return to_array(column, name).copy()
     return column.copy() if isinstance(column, list) or hasattr(column, "iloc") else column

@@ -55,6 +55,7 @@ def to_array(raw: Any, name: str) -> Array:
 
 def _from_tensor(tensor: Any) -> Any:
     tensor = tensor.detach().cpu()
+    tensor = tensor.to_dense() if "sparse" in str(getattr(tensor, "layout", "")) else tensor
     is_foreign = "bfloat16" in str(tensor.dtype) or "float8" in str(tensor.dtype)  # NumPy has neither
     return (tensor.float() if is_foreign else tensor).numpy()
 
