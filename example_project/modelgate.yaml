@@ -25,6 +25,22 @@ models:
       r2: {min: 0.35, max_overfit: 0.15}
       rmse: 62
 
+  scans:
+    description: Reads digits from noisy scans, five of each image. Each training gives another forest.
+    gates:
+      accuracy:
+        - {min: 0.80}
+        - {max_regression: 0, if_unsure: pass}
+
+  helpdesk:
+    description: Picks the help article for a customer's question. Each question is a test.
+    values: {correct: higher}
+    gates:
+      correct:
+        - {min: 75%}
+        - {min: 50%, by: topic}
+        - {max_regression: 0, if_unsure: pass}
+
   wine:
     description: Scored by another job, and gated with no Python.
     data:

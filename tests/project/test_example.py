@@ -27,6 +27,18 @@ def test_only_the_baseline_catches_the_worse_digits_model(example, monkeypatch):
     assert [gate["rule"] for gate in example.gates if gate["outcome"] == "failed"] == ["max_regression"]
 
 
+def test_the_eval_and_the_retrained_model_are_red_when_worse(example, monkeypatch):
+    monkeypatch.setenv("WORSE_MODEL", "1")
+    example.run("-k", "helpdesk or scans", status=1, apart=True)
+    broken = {
+        check["model"]
+        for check in example.report["checks"]
+        for gate in check["gates"]
+        if (gate["rule"], gate["outcome"]) == ("max_regression", "failed")
+    }
+    assert broken == {"helpdesk", "scans"}
+
+
 def test_a_wheel_installed_elsewhere_runs_a_gate(project, tmp_path, monkeypatch):
     python = [sys.executable, "-m"]
     subprocess.run([*python, "build", "--wheel", "--no-isolation", "--outdir", tmp_path, ROOT], check=True)

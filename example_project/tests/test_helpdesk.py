@@ -1,0 +1,15 @@
+"""An eval with one test for each question. A wrong answer fails no test: the gates judge them all."""
+
+import csv
+from pathlib import Path
+
+import pytest
+from models import helpdesk
+
+QUESTIONS = list(csv.DictReader(Path(__file__).with_name("questions.csv").read_text().splitlines()))
+
+
+@pytest.mark.parametrize("item", QUESTIONS, ids=lambda item: item["name"])
+def test_answer(modelgate, item):
+    correct = helpdesk.answer(item["question"]) == item["article"]
+    modelgate.record("helpdesk", values={"correct": correct}, slices={"topic": item["topic"]})
