@@ -20,6 +20,7 @@ bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.files
+	$(BIN)/python -m benchmarks.recording
 
 simulate: $(VENV)/.example
 	$(BIN)/python -m benchmarks.simulation

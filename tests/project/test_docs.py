@@ -8,6 +8,7 @@ import os
 import re
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -38,6 +39,8 @@ def shell(command, folder, **variables):
 
 @pytest.mark.parametrize("page", [name for name in PAGES if re.search("```(python|yaml)", text_of(name))])
 def test_examples(page, tmp_path):
+    if "import torch" in text_of(page) and not find_spec("torch"):
+        pytest.skip("PyTorch is not installed")
     for language, name, body in BLOCK.findall(text_of(page)):
         if name := name or "".join(re.findall(r"\A# (\S+\.\w+)\n", body)):
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
