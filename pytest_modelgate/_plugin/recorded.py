@@ -55,9 +55,11 @@ class Recorded:
             Test(name, **json.loads(text)) if text else Test(name, [], "")
             for (name, _), text in sorted(self._tests.items(), key=lambda pair: natural_order(pair[0][0]))
         ]
-        for target, found in attendance(tests, json.loads(self._roster)).items():
+        targets = attendance(tests, json.loads(self._roster))
+        begun = {model for (model, _), found in targets.items() if found.rows or found.lost}
+        for target, found in targets.items():
             title = "@".join(filter(None, target))
-            if found.left_out and (found.rows or found.lost):
+            if found.left_out and target[0] in begun:
                 self.unchecked.add(target[0])
                 self.warnings.append(
                     f"{title}: its gates were not checked, "

@@ -35,6 +35,7 @@ class Roster:
     def __init__(self, run: Run, config: pytest.Config) -> None:
         self._run = run
         self._is_filtered = bool(config.getoption("keyword") or config.getoption("markexpr"))
+        self._is_last_failed = config.getoption("lf", False)
         self._nodes: dict[str, pytest.Item | pytest.Collector] = {}
         self._endings: dict[str, str] = {}
         self._is_sent = False
@@ -47,7 +48,7 @@ class Roster:
         report = yield
         for node in report.result:
             self._nodes.setdefault(node.nodeid, node)
-        if report.result:
+        if report.passed and (report.result or not self._is_last_failed):  # --lf empties whole files
             self._endings[collector.nodeid] = "opened"
         elif not report.passed and not self._is_filtered:
             self._endings[collector.nodeid] = "was skipped" if report.skipped else "had an error"
@@ -83,7 +84,10 @@ class Roster:
             elif isinstance(node, (pytest.Module, pytest.Class)) and self._endings.get(name) != "opened":
                 prefix = "".join(f"{part}." for part in name.split("::")[1:])
                 found = [
-                    call for at, calls in read(node.path).items() if at.startswith(prefix) for call in calls
+                    call
+                    for function, calls in read(node.path).items()
+                    if function.startswith(prefix) and node.funcnamefilter(function.rpartition(".")[2])
+                    for call in calls
                 ]
                 entries[name] = {"tests": 1, "calls": found, "ending": self._endings.get(name, "")}
         return entries

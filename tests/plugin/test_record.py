@@ -197,6 +197,7 @@ def test_a_part_of_the_tests_is_not_judged(project, bot, flags):
 
 
 def test_naming_every_recording_test_is_a_whole_run(project, bot):
+    project.write("test_helpers.py", "def note(modelgate): modelgate.record('bot')")
     project.run("test_bot.py::test_answer", "--modelgate-strict", status=0)
     project.run("-k", "not other", "--modelgate-strict", status=0)
     project.run("-k", "5", "--modelgate-strict", status=1)
@@ -213,6 +214,25 @@ def test_stopping_early_and_last_failed(project, bot, monkeypatch):
     project.run(status=1)
     project.run("--lf", status=1)  # a broken gate is no reason to leave anything out
     assert judged(project) == (10, 0.6)
+
+
+def test_last_failed_may_leave_out_a_whole_file(project, bot):
+    more = "def test_more(modelgate): modelgate.record('bot', values={'correct': 1})"
+    project.write("test_a.py", f"{more}; 1 / 0")
+    project.run(status=1)
+    project.write("test_a.py", more)
+    assert "left out tests of test_bot.py" in project.run("--lf", status=0).text
+
+
+def test_a_case_that_is_left_out_fails_a_strict_run(project, bot):
+    project.write(
+        "test_de.py", "def test(modelgate): modelgate.record('bot', values={'correct': 1}, case='de')"
+    )
+    assert (
+        "bot@de: its gates were not checked"
+        in project.run("test_bot.py", "--modelgate-strict", status=1).text
+    )
+    assert judged(project) == (10, 0.8)
 
 
 def test_leaving_with_status_0_hides_no_broken_gate(project, bot, monkeypatch):
