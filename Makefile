@@ -24,6 +24,8 @@ bench: $(VENV)/.bench
 
 simulate: $(VENV)/.example
 	$(BIN)/python -m benchmarks.simulation
+	$(BIN)/python -m benchmarks.kinds
+	$(BIN)/python -m benchmarks.teams
 
 screenshot: $(VENV)/.test
 	$(BIN)/python -m scripts.screenshot

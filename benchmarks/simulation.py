@@ -13,13 +13,9 @@ import numpy as np
 from scipy.special import expit, softmax
 from sklearn import metrics as sk
 
-from pytest_modelgate import Predictions, evaluate
-from pytest_modelgate._gates.examine import examine
-from pytest_modelgate._metrics.catalogue import find_metric
-from pytest_modelgate._metrics.options import Options
-from pytest_modelgate._spec.gates import build_gates
-from pytest_modelgate._spec.model import Model
-from pytest_modelgate._spec.settings import GATE, parse_arguments
+from pytest_modelgate import Predictions
+
+from .kinds import NO_LOSS, gates_of, has_failed, level_gates, verdicts
 
 POPULATION_ROWS = 2_000_000
 SIZES = (200, 5000)
@@ -123,12 +119,12 @@ def true_values(scenario, rows=POPULATION_ROWS):
 def coverage(scenario, rows, runs, population_rows=POPULATION_ROWS):
     """For each metric, the share of its intervals that hold the true value."""
     truth, random = true_values(scenario, population_rows), np.random.default_rng(rows)
-    hits = {name: [] for name in truth}
+    hits, gates = {name: [] for name in truth}, [gate for name in truth for gate in level_gates(name, {})]
     for _ in range(runs):
-        found = evaluate(**SCENARIOS[scenario](random, rows)).metrics
-        for name, value in truth.items():
-            if found[name].low is not None:
-                hits[name].append(found[name].low <= value <= found[name].high)
+        found = verdicts(gates, Predictions(**SCENARIOS[scenario](random, rows)))
+        for (name, value), (result,) in zip(truth.items(), found, strict=True):
+            if result.low is not None:
+                hits[name].append(result.low <= abs(value) <= result.high)
     return {name: float(np.mean(each)) for name, each in hits.items()}
 
 
@@ -161,7 +157,6 @@ class Alarm:
     settings: dict
 
 
-NO_LOSS = {"max_regression": 0, "if_unsure": "pass"}
 EQUAL = two_models(0)
 ALARMS = {
     "Equal models, by the value alone": Alarm(EQUAL, 1000, "accuracy", {"max_regression": 0}),
@@ -182,15 +177,12 @@ ALARMS = {
 
 
 def failure_rate(name, runs):
-    alarm, random = ALARMS[name], np.random.default_rng(0)
-    gates = build_gates(
-        alarm.metric, find_metric(alarm.metric), parse_arguments(GATE, **alarm.settings), Options()
-    )
-    failures = 0
+    alarm, random, failures = ALARMS[name], np.random.default_rng(0), 0
+    gates = gates_of(alarm.metric, alarm.settings)
     for _ in range(runs):
         new, old = alarm.draw(random, alarm.rows)
         test = Predictions(**new, slices={"slice": np.arange(alarm.rows) % 20})
-        failures += not examine(Model(), gates, test, baseline=Predictions(**old)).result.passed
+        failures += has_failed(*verdicts(gates, test, Predictions(**old)))
     return failures / runs
 
 
@@ -198,7 +190,7 @@ def coverage_rows(scenario, runs):
     return [(scenario, rows, coverage(scenario, rows, runs)) for rows in SIZES]
 
 
-def main(runs=2000):
+def main(runs=1000):
     with ProcessPoolExecutor() as pool:
         for scenarios in (CLASSIFICATION, REGRESSION):
             table = [

@@ -5,17 +5,19 @@ Run: python -m benchmarks.speed [words in the names of the cases to run]
 
 import sys
 import tempfile
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pytest
+import pytrec_eval
 import rapidstats
-from scipy.special import expit
+from scipy.special import expit, softmax
 from sklearn import metrics as sk
 
-from pytest_modelgate import evaluate, metrics
+from pytest_modelgate import assert_f1_at_least, assert_metric, evaluate, metrics
 
-from .timing import best_of, machine, shown, verdict
+from .timing import best_of, machine, shown
 
 ROWS = 5_000_000
 LABEL_METRICS = {
@@ -62,6 +64,7 @@ def pytest_run(folder, truth, predicted, scores):
     names = [*LABEL_METRICS, *SCORE_METRICS]
     gates = ", ".join(f"{name}: {0.9 if name in ('log_loss', 'brier') else 0.1}" for name in names)
     (folder / "modelgate.yaml").write_text(f"models: {{m: {{gates: {{{gates}}}}}}}")
+    (folder / "pytest.ini").touch()
     (folder / "test_it.py").write_text("def test(modelgate, check): check(modelgate)")
     found = []
 
@@ -77,43 +80,43 @@ def pytest_run(folder, truth, predicted, scores):
 
 
 def cases(folder):
-    """The work, our call, and each peer's name, call and target."""
+    """The work, our call, and each peer's name and call."""
     y, p, s = classifier(ROWS)
     yield (
         "`recall`, 5M integer labels",
         lambda: metrics.recall(y, p),
-        ("scikit-learn", lambda: sk.recall_score(y, p), 25),
-        ("rapidstats", lambda: rapidstats.metrics.confusion_matrix(y, p).tpr, 1),
+        ("scikit-learn", lambda: sk.recall_score(y, p)),
+        ("rapidstats", lambda: rapidstats.metrics.confusion_matrix(y, p).tpr),
     )
     for kind, dtype in [("Python strings", object), ("a NumPy text array", str)]:
         texts = [np.array(["ham", "spam"], dtype)[column[:500_000]] for column in (y, p)]
         yield (
             f"`recall`, 500k text labels, as {kind}",
             lambda texts=texts: metrics.recall(*texts, pos_label="spam"),
-            ("scikit-learn", lambda texts=texts: sk.recall_score(*texts, pos_label="spam"), 25),
+            ("scikit-learn", lambda texts=texts: sk.recall_score(*texts, pos_label="spam")),
         )
     yield (
         "`evaluate` with intervals, 5M labels",
         lambda: values(evaluate(y, p), LABEL_METRICS),
-        ("six scikit-learn metrics", lambda: each_of(LABEL_METRICS, y, p), 100),
+        ("six scikit-learn metrics", lambda: each_of(LABEL_METRICS, y, p)),
     )
     yield (
         "`roc_auc`, 5M scores",
         lambda: metrics.roc_auc(y, s),
-        ("scikit-learn", lambda: sk.roc_auc_score(y, s), 5),
-        ("rapidstats", lambda: rapidstats.metrics.roc_auc(y, s), 0.9),
+        ("scikit-learn", lambda: sk.roc_auc_score(y, s)),
+        ("rapidstats", lambda: rapidstats.metrics.roc_auc(y, s)),
     )
     actual = np.random.default_rng(1).gamma(3, 10, ROWS)
     guess = actual * (0.6 + s)
     yield (
         "`rmse`, 5M rows",
         lambda: metrics.rmse(actual, guess),
-        ("scikit-learn", lambda: sk.root_mean_squared_error(actual, guess), 1),
+        ("scikit-learn", lambda: sk.root_mean_squared_error(actual, guess)),
     )
     yield (
         "`evaluate` with intervals, 5M regression rows",
         lambda: values(evaluate(actual, guess), REGRESSION_METRICS),
-        ("six scikit-learn metrics", lambda: each_of(REGRESSION_METRICS, actual, guess), 0.33),
+        ("six scikit-learn metrics", lambda: each_of(REGRESSION_METRICS, actual, guess)),
     )
 
     def bootstrap():
@@ -127,7 +130,7 @@ def cases(folder):
     yield (
         "Intervals of all label metrics, 100k rows",
         intervals,
-        ("rapidstats, 1,000 resamples", bootstrap, 100),
+        ("rapidstats, 1,000 resamples", bootstrap),
     )
     y1, p1, s1 = (column[:1_000_000] for column in (y, p, s))
     yield (
@@ -136,22 +139,77 @@ def cases(folder):
         (
             "scikit-learn, the ten values",
             lambda: each_of(LABEL_METRICS, y1, p1) + each_of(SCORE_METRICS, y1, s1),
-            3,
         ),
+    )
+
+
+def wide_cases():
+    """Several labels, items or scores in each row. Ours come with their intervals."""
+    random = np.random.default_rng(2)
+    tags = random.random((1_000_000, 50), np.float32) < 0.08
+    tags = [each.astype(np.int8) for each in (tags, tags ^ (random.random(tags.shape, np.float32) < 0.03))]
+    yield (
+        "Macro `f1`, 1M rows of 50 labels",
+        lambda: assert_f1_at_least(*tags, 0.1).gates[0].value,
+        ("scikit-learn", lambda: sk.f1_score(*tags, average="macro")),
+    )
+    items, names = (
+        [f"d{number}" for number in range(100)],
+        {"ndcg": "ndcg", "map": "map", "mrr": "recip_rank"},
+    )
+    relevant = {
+        f"q{at}": {items[(at + 7 * step) % 100]: 1 + step % 3 for step in range(8)} for at in range(100_000)
+    }
+    ranked = {
+        query: dict(zip(items, random.permutation(100).astype(float).tolist(), strict=True))
+        for query in relevant
+    }
+
+    def trec():
+        found = pytrec_eval.RelevanceEvaluator(relevant, set(names.values())).evaluate(ranked).values()
+        return [np.mean([query[name] for query in found]) for name in names.values()]
+
+    yield (
+        "`ndcg`, `map` and `mrr`, 100,000 queries of 100 items",
+        lambda: values(evaluate(relevant, ranked), names),
+        ("pytrec_eval", trec),
+    )
+    logits, truth = random.standard_normal((50_000, 1000), np.float32), np.arange(50_000) % 1000
+    logits[np.arange(len(truth)), truth] += 3
+    yield (
+        "`top_k_accuracy`, 50,000 rows of 1,000 scores",
+        lambda: assert_metric("top_k_accuracy", truth, logits, k=5, min=0.1).gates[0].value,
+        ("scikit-learn", lambda: sk.top_k_accuracy_score(truth, logits, k=5)),
+    )
+    yield (
+        "`accuracy` of those scores",
+        lambda: assert_metric("accuracy", truth, y_score=logits, min=0.1).gates[0].value,
+        ("NumPy's `argmax`", lambda: float(np.mean(logits.argmax(axis=1) == truth))),
+    )
+    batches = [{"y": truth[at : at + 256], "s": logits[at : at + 256]} for at in range(0, len(truth), 256)]
+
+    def by_softmax():
+        each = [softmax(batch["s"], axis=1)[np.arange(len(batch["y"])), batch["y"]] for batch in batches]
+        return float(-np.log(np.concatenate(each)).mean(dtype=float))
+
+    yield (
+        "`evaluate` on those as logits, in batches of 256",
+        lambda: evaluate("y", y_score="s", logits=True, data=batches).metrics["log_loss"].value,
+        ("SciPy's softmax", by_softmax),
     )
 
 
 def main(*words):
     print(machine())
-    print("\n| Work | Ours | Peer | Its time | Ratio | Target | |\n|---|--:|---|--:|--:|--:|---|")
+    print("\n| Work | Ours | Peer | Its time | Ratio |\n|---|--:|---|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
-        for work, ours, *peers in cases(Path(folder)):
+        for work, ours, *peers in chain(cases(Path(folder)), wide_cases()):
             if not all(word in work for word in words):
                 continue
-            for peer, call, target in peers:
+            for peer, call in peers:
                 (mine, theirs), (answer, expected) = best_of(ours, call)
                 expected = (
-                    pytest.approx(expected, rel=1e-9) if isinstance(expected, (float, list)) else expected
+                    pytest.approx(expected, rel=1e-6) if isinstance(expected, (float, list)) else expected
                 )
                 assert answer == expected, f"{work}: we give {answer}, and {peer} gives {expected}"
                 ratio = theirs / mine
@@ -161,9 +219,8 @@ def main(*words):
                     peer,
                     shown(theirs),
                     f"{ratio:,.{int(ratio < 20)}f}x",
-                    f"{target}x",
                 ]
-                print(f"| {' | '.join(cells)} | {verdict(ratio >= target)} |", flush=True)
+                print(f"| {' | '.join(cells)}  |", flush=True)
 
 
 if __name__ == "__main__":

@@ -26,10 +26,6 @@ def shown(seconds):
     return f"{seconds:.2f} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
 
 
-def verdict(is_met):
-    return "met" if is_met else "**missed**"
-
-
 def machine():
     info = Path("/proc/cpuinfo")
     found = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None

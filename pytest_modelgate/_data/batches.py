@@ -19,7 +19,7 @@ from .layout import Layout
 from .stream import RawTable, Stream, no_column
 from .table import Table
 
-_GATHERED_CELLS = 200_000  # smaller batches cost more in bookkeeping than in arithmetic
+_GATHERED_CELLS = 2_000_000  # smaller batches cost more in bookkeeping than in arithmetic
 
 
 class Batches(Stream):
@@ -82,7 +82,7 @@ class Batches(Stream):
         )
 
     def batches(self) -> Iterator[Batch]:
-        width = 3 + sum(side.score_width for side in self.sides)
+        width = 30 + sum(side.score_width for side in self.sides)
         gathered: list[Batch] = []
         rows = start = 0
         for batch in super().batches():

@@ -7,6 +7,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 from numbers import Real
 from typing import Any, NoReturn
 
@@ -126,9 +127,11 @@ class Relevant(Nested):
         return hashed_keys(self.texts(), str)
 
     def ideal(self, rows: slice) -> Hits:
-        return _hits(
-            [list(enumerate(sorted(grades.values(), reverse=True), 1)) for grades in self.data[rows]]
-        )
+        queries = self.data[rows]
+        query = np.repeat(np.arange(len(queries)), list(map(len, queries)))
+        grades = np.fromiter(chain.from_iterable(grades.values() for grades in queries), float, len(query))
+        ranks = np.arange(1, len(query) + 1) - np.searchsorted(query, query)
+        return Hits(query, ranks, grades[np.lexsort([-grades, query])], len(queries))
 
 
 @dataclass(frozen=True, eq=False)
@@ -199,7 +202,7 @@ def _places(grades: Mapping[Any, float], ranking: Any) -> list[tuple[int, float]
 
 
 def _hits(queries: list[list[tuple[int, float]]]) -> Hits:
-    pairs = np.fromiter((number for hits in queries for hit in hits for number in hit), float).reshape(-1, 2)
+    pairs = np.fromiter(chain.from_iterable(chain.from_iterable(queries)), float).reshape(-1, 2)
     return Hits(
         np.repeat(np.arange(len(queries)), list(map(len, queries))), pairs[:, 0], pairs[:, 1], len(queries)
     )

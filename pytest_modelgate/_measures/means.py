@@ -174,7 +174,7 @@ class Means(Sampled):
         far = t_score(confidence, 1 / (1 / (rows - 1) + 3 * spread**2))
         if self._noise == "squared loss":
             # Normal errors make this 1. The heavier the tails that were seen, the more lies beyond them.
-            far = far * np.clip(spread**2 * rows / 2, 1, 16) ** 0.4
+            far = far * np.clip(spread**2 * rows / 2, 1, 16) ** (0.42 * (200 / np.maximum(rows, 200)) ** 0.17)
         ends = on_log_scale(value, self._anchor, score * error, far * error)
         # Equal losses prove no more than a perfect share does: a few unseen rows may be mistakes.
         missed = unseen(rows, confidence) * bool(self.mistake)

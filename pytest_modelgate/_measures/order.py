@@ -23,7 +23,7 @@ from .setup import Setup
 if TYPE_CHECKING:
     from .evaluation import Evaluation
 
-_UNSEEN_SIZE = 0.5  # a row of a kind that the sample lacks is taken to be ranked at random
+_UNSEEN_SIZE = 0.4  # a row of a kind that the sample lacks is taken to be ranked nearly at random
 
 
 @recipe.register
@@ -180,17 +180,12 @@ class Order(OneByOne):
         for position, share in self._shares(entry).items():
             ranking, steps = rows.ranking(side, position), rows.steps(side, position)
             value = self.metric.formula(steps)
-            influence = self.metric.influence(steps, value)
-            scores, is_positive = rows.of_class(side, position)
-            at = ranking.step_of(scores)
-            on_step = np.minimum(at, len(ranking.thresholds) - 1)
-            negative = np.where(
-                ranking.thresholds[on_step] == scores, influence.tied[on_step], influence.between[at]
-            )
-            moved = np.where(is_positive, influence.positive[on_step], negative)
+            moved = ranking.of_each_row(self.metric.influence(steps, value))
             total += share * moved.reshape(-1, len(total)).sum(axis=0)
-            if target == "weighted":
-                total += is_positive * ((value - self.values(side)[entry]) / rows.class_mass[WEIGHT].sum())
+            if target == "weighted" and position is not None:
+                total += rows.is_positive(position) * (
+                    (value - self.values(side)[entry]) / rows.class_mass[WEIGHT].sum()
+                )
         return total
 
 

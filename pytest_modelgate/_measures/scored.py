@@ -122,12 +122,19 @@ class ScoredRows:
         by_stratum = np.bincount(self.strata, squared, len(self.classes))
         return float(np.nansum(by_stratum * self.unbiased(*self._strata_mass[1:])))
 
+    @cached_property
+    def _cells(self) -> Array:
+        return self.units.codes.astype(np.intp) * len(self.classes) + self.strata
+
     def _by_cell(self, values: Array | None) -> Array:
         """[unit, stratum]"""
         shape = len(self.units.values), len(self.classes)
         weights = values if self.mass is None else self.mass[WEIGHT] * (1 if values is None else values)
-        cells = self.units.codes.astype(np.intp) * shape[1] + self.strata
-        return np.bincount(cells, weights, shape[0] * shape[1]).reshape(shape)
+        return np.bincount(self._cells, weights, shape[0] * shape[1]).reshape(shape)
+
+    @cached_property
+    def _cell_mass(self) -> Array:
+        return self._by_cell(None)
 
     def by_unit(self, influence: Array) -> Array:
         """What each unit adds to the value.
@@ -135,14 +142,18 @@ class ScoredRows:
         The more of a class it holds, the less the rest of that weighs.
         """
         totals = self._strata_mass[WEIGHT]
-        rest = remainder(totals, self._by_cell(None))
+        rest = remainder(totals, self._cell_mass)
         moved: Array = (self._by_cell(influence) * np.where(rest > 0, totals / rest, 1.0)).sum(axis=1)
         return moved
 
     def unit_mass(self, target: int | str | None) -> Array:
         """Of the rarer kind of row, which most of the noise is from."""
-        rows: Array = self._by_cell(None).sum(axis=1)
+        rows: Array = self._cell_mass.sum(axis=1)
         if not isinstance(target, int):
             return rows
-        positives = self._by_cell(self.is_positive(target).astype(float)).sum(axis=1)
+        positives = (
+            self._cell_mass[:, target]
+            if self.marks is None
+            else self._by_cell(self.marks[:, target]).sum(axis=1)
+        )
         return np.asarray(min(positives, rows - positives, key=np.sum) + 1e-9 * rows)

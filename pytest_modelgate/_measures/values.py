@@ -128,7 +128,10 @@ class Quantiles(OneByOne):
     def _interval_at(self, entry: int, confidence: float, side: int) -> Array:
         share, (rows, score) = self._share, self._rows_and_score(entry, confidence, side)
         centre = rows * share + 0.5 + (1 - 2 * share) * (score**2 - 1) / 6
-        ranks = centre + np.array([-score, score]) * math.sqrt(rows * share * (1 - share))
+        reaches = np.array([-score, score]) * math.sqrt(rows * share * (1 - share))
+        if self.frame.groups is not None:
+            reaches[int(share > 0.5)] *= 1 + (self._jackknife.tail[entry] - 1) * abs(2 * share - 1)
+        ranks = centre + reaches
         if not (ranks[0] > -1 and ranks[1] < rows + 2 and rows >= 3):
             return NONE
         # Between two rows it goes by a straight line, and just beyond the last by how far that stands out.

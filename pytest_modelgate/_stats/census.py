@@ -13,7 +13,7 @@ from .._data.batch import Batch
 from .._data.coded import Array, rows_by_code
 from .._data.hashing import hashed
 from .._spec.labels import Label
-from .index import Key, RowIndex, check_slices
+from .index import Key, RowIndex, check_slices, sorted_distinct
 from .plan import Statistic
 
 _BASE, _MODULUS = 0x9E3779B97F4A7C15, 2**64
@@ -79,7 +79,7 @@ class Census(Statistic[Count]):
             },
             sum(part.ignored for part in parts),
             any(part.has_weight for part in parts),
-            np.unique(np.concatenate([part.groups for part in parts])),
+            sorted_distinct(np.concatenate([part.groups for part in parts])),
             max((part.order for part in parts), key=len),
         )
 

@@ -42,9 +42,9 @@ class Margins:
     def of_patterns(cls, weights: Array, side: int) -> Margins:
         """Of two classes, of which 1 is the one that the patterns, along the first axis, are about."""
         table = weights.reshape(2, 2, -1, *weights.shape[1:])
-        table = table.sum(axis=1 if side else 2)
-        tp, fn = (np.moveaxis(table[[0, 1], columns], 0, -1) for columns in ([0, 1], [1, 0]))
-        return cls(tp, fn, fn[..., ::-1])
+        cells = table.sum(axis=1 if side else 2).reshape(4, *weights.shape[1:])
+        cells = cells.transpose(*range(1, cells.ndim), 0)
+        return cls(cells[..., ::3], cells[..., 1:3], cells[..., 2:0:-1])
 
     @cached_property
     def total(self) -> Array:

@@ -91,7 +91,7 @@ def of_table(weights: Array, typical: Array, statistic: Callable[[Array], Array]
     budget, cells = z_score(confidence) ** 2, len(counts)
     signs, fitted = np.array([[-1.0], [1.0]]), np.concatenate([counts, counts], axis=1)
     reached = current = statistic(fitted * typical)
-    for _ in range(3):
+    for _ in range(4):
         steps = 1e-5 * np.sqrt(fitted + 1) + 1e-10 * counts.sum(axis=0)
         nudged = (fitted[:, None] + np.eye(cells)[:, :, None, None] * steps) * typical[:, None]
         slopes = np.nan_to_num(signs * (statistic(nudged) - current) / steps)
@@ -101,17 +101,21 @@ def of_table(weights: Array, typical: Array, statistic: Callable[[Array], Array]
         # above.
         alone = np.where(counts > 0, 2 / (slopes + np.abs(slopes) * np.sqrt(1 + 4 * counts / budget)), np.inf)
         pull = np.minimum(np.where(slopes == 0, np.inf, alone).min(axis=0), 1.0)
-        for _ in range(5):
+        for _ in range(8):
             moved = pull * slopes
             growth = np.where(counts > 0, moved / (1 - moved), 0.0)
             spent = (counts * growth * moved).sum(axis=0)
+            if not (spent > budget * (1 + 1e-7)).any():
+                break
             rate = (counts * growth * (2 + growth) * slopes).sum(axis=0)
             pull = pull - np.where(spent > budget, (spent - budget) / rate, 0.0)
         # What is left goes to the steepest cell if that is empty, as it can grow no other way.
         is_steepest = np.arange(cells)[:, None, None] == slopes.argmax(axis=0)
         fitted = counts * (1 + growth) + is_steepest * (steepest > 0) * np.maximum(budget - spent, 0)
         current = statistic(fitted * typical)
-        reached = signs * np.fmax(signs * reached, signs * current)
+        reached, before = signs * np.fmax(signs * reached, signs * current), reached
+        if not (np.abs(reached - before) > 1e-3 * (reached[1] - reached[0])).any():
+            break
     return reached
 
 

@@ -36,6 +36,14 @@ class Jackknife:
         freedom: Array = 1 / np.square(self.mass / self.mass.sum(axis=0)).sum(axis=0) - 1
         return freedom
 
+    @property
+    def tail(self) -> Array:
+        """How much further an interval must reach into a long tail, whose rare groups a sample
+        tends to lack.
+        """
+        tail: Array = 1 + 1.3 / np.sqrt(self.freedom + 1)
+        return tail
+
     def deviations(self, left_out: Array) -> Array:
         held = np.where(self.mass > 0, left_out, 0.0)
         deviations: Array = np.where(self.mass > 0, left_out - held.sum(axis=0) / self.count, 0.0)
@@ -57,7 +65,8 @@ class Jackknife:
         # Near a bound, noise is skewed away from it. With one bound only, a value is always near it.
         anchor = np.where(value - low < high - value, low, high)
         nearness = np.clip((reach / np.abs(value - anchor) - 0.3) / 0.2, 0, 1) if is_bounded else 1.0
-        skewed = even + nearness * (on_log_scale(value, anchor, reach, reach) - even)
+        farther = reach if is_bounded else reach * self.tail
+        skewed = even + nearness * (on_log_scale(value, anchor, reach, farther) - even)
         ends = np.where((error > 0) & (value != anchor), skewed, even)
         if not is_bounded:
             return ends

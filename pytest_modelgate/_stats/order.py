@@ -7,21 +7,42 @@ from functools import cached_property
 import numpy as np
 
 from .._data.coded import Array
-from .._metrics.kinds import Steps
+from .._metrics.kinds import Influence, Steps
 from .tally import WEIGHT
+
+_FEW_ROWS = 2000
 
 
 class Pile:
     """The scores of the positives, or of the negatives, in rising order."""
 
     def __init__(self, scores: Array, mass: Array | None, chosen: Array) -> None:
-        self.scores = scores.compress(chosen).astype(np.float64, copy=False)
-        self.mass = None
+        self._given, self._chosen, self.mass = scores, chosen, None
         if mass is None:
+            self.scores = scores.compress(chosen).astype(np.float64, copy=False)
             self.scores.sort()
         else:
-            order = np.argsort(self.scores)
-            self.scores, self.mass = self.scores[order], mass.compress(chosen, axis=1).take(order, axis=1)
+            self.scores, self.mass = (
+                scores[self.rows].astype(np.float64, copy=False),
+                mass.take(self.rows, axis=1),
+            )
+
+    @cached_property
+    def rows(self) -> Array:
+        """Where each stood."""
+        rows = np.flatnonzero(self._chosen)
+        if len(rows) < _FEW_ROWS:
+            return rows[np.argsort(self._given[rows])]
+        # Sorting is many times quicker than argsort, so each score carries its row in place of its last bits.
+        low = (1 << len(self._chosen).bit_length()) - 1
+        packed = self._given[rows].astype(np.float64).view(np.int64)
+        packed &= ~low
+        packed |= rows
+        packed.view(np.float64).sort()
+        rows = np.bitwise_and(packed, low, out=packed)
+        return rows[
+            np.argsort(self._given[rows], kind="stable")
+        ]  # which mends the few that those bits decided
 
     @cached_property
     def _running(self) -> Array:
@@ -54,12 +75,14 @@ class Ranking:
             self._through = self._below.copy()
             self._through[tied] = np.searchsorted(negative, self.thresholds[tied], "right")
 
-    def step_of(self, scores: Array) -> Array:
-        """For each score, the first step that is not below it."""
-        order = np.argsort(scores)
-        steps = np.empty(len(scores), np.intp)
-        steps[order] = _search_sorted(self.thresholds, scores[order].astype(np.float64, copy=False))
-        return steps
+    def of_each_row(self, influence: Influence) -> Array:
+        moved = np.empty(len(self.positive.scores) + len(self.negative.scores))
+        moved[self.positive.rows] = np.repeat(influence.positive, np.diff(self._edges))
+        values, ends = np.empty(2 * len(self._below) + 1), np.empty(2 * len(self._below) + 1, np.intp)
+        values[::2], values[1::2] = influence.between, influence.tied
+        ends[:-1:2], ends[1::2], ends[-1] = self._below, self._through, len(self.negative.scores)
+        moved[self.negative.rows] = np.repeat(values, np.diff(ends, prepend=0))
+        return moved
 
     def steps(self, row: int = WEIGHT) -> Steps:
         below = self.negative.before(self._below, row)

@@ -17,8 +17,8 @@ from .._spec.labels import Label, LabelIndex
 from .decisions import Decision, is_class, is_right
 
 T = TypeVar("T")
-_ROWS = 16_384
-_CELLS = 262_144
+_ROWS = 65_536
+_CELLS = 524_288
 
 
 class once(Generic[T]):
@@ -118,7 +118,7 @@ class Piece:
 
     @once
     def score_sums(self) -> Any:
-        return 1.0 if self.scores.shape[1] == 1 else np.einsum("ij->i", self.scores, dtype=np.float64)
+        return 1.0 if self.scores.shape[1] == 1 else self.scores @ np.ones(self.scores.shape[1], np.float32)
 
     @once
     def true_score(self) -> Array:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import combinations_with_replacement
 from typing import Any, NamedTuple, TypeAlias
 
@@ -197,6 +197,12 @@ def _weighted(term: Term, piece: Piece, weights: Array | None) -> _Column:
     )
 
 
+@lru_cache(maxsize=4)
+def _ones(rows: int) -> Array:
+    """A product with them is the quickest sum."""
+    return np.ones(rows)
+
+
 class _Adder:
     """Adds up a piece's rows by cell. With one cell that needs no counting, and is several times quicker."""
 
@@ -210,7 +216,7 @@ class _Adder:
     def sum(self, column: _Column) -> Any:
         values, bins, width = column
         if bins is None and self._cells is None:
-            return self._rows if values is None else np.einsum("i->", values)
+            return self._rows if values is None else values @ _ones(len(values))
         if bins is not None and self._cells is not None:
             bins = bins * self._count + self._cells
         cells: Any = self._cells if bins is None else bins
@@ -220,7 +226,7 @@ class _Adder:
         assert first.values is not None
         assert second.values is not None
         if self._cells is None and first.bins is None and second.bins is None:
-            return np.einsum("i,i", first.values, second.values)
+            return first.values @ second.values
         bins = (
             second.bins
             if first.bins is None

@@ -1,0 +1,339 @@
+"""Each kind of interval against a reference that is worked out here, in another way."""
+
+import numpy as np
+import pytest
+from scipy import optimize, stats
+from sklearn import metrics as sk
+
+from pytest_modelgate import Predictions, evaluate, register_metric
+from tests.support import right_in
+
+Z = stats.norm.ppf(0.975)
+
+
+def ends(estimate):
+    return estimate.low, estimate.high
+
+
+def wilson(right, rows, confidence=0.95):
+    return tuple(stats.binomtest(right, rows).proportion_ci(confidence, "wilson"))
+
+
+def twins(seed=0, rows=300):
+    """A truth of two classes, and two models' scores that are much alike."""
+    random = np.random.default_rng(seed)
+    truth, shared = random.integers(2, size=rows), random.normal(size=rows)
+    return truth, *(truth * gap + shared + random.normal(size=rows) / 3 for gap in (1.5, 1.3))
+
+
+def test_a_change_in_a_mean_loss_has_the_paired_t_interval():
+    truth, new, old = twins()
+    found = evaluate(truth, new, baseline=(truth, old), task="regression").changes
+    for name, loss in [("mae", np.abs), ("mse", np.square), ("bias", np.positive)]:
+        expected = stats.ttest_rel(loss(new - truth), loss(old - truth)).confidence_interval()
+        assert ends(found[name]) == pytest.approx(tuple(expected), rel=1e-9)
+
+
+def test_a_change_in_a_ratio_of_means_has_about_the_jackknifes_error():
+    truth, new, old = twins(rows=400)
+    truth = truth + np.linspace(0, 5, 400)
+    new, old = new + np.linspace(0, 5, 400), old + np.linspace(0, 5, 400)
+    found = evaluate(truth, new, baseline=(truth, old)).changes["r2"]
+    left_out = [
+        sk.r2_score(truth[kept], new[kept]) - sk.r2_score(truth[kept], old[kept])
+        for kept in ~np.eye(400, dtype=bool)
+    ]
+    assert (found.high - found.low) / 2 == pytest.approx(
+        stats.t.ppf(0.975, 399) * np.std(left_out) * 399**0.5, rel=0.01
+    )
+
+
+def placements(truth, scores):
+    wins = np.sign(scores[truth == 1][:, None] - scores[truth == 0]) / 2 + 0.5
+    return wins.mean(axis=1), wins.mean(axis=0)
+
+
+@pytest.mark.parametrize(("rows", "digits"), [(300, 1), (300, 9), (5000, 1), (5000, 16)])
+def test_a_change_in_auc_has_delongs_interval(rows, digits):
+    truth, new, old = (np.round(each, digits) for each in twins(rows=rows))
+    if digits == 16:  # scores that differ only in their last bits
+        new, old = 1 + new * 1e-13, 1 + old * 1e-13
+    found = evaluate(truth, y_score=new, baseline=Predictions(truth, y_score=old)).changes["roc_auc"]
+    gains = [
+        ours - theirs for ours, theirs in zip(placements(truth, new), placements(truth, old), strict=True)
+    ]
+    error = sum(np.var(gain, ddof=1) / len(gain) for gain in gains) ** 0.5
+    assert ends(found) == pytest.approx(stats.norm.interval(0.95, gains[0].mean(), error), rel=1e-9)
+
+
+def test_auc_on_many_rows_has_delongs_error():
+    truth, scores, _ = twins(rows=4000)
+    found = evaluate(truth, y_score=scores).metrics["roc_auc"]
+    error = sum(np.var(each, ddof=1) / len(each) for each in placements(truth, scores)) ** 0.5
+    assert (found.high - found.low) / 2 == pytest.approx(Z * error, rel=0.04)
+
+
+def tango(fixed, broken, rows):
+    """Tango (1998), Statistics in Medicine 17, equations 24 to 26."""
+
+    def score(change):
+        linear = -fixed - broken + (2 * rows - fixed + broken) * change
+        likeliest = (np.sqrt(linear**2 + 8 * rows * broken * change * (1 - change)) - linear) / (4 * rows)
+        return (fixed - broken - rows * change) / np.sqrt(rows * (2 * likeliest + change * (1 - change)))
+
+    seen = (fixed - broken) / rows
+    return [
+        optimize.brentq(lambda at, z=z: score(at) - z, *span)
+        for z, span in [(Z, (-0.999, seen - 1e-9)), (-Z, (seen + 1e-9, 0.999))]
+    ]
+
+
+@pytest.mark.parametrize(("fixed", "broken", "rows"), [(0, 0, 100), (3, 0, 40), (13, 51, 1390), (2, 9, 25)])
+@pytest.mark.parametrize("classes", [2, 5])
+def test_a_change_in_a_share_has_tangos_interval(fixed, broken, rows, classes):
+    position, truth = np.arange(rows), np.arange(rows) % classes
+    old, new = position >= fixed, (position < fixed) | (position >= fixed + broken)
+    labels = [np.where(right, truth, (truth + 1) % classes) for right in (new, old)]
+    of_labels = evaluate(truth, labels[0], baseline=(truth, labels[1])).changes["accuracy"]
+    of_values = evaluate(values={"right": new}, baseline=Predictions(values={"right": old})).changes["right"]
+    for found in (of_labels, of_values):
+        assert ends(found) == pytest.approx(tango(fixed, broken, rows), abs=2e-4)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_models_that_never_differ_are_not_proven_equal(classes):
+    truth = np.arange(100) % classes
+    predicted = np.where(np.arange(100) < 88, truth, (truth + 1) % classes)
+    changes = evaluate(truth, predicted, baseline=(truth, predicted)).changes
+    assert (
+        min(min(-changes[name].low, changes[name].high) for name in ("f1", "balanced_accuracy", "mcc")) > 0.03
+    )
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("name", ["mcc", "kappa", "balanced_accuracy"])
+def test_metrics_of_a_whole_table_have_about_the_delta_methods_interval(name, classes):
+    random = np.random.default_rng(0)
+    truth = random.integers(classes, size=3000)
+    predicted = np.where(random.random(3000) < 0.6, truth, random.integers(classes, size=3000))
+    function = {"mcc": sk.matthews_corrcoef, "kappa": sk.cohen_kappa_score}.get(
+        name, sk.balanced_accuracy_score
+    )
+    counts, cells = sk.confusion_matrix(truth, predicted).ravel(), np.divmod(np.arange(classes**2), classes)
+    value = function(*cells, sample_weight=counts)
+    slopes = np.array(
+        [function(*cells, sample_weight=counts + one) - value for one in np.eye(classes**2, dtype=int)]
+    )
+    reach = Z * (slopes**2 @ counts) ** 0.5
+    assert ends(evaluate(truth, predicted).metrics[name]) == pytest.approx(
+        (value - reach, value + reach), abs=reach / 12
+    )
+
+
+def test_a_disparity_reaches_from_the_nearest_ends_to_the_farthest(judge):
+    predicted, slices = (
+        np.r_[np.arange(200) < 180, np.arange(100) < 60],
+        {"s": np.repeat(["a", "b"], [200, 100])},
+    )
+    (gate,) = judge("recall: {max_disparity: 0.5, by: s}", np.ones(300), predicted, slices=slices).gates
+    best, worst = wilson(180, 200, 0.975), wilson(60, 100, 0.975)
+    assert ends(gate) == pytest.approx((best[0] - worst[1], best[1] - worst[0]))
+
+
+def test_overfit_has_newcombes_interval(judge):
+    """The first example of Newcombe (1998), Statistics in Medicine 17, table II."""
+    (gate,) = judge("accuracy: {max_overfit: 0.5}", *right_in(48, 80), train=right_in(56, 70)).gates
+    assert ends(gate) == pytest.approx((0.0524, 0.3339), abs=5e-5)
+
+
+def test_a_loss_has_students_interval_on_a_log_scale():
+    errors = np.random.default_rng(0).exponential(size=2000)
+    found = evaluate(np.arange(2000.0), np.arange(2000) + errors).metrics["mae"]
+    expected = np.exp(stats.t.interval(0.95, 1999, np.log(errors.mean()), stats.sem(errors) / errors.mean()))
+    assert ends(found) == pytest.approx(expected, rel=2e-4)
+
+
+def test_weights_count_as_fewer_rows():
+    weights, right = np.tile([1.0, 9.0], 2000), np.arange(4000) % 10 < 8
+    found = [evaluate(np.ones(4000), right, sample_weight=weights).metrics["recall"]]
+    found.append(evaluate(values={"right": right}, sample_weight=weights).metrics["right"])
+    for each in found:
+        assert (each.high - each.low) / 2 == pytest.approx(
+            Z * np.linalg.norm(weights * (right - 0.8)) / weights.sum(), rel=0.01
+        )
+
+
+@pytest.mark.parametrize("share", [0.5, 0.9])
+def test_a_quantiles_ends_are_the_binomials_order_statistics(share, judge):
+    latency = np.random.default_rng(0).permutation(1000) + 1.0
+    (gate,) = judge(
+        f"ms: {{quantile: {share}, max: 1}}", values={"ms": latency}, model="values: {ms: lower}"
+    ).gates
+    low, high = stats.binom.interval(0.95, 1000, share)
+    assert ends(gate) == pytest.approx((low + 0.5, high + 0.5), abs=0.75)
+
+
+def by_groups(values, groups):
+    means = np.bincount(groups, values) / np.bincount(groups)
+    return stats.t.interval(0.95, len(means) - 1, means.mean(), stats.sem(means))
+
+
+def grouped(count=40, size=25, seed=0):
+    random = np.random.default_rng(seed)
+    groups = random.permutation(np.arange(count * size) % count)
+    return groups, *(random.random(len(groups)) < random.uniform(0.3, 0.9, count)[groups] for _ in range(2))
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_equal_groups_give_the_t_interval_of_their_means(classes):
+    register_metric("hits", lambda y, p: np.mean(y == p), greater_is_better=True)
+    groups, new, old = grouped()
+    truth = np.arange(len(groups)) % classes
+    labels = [np.where(right, truth, (truth + 1) % classes) for right in (new, old)]
+    baseline = Predictions(truth, labels[1], values={"right": old})
+    found = evaluate(truth, labels[0], values={"right": new}, groups=groups, baseline=baseline)
+    for name in ("accuracy", "right", "hits"):
+        assert ends(found.metrics[name]) == pytest.approx(by_groups(new, groups))
+        assert ends(found.changes[name]) == pytest.approx(by_groups(1.0 * new - old, groups))
+
+
+def test_auc_and_averages_in_groups_have_about_the_jackknifes_error():
+    random, groups = np.random.default_rng(0), np.arange(1200) % 40
+    truth = random.integers(3, size=1200)
+    scores = random.normal(size=(1200, 3)) + np.eye(3)[truth] * random.uniform(0, 2, 40)[groups, None]
+    found = evaluate(truth, y_score=scores, groups=groups).metrics
+    references = {
+        "roc_auc": lambda kept: sk.roc_auc_score(np.eye(3)[truth[kept]], scores[kept]),
+        "f1": lambda kept: sk.f1_score(truth[kept], scores[kept].argmax(axis=1), average="macro"),
+    }
+    for name, function in references.items():
+        error = np.std([function(groups != group) for group in range(40)]) * 39**0.5
+        assert (found[name].high - found[name].low) / 2 == pytest.approx(
+            stats.t.ppf(0.975, 39) * error, rel=0.02
+        )
+
+
+def test_one_group_has_no_interval_and_a_row_a_group_has_about_that_of_rows():
+    truth, scores, _ = twins(rows=5000)
+    columns = {"y_true": truth, "y_pred": scores > 0.7, "y_score": stats.norm.cdf(scores - 0.7)}
+    assert {ends(each) for each in evaluate(**columns, groups=np.zeros(5000)).metrics.values()} == {
+        (None, None)
+    }
+    plain, apart = (evaluate(**columns, groups=groups).metrics for groups in (None, np.arange(5000)))
+    for name in ("accuracy", "mcc", "roc_auc", "log_loss"):
+        assert apart[name].value == pytest.approx(plain[name].value)
+        assert apart[name].high - apart[name].low == pytest.approx(
+            plain[name].high - plain[name].low, rel=0.15
+        )
+
+
+def test_few_perfect_groups_prove_no_more_than_so_many_rows():
+    truth = np.arange(1000) % 2
+    assert evaluate(truth, truth, groups=np.arange(1000) // 50).metrics["accuracy"].low == pytest.approx(
+        wilson(20, 20)[0]
+    )
+
+
+def test_runs_add_the_spread_of_retraining():
+    shifts, noise = np.array([0.0, 0.3, -0.2, 0.5, 0.1]), np.random.default_rng(0).normal(size=400)
+    runs = [Predictions(values={"gain": noise + shift}) for shift in shifts]
+    of_rows, of_runs = (stats.t.ppf(0.975, 399) * stats.sem(noise) / Z) ** 2, stats.sem(shifts) ** 2
+    reach = stats.t.ppf(0.975, 4 * (1 + of_rows / of_runs) ** 2) * (of_rows + of_runs) ** 0.5
+    mean = noise.mean() + shifts.mean()
+    assert ends(evaluate(runs).metrics["gain"]) == pytest.approx((mean - reach, mean + reach))
+    # One run that is only shifted has the prediction interval of the baseline's runs.
+    change = evaluate(values={"gain": noise + 1}, baseline=runs).changes["gain"]
+    assert ends(change) == pytest.approx(
+        stats.t.interval(0.95, 4, 1 - shifts.mean(), shifts.std(ddof=1) * 1.2**0.5)
+    )
+
+
+def test_a_found_cutoff_adds_its_own_noise(judge):
+    """Two normal classes one error apart, cut at a false positive rate of 10%."""
+    quantiles = stats.norm.ppf((np.arange(4000) + 0.5) / 4000)
+    truth, scores = np.repeat([0, 1], 4000), np.r_[quantiles, quantiles + 1]
+    (gate,) = judge("recall: {min: 0.1, cutoff: {fpr: 10%}}", truth, y_score=scores).gates
+    cut = stats.norm.ppf(0.9)
+    slope, recall = stats.norm.pdf(cut - 1) / stats.norm.pdf(cut), stats.norm.sf(cut - 1)
+    assert (gate.high - gate.low) / 2 == pytest.approx(
+        Z * ((recall * (1 - recall) + slope**2 * 0.09) / 4000) ** 0.5, rel=0.1
+    )
+
+
+def test_a_calibrated_model_is_rarely_proven_bad():
+    random, lows = np.random.default_rng(0), []
+    for _ in range(40):
+        claimed = random.random(300)
+        lows.append(evaluate(random.random(300) < claimed, y_score=claimed).metrics["calibration_error"].low)
+    assert np.count_nonzero(lows) <= 3
+    assert evaluate(random.random(300) < claimed / 3, y_score=claimed).metrics["calibration_error"].low > 0.2
+
+
+@pytest.mark.parametrize(("aggregate", "function"), [("mean", np.mean), ("sum", np.sum)])
+def test_a_custom_mean_or_sum_on_many_rows_has_its_own_error(aggregate, function):
+    register_metric("own", lambda y, p: function(p), greater_is_better=True, aggregate=aggregate)
+    numbers = np.random.default_rng(0).normal(5, 1, 60_000)
+    found = evaluate(numbers + 0.5, numbers).metrics["own"]
+    assert (found.high - found.low) / 2 == pytest.approx(
+        Z * function(np.ones(60_000)) / 60_000**0.5, rel=0.12
+    )
+
+
+def test_any_other_custom_metric_is_resampled_at_its_full_size():
+    sizes = set()
+    register_metric("own", lambda y, p: sizes.add(len(y)) or p[:50].mean(), greater_is_better=True)
+    evaluate(np.arange(25_000) / 7, np.arange(25_000) / 3)
+    assert sizes == {25_000}
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_mistake_never_raises_a_lower_bound(seed):
+    random = np.random.default_rng(seed)
+    truth = np.repeat([1, 0], random.choice([8, 20, 200], 2))
+    scores, before = truth + random.random(len(truth)) * 0.9, {}
+    for row in [None, *random.permutation(len(truth))[:6]]:
+        if row is not None:  # it crosses the cutoff, by a little or by a lot
+            scores[row] = 0.95 + (1 - 2 * truth[row]) * random.choice([0.06, 0.3, 0.95])
+        found = evaluate(truth, y_score=scores, cutoff=0.95).metrics
+        for name in (
+            "accuracy",
+            "balanced_accuracy",
+            "precision",
+            "recall",
+            "f1",
+            "kappa",
+            "mcc",
+            "roc_auc",
+            "average_precision",
+        ):
+            assert found[name].low <= before.get(name, 1) + 1e-6, name
+            before[name] = found[name].low
+
+
+@pytest.mark.parametrize("classes", [2, 3, 10])
+@pytest.mark.parametrize("groups", [None, np.arange(240) % 24])
+def test_a_perfect_model_proves_more_than_one_with_a_mistake(classes, groups):
+    truth = np.arange(240) * classes // 240
+    scores = np.eye(classes)[truth] + np.random.default_rng(0).random((240, classes)) / 2
+    worse = np.r_[scores[:1, ::-1], scores[1:]]
+    perfect, flawed = (evaluate(truth, y_score=each, groups=groups).metrics for each in (scores, worse))
+    for name in ("accuracy", "precision", "recall", "f1", "kappa", "mcc", "roc_auc", "average_precision"):
+        assert flawed[name].low <= perfect[name].low + 1e-9, name
+
+
+@pytest.mark.parametrize("rows", [100, 1000])
+def test_so_it_does_in_cross_validation(rows, configure, modelgate):
+    class Copy:
+        def fit(self, X, y):
+            return self
+
+        def predict(self, X):
+            return X
+
+    configure("models: {m: {gates: {accuracy: 0.5}}}")
+    lows = [
+        modelgate.cross_validate("m", Copy(), *right_in(rows - wrong, rows)[::-1]).gates[0].low
+        for wrong in range(3)
+    ]
+    assert lows == sorted(lows, reverse=True)
+    assert lows[0] < 1 - 2 / rows
