@@ -1,3 +1,4 @@
+import base64
 import importlib
 import json
 import pkgutil
@@ -11,6 +12,7 @@ import scipy.special  # noqa: F401
 import sklearn.linear_model  # noqa: F401
 
 import pytest_modelgate
+from pytest_modelgate._baselines.folder import write_baseline
 from pytest_modelgate._metrics.custom import CUSTOM
 from pytest_modelgate._run import RUNS, Recorder, Run
 from pytest_modelgate._spec.config import load_config
@@ -63,6 +65,20 @@ def judge(configure, modelgate):
             return failure.result
 
     return check
+
+
+@pytest.fixture
+def record(run, judge):
+    """Stores a baseline, as --modelgate-accept would."""
+
+    def store(*arguments, **keywords):
+        run.accept = frozenset("m")
+        judge(*arguments, **keywords)
+        run.accept, wish = frozenset(), run.recorder.checks[-1]["recording"]
+        write_baseline(run.baselines, wish["name"], wish["summary"], base64.b64decode(wish["predictions"]))
+        return wish["summary"], base64.b64decode(wish["predictions"])
+
+    return store
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -24,8 +25,8 @@ def fingerprint(batch: Batch, as_numbers: bool, order: Array) -> dict[str, str |
     """Of the rows in this order."""
     truth = batch.truth
     if isinstance(truth, Marks):
-        items, lengths = marked_items(truth.data[order])
-        of_truth = _digest(_digest(json.dumps(truth.names), lengths), items)
+        names, items, lengths = marked_items(truth.data[order], truth.names or ())
+        of_truth = _digest(_digest(json.dumps(names), lengths), items)
     elif isinstance(truth, Relevant):
         of_truth = _digest(json.dumps(np.array(truth.texts(), object)[order].tolist()), order[:0])
     elif as_numbers:
@@ -52,16 +53,22 @@ def _of_numbers(numbers: Array) -> str:
 def as_other_precision(numbers: Array) -> str:
     """The digest that a float32 truth has once it is written as text, or had before it was."""
     with np.errstate(all="ignore"):
-        return _of_numbers(
-            numbers.astype(str).astype(float) if numbers.dtype == np.float32 else numbers.astype(np.float32)
-        )
+        return _of_numbers(as_written(numbers) if numbers.dtype == np.float32 else numbers.astype(np.float32))
 
 
-def marked_items(marks: Any) -> tuple[Array, Array]:
-    """The columns that are marked, row after row, and how many each row has."""
+def as_written(narrow: Array) -> Array:
+    """Numbers in float32, as they are read back from their text."""
+    return narrow.astype(str).astype(float)
+
+
+def marked_items(marks: Any, classes: Sequence[Label]) -> tuple[list[str], Array, Array]:
+    """The classes' sorted text, the places in it that are marked, row after row, and how many a row has."""
+    names, places = np.unique(np.array(list(map(str, classes)), object), return_inverse=True)
     rows, columns = marks.nonzero()
+    columns = places[columns]
     order = np.lexsort([columns, rows])
-    return columns[order].astype("<u4"), np.bincount(rows, minlength=marks.shape[0]).astype("<u4")
+    lengths = np.bincount(rows, minlength=marks.shape[0])
+    return names.tolist(), columns[order].astype("<u4"), lengths.astype("<u4")
 
 
 def in_label_order(coded: Coded) -> tuple[list[Label], Array]:

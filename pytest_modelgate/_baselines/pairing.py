@@ -78,7 +78,7 @@ def shared_rows(
 
 
 def side_by_side(
-    memory: Memory, pairs: Sequence[tuple[Batch, Output]], side: Side, runs: int, old_runs: int
+    memory: Memory, pairs: Sequence[tuple[Batch, Output]], side: Side, runs: int, old_runs: int | None
 ) -> Memory:
     """``pairs`` has an entry for each run of whichever model has more."""
     batches = []
@@ -128,7 +128,9 @@ def pair_sources(
             f"order or with ids.{f' {MOVING} on the model.' * error.has_ids}"
         ) from None
     count = len(pairs[0][0])
-    source = side_by_side(memory, pairs, old.sides[0], len(ours), len(theirs))
+    # As in one table, as many runs that are all alike are one old model, which stands beside each.
+    old_runs = None if len(theirs) == len(ours) > 1 else len(theirs)
+    source = side_by_side(memory, pairs, old.sides[0], len(ours), old_runs)
     return Paired(source, count, len(theirs[0]) - count, len(ours[0]) - count, bool(min_shared))
 
 

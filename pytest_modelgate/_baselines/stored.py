@@ -16,12 +16,11 @@ import numpy as np
 
 from .._data.batch import Batch, Output, Side
 from .._data.coded import Array, constant
-from .._data.nested import Nested, in_order
-from .._data.reading import Reading
+from .._data.nested import class_name, in_order
+from .._data.reading import Reading, are_probabilities
 from .._data.source import Memory, as_runs
 from .._errors import InputError
 from .._measures.evaluation import Evaluation
-from .._metrics.probability import SUM_TOLERANCE
 from .._records import Recording
 from .._run import Run, shown_path
 from .._spec.model import Gate, Question
@@ -151,8 +150,7 @@ class StoredBaseline:
     def take(self, evaluation: Evaluation, memory: Memory) -> None:
         """Note the candidate's predictions, in the form in which they would be stored."""
         self.memory, old = memory, self._old
-        # A cutoff that is found from the data goes by the run, so each run keeps the evaluation's name for
-        # it.
+        # A cutoff that is found from the data goes by the run, so each keeps the evaluation's name for it.
         named = evaluation.source.load("a stored baseline").batch.runs
         names = evaluation.runs
         batches = memory.each_run()
@@ -177,9 +175,7 @@ class StoredBaseline:
         if new.ids is not None and old.ids is not None and not self.has_same_rows:
             _, here, there = np.intersect1d(new.ids, old.ids, assume_unique=True, return_indices=True)
             ours, theirs = [run.at(here) for run in ours], [run.at(there) for run in theirs]
-        self.is_unchanged = all(any(run.repeats(other) for other in theirs) for run in ours) and (
-            len(ours) != len(theirs) or all(any(run.repeats(other) for run in ours) for other in theirs)
-        )
+        self.is_unchanged = _are_among(ours, theirs)
 
     def lacks(self, question: Question) -> str:
         """What a question reads that these predictions would not store."""
@@ -217,6 +213,16 @@ class StoredBaseline:
         return wish | {"action": "write", "summary": text, "predictions": base64.b64encode(content).decode()}
 
 
+def _are_among(new: Sequence[Training], old: Sequence[Training]) -> bool:
+    """Each stored run answers for one new one, or else copies of the worst would pass for them all."""
+    left = list(old)
+    for run in new:
+        if (same := next(filter(run.repeats, left), None)) is None:
+            return False
+        left.remove(same)
+    return True
+
+
 def _directions(gates: Sequence[Gate]) -> dict[str, int] | None:
     directions = {}
     for question in (gate.question for gate in gates):
@@ -244,19 +250,17 @@ def _check_fingerprint(batch: Batch, old: Snapshot, reading: Reading) -> None:
 
 def _output(run: Training, batch: Batch, reading: Reading) -> Output:
     output, names = run.output(len(batch)), batch.truth.names
-    if output.y_pred is not None and isinstance(output.y_pred, Nested) != isinstance(batch.truth, Nested):
-        raise InputError("it is of another task.")
+    if reading.task and run.task not in (None, reading.task):
+        raise InputError(f"its task is {run.task}, not {reading.task}.")
     if names and output.y_pred is not None:
         marks = in_order(output.y_pred.data, output.y_pred.names or (), names, "it")
         output = replace(output, y_pred=replace(output.y_pred, data=marks, names=names))
     if (scores := output.y_score) is None:
         return output
     if names:
-        output = replace(output, y_score=in_order(scores, run.score_labels, names, "it"))
+        output = replace(
+            output, y_score=in_order(scores, list(map(class_name, run.score_labels)), names, "it")
+        )
     # Logits that were stored before `logits` was set must not pass for probabilities.
-    is_whole = names or scores.shape[1] == 1 or np.abs(scores.sum(axis=1) - 1).max() <= SUM_TOLERANCE
-    return (
-        reading.as_probabilities(output)
-        if reading.logits and not (is_whole and 0 <= scores.min() <= scores.max() <= 1)
-        else output
-    )
+    is_raw = reading.logits and not are_probabilities(scores, reading.task)
+    return reading.as_probabilities(output) if is_raw else output

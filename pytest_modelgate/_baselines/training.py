@@ -12,14 +12,15 @@ import numpy as np
 from .._data.batch import Batch, Output, Side
 from .._data.coded import Array, Coded
 from .._data.column import Column
-from .._data.nested import Marks, objects
+from .._data.nested import Marks, class_name, objects
 from .._data.queries import Rankings
 from .._errors import InputError
 from .._measures.evaluation import Evaluation
 from .._measures.tables import as_classes
+from .._metrics.kinds import Task
 from .._metrics.options import Options
 from .._spec.labels import Label, label_order
-from .fingerprint import in_label_order, marked_items
+from .fingerprint import as_written, in_label_order, marked_items
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,16 +63,23 @@ class Training:
         with suppress(InputError):  # only the scores are stored where it is not known which class they are of
             decision = setup.decisions(Options())[0]
             if setup.has_marks:
-                y_pred, lengths = marked_items(decision.marked(batch, 0)[order])
-                return replace(
-                    training, y_pred=y_pred, lengths=lengths, labels=list(evaluation.classes.labels)
-                )
+                names, y_pred, lengths = marked_items(decision.marked(batch, 0)[order], setup.marked_classes)
+                return replace(training, y_pred=y_pred, lengths=lengths, labels=names)
             evaluation.check_decisions([decision])
             labels, y_pred = in_label_order(
                 as_classes(decision.labelled(batch, 0), evaluation.classes)[order]
             )
             return replace(training, y_pred=y_pred, labels=labels)
         return training
+
+    @property
+    def task(self) -> Task | None:
+        """None where it has only scores or values, which do not tell."""
+        if self.y_pred is None:
+            return None
+        if self.lengths is None:
+            return "regression" if self.labels is None else "classification"
+        return "ranking" if self.labels is None else "multilabel"
 
     @property
     def side(self) -> Side:
@@ -120,18 +128,18 @@ class Training:
         marks = csr_matrix(
             (np.ones(len(y_pred), bool), y_pred, np.append(0, ends)), (len(ends), len(self.labels))
         )
-        return Marks(marks, "y_pred", names=tuple(self.labels))
+        return Marks(marks, "y_pred", names=tuple(map(class_name, self.labels)))
 
     def repeats(self, old: Training) -> bool:
         """Whether it predicts nothing but what the old one did, on the same rows."""
         if self.y_score is not None and not (
             old.y_score is not None
-            and (self.score_labels, self.y_score.dtype) == (old.score_labels, old.y_score.dtype)
-            and np.array_equal(self.y_score, old.y_score)
+            and self.score_labels == old.score_labels
+            and _are_same(self.y_score, old.y_score)
         ):
             return False
         if not all(
-            name in old.values and np.array_equal(numbers, old.values[name])
+            name in old.values and _are_same(numbers, old.values[name])
             for name, numbers in self.values.items()
         ):
             return False
@@ -142,10 +150,20 @@ class Training:
         ):
             return False
         if self.labels is None or old.labels is None:
-            return self.labels == old.labels and np.array_equal(self.y_pred, old.y_pred)
+            return self.labels == old.labels and _are_same(self.y_pred, old.y_pred)
         positions = {label: position for position, label in enumerate(old.labels)}
         as_old = Coded(self.y_pred, self.labels).lookup(lambda label: positions.get(label, -1), np.int32)
         return np.array_equal(as_old, old.y_pred)
+
+
+def _are_same(new: Array, old: Array) -> bool:
+    """float32 is also the same as the text that it was written as."""
+    if new.dtype == old.dtype:
+        return np.array_equal(new, old)
+    narrow, wide = sorted([new, old], key=lambda each: each.itemsize)
+    with np.errstate(over="ignore"):
+        is_near = narrow.dtype == np.float32 and np.array_equal(narrow, wide.astype(np.float32))
+    return is_near and np.array_equal(as_written(narrow), wide)
 
 
 def _narrowest(numbers: Any) -> Array:

@@ -37,8 +37,19 @@ class Files(Stream):
         spellings: dict[str, str] = {}
         for batch in super().batches():
             if self.reading.task != "ranking":  # items may well differ only in case
+                if not self.reading.labels:
+                    _check_not_empty(batch.truth)
                 _check_spelling([batch.truth, *(output.y_pred for output in batch.outputs)], spellings)
             yield batch
+
+
+def _check_not_empty(truth: Column) -> None:
+    if isinstance(labels := truth.data, Coded):
+        for code in (
+            at for at, each in enumerate(labels.values) if isinstance(each, str) and not each.strip()
+        ):
+            remedy = "Give each row a class or, if it is one, name every class in labels."
+            truth.refuse(labels.codes == code, "empty label", remedy, show=False)
 
 
 def _check_spelling(columns: Sequence[Column | None], spellings: dict[str, str]) -> None:
@@ -46,10 +57,8 @@ def _check_spelling(columns: Sequence[Column | None], spellings: dict[str, str])
         if column is None or not isinstance(column.data, Coded):
             continue
         for code, label in enumerate(column.data.values):
-            if not isinstance(label, str):
+            if not isinstance(label, str) or not label.strip():
                 continue
-            if not label.strip():
-                column.refuse(column.data.codes == code, "empty label", "Give each row a class.", show=False)
             if (first := spellings.setdefault(folded(label), label)) != label:
                 how = "letter case" if first.casefold() == label.casefold() else "spaces or Unicode form"
                 remedy = f"It differs from {quoted(first)} only in {how}. Spell each class one way."

@@ -46,8 +46,8 @@ def nested_rows(raw: Any) -> Any:
         return None
     as_list = next((getattr(raw, name) for name in ("to_pylist", "to_list") if hasattr(raw, name)), None)
     rows = as_list() if as_list else list(raw)
-    # Rows of one value each are a column that stands upright.
-    is_upright = all(
+    # A list of rows of one value each is a column that stands upright.
+    is_upright = isinstance(raw, (list, tuple)) and all(
         hasattr(row, "__len__") and len(row) == 1 and not isinstance(row, (Mapping, Set)) for row in rows
     )
     return None if is_upright else rows
@@ -119,11 +119,15 @@ class Nested(Column):
         return bool(self.data.ndim == 1) and isinstance(self.data[0], (Mapping, Set))
 
     @cached_property
+    def _is_even(self) -> bool:
+        return self.data.ndim > 1 or not (self.holds_sets or len({np.size(row) for row in self.data}) > 1)
+
+    @cached_property
     def matrix(self) -> Any:
-        if self.holds_sets:
+        if not self._is_even:
             raise InputError(
-                f"{self.name} holds sets or mappings. Give a matrix of 0 and 1 with a column for each class, "
-                "or set task: ranking."
+                f"{self.name} holds sets, mappings or lists of different lengths. Give a matrix of 0 and 1 "
+                "with a column for each class, as MultiLabelBinarizer makes it, or set task: ranking."
             )
         return self.data if self.data.ndim > 1 else to_array(list(self.data), self.name)
 
@@ -162,9 +166,7 @@ class Nested(Column):
 
     @property
     def could_be_marks(self) -> bool:
-        if self.holds_sets or (self.data.ndim == 1 and len({np.size(row) for row in self.data}) > 1):
-            return False
-        return _is_binary(self.matrix.data if is_sparse(self.matrix) else self.matrix)
+        return self._is_even and _is_binary(self.matrix.data if is_sparse(self.matrix) else self.matrix)
 
 
 class Marks(Nested):

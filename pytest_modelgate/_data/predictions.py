@@ -108,6 +108,11 @@ def _of_runs(runs: Any) -> Predictions:
     for number, run in enumerate(runs):
         if not isinstance(run, Predictions):
             raise InputError(f"run {number} is a {type(run).__name__}. Each run must be a Predictions.")
+        own, first = run._settings, runs[0]._settings
+        for name in (
+            name for name in ("labels", "logits", "ignore_label") if own.get(name) != first.get(name)
+        ):
+            raise InputError(f"runs 0 and {number} differ in their {name}. Give every run the same.")
     together: Predictions = copy.copy(runs[0])
     if len(runs) > 1:
         together._input = Runs([run._input for run in runs])

@@ -3,27 +3,35 @@
 from __future__ import annotations
 
 import math
+import re
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Set
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain
 from numbers import Real
 from typing import Any, NoReturn
+from uuid import UUID
 
 import numpy as np
 
 from .._errors import InputError
 from .._metrics.kinds import Hits
-from .._spec.labels import label_from_text, plain_label
+from .._spec.labels import plain_label
 from .._text import counted, listed, quoted
 from .coded import Array
-from .column import Column, Place
+from .column import Column, Place, is_missing
 from .containers import to_array
 from .hashing import hashed_keys, lasting_digests
 from .nested import Nested, is_sparse, objects
 
 _SHOWN_ITEMS = 10
+_NO_LISTS = (
+    "CSV has no lists, so use JSON Lines or Parquet. "
+    "Dask makes lists into text unless dataframe.convert-string is off."
+)
 
 
 def by_query(y_true: Mapping[Any, Any], y_pred: Any) -> dict[str, Any]:
@@ -51,46 +59,67 @@ def by_query(y_true: Mapping[Any, Any], y_pred: Any) -> dict[str, Any]:
 
 
 def _containers(column: Column) -> list[Any]:
-    """Each row as a plain container. A column of single items has one in each row."""
+    """Each row as a plain container of distinct items, which are all text or all whole numbers."""
     if not isinstance(column, Nested):
-        return [[item] for item in column.original.tolist()]
-    if column.names is not None or is_sparse(column.data):
+        rows: list[Any] = [_single(column, row, item) for row, item in enumerate(column.original.tolist())]
+    elif column.names is not None or is_sparse(column.data):
         raise InputError(
             f"{column.name} has a column for each class. For a ranking, give each query's items."
         )
-    rows: list[Any] = column.data.tolist()
+    else:
+        rows = column.data.tolist()
     for row, items in enumerate(rows):
-        if items is None:
-            _refuse(column, row, "is missing", "Give an empty list where nothing was found.")
         if not isinstance(items, (list, tuple, Mapping, Set)):
-            rows[row] = to_array(items, column.name).tolist() if np.ndim(items) else [items]
-    return rows
+            rows[row] = (
+                to_array(items, column.name).tolist() if np.ndim(items) else _single(column, row, items)
+            )
+    if set(map(type, chain.from_iterable(rows))) not in ({str}, {int}):
+        rows = [_as_text(column, row, items) for row, items in enumerate(rows)]
+    return [_checked(column, row, items) for row, items in enumerate(rows)]
+
+
+def _single(column: Column, row: int, item: Any) -> list[Any]:
+    if is_missing(item):
+        _refuse(column, row, "is missing", "Give each query a list, which is empty where nothing was found.")
+    if isinstance(item, str) and item[:1] + item[-1:] in ("[]", "{}", "()"):
+        _refuse(column, row, f"is the text {quoted(item)}", _NO_LISTS)
+    return [item]
+
+
+def _as_text(column: Column, row: int, items: Any) -> Any:
+    def text(item: Any) -> str:
+        if not isinstance(plain := plain_label(item), (str, int, UUID)):
+            _refuse(column, row, f"holds {quoted(item)}", "An item is text or a whole number.")
+        return str(plain)
+
+    is_mapping = isinstance(items, Mapping)
+    # Arrow gives a mapping as its pairs.
+    if is_mapping or (items and all(isinstance(item, tuple) and len(item) == 2 for item in items)):
+        names, numbers = (items, items.values()) if is_mapping else zip(*items, strict=True)
+        return dict(zip(_checked(column, row, list(map(text, names))), numbers, strict=True))
+    texts = _checked(column, row, list(map(text, items)))
+    return set(texts) if isinstance(items, Set) else texts
 
 
 def _refuse(column: Column, row: int, problem: str, remedy: str) -> NoReturn:
     raise InputError(f"{column.name} {problem} at {column.place.of(row)}. {remedy}")
 
 
-def _check_items(column: Column, row: int, items: Any) -> None:
-    try:
-        is_sound = (
-            math.isfinite(sum(items.values()))
-            if isinstance(items, Mapping)
-            else len(set(items)) == len(items)
-        )
-    except TypeError:
-        is_sound = False
-    if is_sound:
-        return
-    if isinstance(items, Mapping):
-        for item, number in items.items():
-            if not (isinstance(number, Real) and math.isfinite(number)):
-                _refuse(column, row, f"gives {quoted(item)} {quoted(number)}", "It must be a finite number.")
-    elif not all(isinstance(item, (str, bytes, Real)) for item in items):
-        _refuse(column, row, "holds something that is no item", "An item is text or a whole number.")
-    else:
-        twice = next(item for item in items if items.count(item) > 1)
-        _refuse(column, row, f"repeats the item {quoted(twice)}", "List each item once.")
+def _checked(column: Column, row: int, items: Any) -> Any:
+    if not isinstance(items, Mapping):
+        if len(set(items)) < len(items):
+            twice = Counter(items).most_common(1)[0][0]
+            _refuse(column, row, f"repeats the item {quoted(twice)}", "List each item once.")
+        return items
+    with suppress(TypeError):
+        if math.isfinite(sum(items.values())):
+            return items
+    # A struct column gives each row the keys of all, with None for those that it lacks.
+    items = {item: number for item, number in items.items() if number is not None}
+    for item, number in items.items():
+        if not (isinstance(number, Real) and math.isfinite(number)):
+            _refuse(column, row, f"gives {quoted(item)} {quoted(number)}", "It must be a finite number.")
+    return items
 
 
 class Relevant(Nested):
@@ -100,7 +129,6 @@ class Relevant(Nested):
     def read(cls, column: Column) -> Relevant:
         rows = _containers(column)
         for row, items in enumerate(rows):
-            _check_items(column, row, items)
             is_graded = isinstance(items, Mapping)
             rows[row] = (
                 {item: grade for item, grade in items.items() if grade > 0}
@@ -143,11 +171,12 @@ class Rankings(Nested):
 
     @classmethod
     def read(cls, column: Column) -> Rankings:
+        if column.from_text and not isinstance(column, Nested):
+            raise InputError(f"{column.name} has one value in each row, and a ranking is a list. {_NO_LISTS}")
         rows = _containers(column)
         for row, items in enumerate(rows):
             if isinstance(items, Set) and len(items) > 1:
                 _refuse(column, row, "is a set, which has no order", "Give a list, with the best item first.")
-            _check_items(column, row, items)
         return cls(objects(rows, len(rows)), column.name, column.place, column.from_text)
 
     def at(self, row: int) -> list[Any]:
@@ -172,6 +201,11 @@ def _text(item: Any) -> str:
     return str(plain_label(item))
 
 
+def _whole(text: str) -> int | str:
+    """The number that has this very text, if there is one."""
+    return int(text) if re.fullmatch("0|-?[1-9][0-9]*", text) else text
+
+
 def _digester() -> Callable[[Any], int]:
     return cache(lambda item: int(lasting_digests([item], _text)[0]))
 
@@ -188,7 +222,7 @@ def _places(grades: Mapping[Any, float], ranking: Any) -> list[tuple[int, float]
         return []
     is_text = isinstance(next(iter(ranking)), str)
     if is_text != isinstance(next(iter(grades)), str):  # JSON has only text for keys, so 7 is "7"
-        spelled = _text if is_text else label_from_text
+        spelled = _text if is_text else _whole
         grades = {spelled(item): grade for item, grade in grades.items()}
     if isinstance(ranking, Mapping):
         # Sorting the scores alone is several times quicker, and enough unless a relevant item has a tie.

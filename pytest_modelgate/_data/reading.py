@@ -9,6 +9,7 @@ import numpy as np
 
 from .._errors import InputError
 from .._metrics.kinds import Task
+from .._metrics.probability import SUM_TOLERANCE
 from .._spec.labels import Label, LabelIndex
 from .._text import counted
 from .batch import Batch, Output, Side
@@ -67,6 +68,15 @@ class Reading:
         return replace(output, y_score=odds)
 
 
+def are_probabilities(scores: Array, task: Task | None) -> bool:
+    is_whole = (
+        task == "multilabel"
+        or scores.shape[1] == 1
+        or np.abs(scores.sum(axis=1, dtype=np.float64) - 1).max() <= SUM_TOLERANCE
+    )
+    return bool(is_whole and 0 <= scores.min() <= scores.max() <= 1)
+
+
 def _with(batch: Batch, truth: Column, read: Callable[[Column], Column]) -> Batch:
     outputs = (
         each if each.y_pred is None else replace(each, y_pred=read(each.y_pred)) for each in batch.outputs
@@ -109,9 +119,9 @@ def _label_sets(batch: Batch, sides: Sequence[Side], reading: Reading) -> Batch:
                 f"y_score has {counted(table.shape[1], 'column')}, but y_true has {len(classes):,}. "
                 "Give a column of scores for each class."
             )
-        index = LabelIndex(classes)
+        spelled = {str(label).casefold() for label in classes}
         is_named = side.names_are_classes or any(
-            index.find(name) is not None for name in side.score_names or ()
+            str(name).casefold() in spelled for name in side.score_names or ()
         )
         names = side.score_names if side.score_names and is_named else given
         return replace(output, y_score=in_order(table, names, classes, "y_score"))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from .._baselines.pairing import Paired, TooFewSharedError, pair_sources
 from .._data.predictions import Predictions
-from .._data.reading import Reading
+from .._data.reading import Reading, are_probabilities
 from .._data.source import Input, Source
 from .._errors import InputError
 from .._measures.setup import Setup
@@ -15,6 +15,8 @@ from .._measures.task import resolve_task
 from .._metrics.kinds import Task
 from .._metrics.options import Target
 from .._spec.model import Gate, Model, Question
+
+_TELLING_ROWS = 20  # so many logits hardly all lie between 0 and 1
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,7 @@ def resolve(
     inputs = Inputs(model, task, reading, open_source(model, given, reading, questions, gates))
     if baseline is None:
         return inputs
+    _check_logits(given, baseline._input, reading)
     if is_one_table:
         return replace(inputs, paired=Paired(inputs.source))
     memory = inputs.source.load("a baseline from another table")
@@ -82,6 +85,24 @@ def resolve(
         )
     except TooFewSharedError as error:
         return replace(inputs, source=memory, unpaired=f"the baseline {error}.")
+
+
+def _check_logits(given: Input, baseline: Input, reading: Reading) -> None:
+    """Probabilities that are taken for logits would make the baseline look worse than it is."""
+    if not (reading.logits and baseline.sides[0].logits is None and baseline.sides[0].score_width):
+        return
+    head = given.head()
+    new, old = (
+        head.outputs[0].y_score,
+        (head if len(given.sides) > 1 else baseline.head()).outputs[-1].y_score,
+    )
+    if new is None or old is None or (old.shape[1] == 1 and len(old) < _TELLING_ROWS):
+        return
+    if are_probabilities(old, reading.task) and not are_probabilities(new, reading.task):
+        raise InputError(
+            "logits is set, but the baseline's scores look like probabilities. "
+            "Give its logits too, or say which they are with Predictions(..., logits=False) or True."
+        )
 
 
 def resolve_train(inputs: Inputs, train: Predictions, questions: Sequence[Question]) -> Setup:

@@ -33,6 +33,8 @@ class Later:
         self._source, self._shown, self._columns, self._is_gated = source, shown, columns, bool(gates)
         scores = len(source.batch) * source.sides[0].score_width if isinstance(source, Memory) else 0
         gated = {name for gate in gates for name in (gate.name, gate.question.metric.name)}
+        self._searched = {name for gate in gates for name in gate.search}
+        self._searched -= {name for gate in gates for name in gate.question.scope.by}
         self.names: list[str] = []
         if gates and scores > (_DRAWN_SCORES if is_recorded else _CHEAP_SCORES):
             self.names = [
@@ -75,7 +77,7 @@ class Later:
         sliced = [
             (
                 name,
-                replace(question, scope=Scope((column,), question.scope.where, not self._source.is_streamed)),
+                replace(question, scope=Scope((column,), question.scope.where, column in self._searched)),
             )
             for name, question in self._shown.questions.items()
             for column in self._columns

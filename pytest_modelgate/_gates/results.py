@@ -101,11 +101,8 @@ class Result:
         frame = pd.DataFrame(
             [*rows, *(self._slices() if self._slices else ())], columns=_FRAME_COLUMNS, dtype=object
         )
-        return (
-            frame.astype({"value": float, "low": float, "high": float})
-            .infer_objects()
-            .astype({"slice": object})
-        )
+        numbers = frame.astype({"value": float, "low": float, "high": float}).infer_objects()
+        return numbers.assign(slice=frame["slice"])
 
     def rows_in_words(self) -> str:
         return self._about or ("" if self.rows is None else counted(self.rows, "row"))

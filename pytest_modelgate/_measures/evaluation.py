@@ -104,7 +104,7 @@ class Evaluation:
                 how = (
                     f"{counted(other.rows, 'row')} against {first.rows:,}"
                     if other.rows != first.rows
-                    else "the ids, the truth or their order differ"
+                    else "the ids, truth, weights, groups or order differ"
                 )
                 raise InputError(
                     f"run {quoted(name)} is not on the rows of run {quoted(self.runs[0])}: {how}. "

@@ -11,6 +11,7 @@ import numpy as np
 
 from .._data.batch import Batch
 from .._data.coded import Array, rows_by_code
+from .._data.column import Column
 from .._data.hashing import hashed
 from .._spec.labels import Label
 from .index import Key, RowIndex, check_slices, sorted_distinct
@@ -91,8 +92,9 @@ def _prints(batch: Batch) -> dict[Label, Print]:
     if batch.runs is None:
         return {None: Print(len(batch), 0)}
     hashes, prints = batch.truth.hashes(), {}
-    if batch.ids is not None:
-        hashes = hashed(hashed(hashes) ^ batch.ids.hashes())
+    weights = None if batch.weights is None else Column(batch.weights, "sample_weight")
+    for column in (each for each in (batch.ids, batch.groups, weights) if each is not None):
+        hashes = hashed(hashed(hashes) ^ column.hashes())
     for code, rows in rows_by_code(batch.runs.codes, len(batch.runs.values)):
         powers = np.cumprod(np.full(len(rows), _BASE if batch.ids is None else 1, np.uint64))
         prints[batch.runs.values[code]] = Print(len(rows), int(hashes[rows] @ powers), int(powers[-1]))

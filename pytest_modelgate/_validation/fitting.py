@@ -86,9 +86,9 @@ class Dataset:
                 f"X has {counted(self.rows, 'row')} and y has {len(self.truth):,}. Pass the same rows."
             )
         self.truth.complete()
-        check_indexes({"X": pandas_index(X), "y": pandas_index(y), "groups": pandas_index(groups)})
+        check_indexes({"X": pandas_index(X), "y": pandas_index(y)})
         self._X, self._y, self.groups = X, y, groups
-        self._group_codes = None if groups is None else read_groups(groups, self.rows).codes
+        self._group_codes = None if groups is None else read_groups(groups, y).codes
 
     def classes(self, rows: Array | slice = slice(None)) -> list[Label]:
         return sorted(self.truth.labels[rows].used().values, key=label_order)

@@ -6,15 +6,17 @@ import numpy as np
 
 from .._data.coded import Array, Coded
 from .._data.column import Column
+from .._data.containers import check_indexes, count_rows, pandas_index
 from .._errors import InputError
 from .._spec.labels import label_order
 from .._text import counted
 
 
-def read_groups(groups: object, rows: int) -> Coded:
-    column = Column.of(groups, "groups")
+def read_groups(groups: object, y: object) -> Coded:
+    column, rows = Column.of(groups, "groups"), count_rows(y, "y")
     if len(column) != rows:
         raise InputError(f"y has {counted(rows, 'row')} but groups has {len(column):,}. Pass the same rows.")
+    check_indexes({"y": pandas_index(y), "groups": pandas_index(groups)})
     return column.complete().keys.used()
 
 

@@ -51,7 +51,7 @@ def holdout(
     if groups is None:
         part_of = _deal_rows(strata, wanted, _random(seed))
     else:
-        part_of = deal_groups(read_groups(groups, len(strata)), strata, wanted, _random(seed))
+        part_of = deal_groups(read_groups(groups, y), strata, wanted, _random(seed))
     parts = Holdout(*(np.flatnonzero(part_of == part) for part in range(3)))
     for name, part, share in zip(parts._fields, parts, wanted, strict=True):
         if share and not len(part):
@@ -81,10 +81,7 @@ def kfold(
             "Use fewer folds, or add rows."
         )
     pairs = []
-    fold_of, whole = (
-        np.empty(len(strata), np.intp),
-        None if groups is None else read_groups(groups, len(strata)),
-    )
+    fold_of, whole = np.empty(len(strata), np.intp), None if groups is None else read_groups(groups, y)
     for _ in range(repeats):
         if whole is None:
             fold_of[np.concatenate(_shuffled(strata, random))] = np.arange(len(strata)) % folds

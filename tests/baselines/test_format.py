@@ -1,6 +1,5 @@
 """What is stored, and which rows it fits. The samples stand for users' files, and must never be remade."""
 
-import base64
 import io
 import zipfile
 from pathlib import Path
@@ -9,7 +8,6 @@ import numpy as np
 import pytest
 
 from pytest_modelgate import register_metric
-from pytest_modelgate._baselines.folder import write_baseline
 from tests.support import outcomes
 
 SAMPLES = Path(__file__).parent / "format_1"
@@ -22,18 +20,6 @@ SPAM = {
 }
 SPAM_GATES = {"gates": "recall: {max_regression: 0}, auc: {max_regression: 0}", "model": "pos_label: spam"}
 PRICES = {"y_true": [10.5, 20, 30], "y_pred": [11.5, 22, 27.1], "case": "prices"}
-
-
-@pytest.fixture
-def record(run, judge):
-    def store(*arguments, **keywords):
-        run.accept = frozenset("m")
-        judge(*arguments, **keywords)
-        run.accept, wish = frozenset(), run.recorder.checks[-1]["recording"]
-        write_baseline(run.baselines, wish["name"], wish["summary"], base64.b64decode(wish["predictions"]))
-        return wish["summary"], base64.b64decode(wish["predictions"])
-
-    return store
 
 
 def test_format_1_opens_whole(run, judge):

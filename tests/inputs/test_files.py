@@ -111,7 +111,7 @@ def test_a_faulty_file_is_refused_with_its_place(content, message, save):
         ("p.jsonl", f"{ROW}\n" * 40 + "null\n", r"p\.jsonl:41: .*not an object"),
         ("p.jsonl", f"{ROW}\n" * 40 + '{"y": 1, "p": 1, "p": 0, "s": 1}', r"p\.jsonl:41: .*stands twice"),
         ("p.jsonl", f"{ROW}\n" * 40 + '{"y": 1, "p": 1, "s": "1"}', r"non-numeric.* at p\.jsonl:41"),
-        ("p.jsonl", '{"y": "a", "p": "", "s": 1}\n', r"empty label, at p\.jsonl:1"),
+        ("p.jsonl", '{"y": "", "p": "a", "s": 1}\n', r"empty label, at p\.jsonl:1"),
         ("p.jsonl", f'{{"y": 1, "p": 1, "s": {10**400}}}', "non-numeric|infinite"),
         ("p.json", f"[{ROW}, {ROW}", r"p\.json, row 1 .*closing"),
         ("p.json", f"[{ROW},]", r"p\.json, row 1 "),

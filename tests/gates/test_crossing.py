@@ -1,0 +1,166 @@
+"""Each kind of input, from each source and under each rule: one value everywhere, or a refusal by name."""
+
+import json
+import re
+from functools import cache
+
+import dask
+import dask.dataframe as dd
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from pytest_modelgate import InputError, Predictions, register_metric
+from pytest_modelgate._reports.writing import write_reports
+from tests.gates.kinds import KINDS, ROWS, dear_error, table
+from tests.reports.records import report
+
+SOURCES = ["pandas", "polars", "csv", "jsonl", "parquet", "batches", "dask"]
+ALL_KEYS = {"sample_weight": "weight", "groups": "user", "ids": "id"}
+SOME = {"region": ["north", "west"]}
+REGIONS = ["north", "south", "west"]
+FRAMES = {"plain": table(), "keyed": table(runs=2)}
+
+
+@pytest.fixture(autouse=True)
+def _setting():
+    register_metric("dear_error", dear_error, greater_is_better=False, columns=["price"])
+    with dask.config.set({"dataframe.convert-string": False, "scheduler": "sync"}):
+        yield
+
+
+@pytest.fixture(scope="module")
+def opened(tmp_path_factory):
+    @cache
+    def source(name, variant):
+        frame, path = FRAMES[variant], tmp_path_factory.mktemp("rows") / f"rows.{name}"
+        if variant == "keyed":  # groups and runs then span batches and partitions
+            frame = frame.sample(frac=1, random_state=0, ignore_index=True)
+        writers = {
+            "csv": lambda: frame.to_csv(path, index=False),
+            "jsonl": lambda: frame.to_json(path, orient="records", lines=True),
+            "parquet": lambda: frame.to_parquet(path, row_group_size=40),
+        }
+        if name in writers:
+            writers[name]()
+            return path
+        if name == "batches":
+            return pa.Table.from_pandas(frame).to_batches(40)
+        if name == "dask":
+            return dd.from_pandas(frame, npartitions=3)
+        return pl.from_pandas(frame) if name == "polars" else frame
+
+    return source
+
+
+def gates_of(kind):
+    level = "min: 0.01" if kind.is_higher_better else "max: 0.99"
+    rules = {
+        "level": level,
+        "each": f"{level}, by: region",
+        "some": f"{level}, where: {json.dumps(SOME)}",
+        "loss": "max_regression: 0",
+        "gain": f"min_improvement: 0, by: device, where: {json.dumps(SOME)}",
+        "overfit": "max_overfit: 0.01",
+        "gap": "max_disparity: 0.01, by: region",
+    }
+    return ", ".join(f"{name}: {{metric: {kind.metric}, {rule}}}" for name, rule in rules.items())
+
+
+@cache
+def expected(name, variant):
+    kind, frame = KINDS[name], FRAMES[variant]
+
+    def value(side="new", **where):
+        return kind(frame, side, is_weighted=variant == "keyed", **where)
+
+    def gain(**where):
+        return (value(**where) - value("old", **where)) * (1 if kind.is_higher_better else -1)
+
+    each = [value(region=region) for region in REGIONS]
+    gains = [gain(device=device, **SOME) for device in (1, 2)]
+    return [value(), *each, value(**SOME), -gain(), *gains, -gain(), np.ptp(each)]
+
+
+def intervals(result):
+    return np.array([(gate.low, gate.high) for gate in result.gates], float)
+
+
+def runs_of(name, variant, side):
+    keys = ALL_KEYS if variant == "keyed" else {}
+    return [KINDS[name].arrays(rows, side, **keys) for _, rows in FRAMES[variant].groupby("seed")]
+
+
+def sources_of(name, variant):
+    """Plain rows take every third source, in turn."""
+    sources = [source for source in SOURCES if source != "csv" or not KINDS[name].has_lists]
+    return sources if variant == "keyed" else sources[list(KINDS).index(name) % 3 :: 3]
+
+
+@pytest.fixture
+def named(opened):
+    def predictions(name, variant, source, side):
+        keys = ALL_KEYS | {"runs": "seed"} if variant == "keyed" else {}
+        return Predictions(**KINDS[name].columns(side), **keys, data=opened(source, variant))
+
+    return predictions
+
+
+@pytest.mark.parametrize("variant", FRAMES)
+@pytest.mark.parametrize("name", KINDS)
+def test_every_source_gives_the_same_verdicts(name, variant, judge, named, run):
+    kind = KINDS[name]
+
+    def check(source, new, old):
+        result = judge(gates_of(kind), new, model=kind.model, baseline=old, train=old)
+        assert [gate.value for gate in result.gates] == pytest.approx(expected(name, variant)), source
+        assert result.rows == ROWS
+        return result
+
+    first = check("arrays", runs_of(name, variant, "new"), runs_of(name, variant, "old"))
+    assert np.isnan(intervals(first)).any() == (name == "bare number")
+    assert ("in 15 groups" in first.gates[0].message) == (variant == "keyed")
+    for source in sources_of(name, variant):
+        run.is_reported = variant == "plain"
+        sides = [named(name, variant, source, side) for side in ("new", "old")]
+        if source == "dask" and kind.needs_rows:
+            with pytest.raises(InputError, match="cannot run on a Dask frame"):
+                check(source, *sides)
+        else:
+            # With neither ids nor groups, a partition cannot know which rows came before it.
+            slack = 0.05 if (source, variant) == ("dask", "plain") and "tag" in name else 1e-9
+            np.testing.assert_allclose(
+                intervals(check(source, *sides)), intervals(first), 0, slack, True, source
+            )
+
+    records = json.loads(json.dumps(run.recorder.checks[:2], allow_nan=False))
+    write_reports(report(*({"test": "t", "test_outcome": "failed"} | each for each in records)), run.root)
+    written = json.loads((run.root / "report.json").read_text())["checks"][0]["gates"]
+    assert [gate["value"] for gate in written] == pytest.approx(expected(name, variant))
+    assert not re.search(r"\bnan\b", (run.root / "report.html").read_text())
+
+
+@pytest.mark.parametrize("variant", FRAMES)
+@pytest.mark.parametrize("name", KINDS)
+def test_a_stored_baseline_serves_as_its_predictions_would(name, variant, judge, named, record, run):
+    kind, run.is_reported = KINDS[name], False
+    gates = f"loss: {{metric: {kind.metric}, max_regression: 0}}"
+    record(gates, runs_of(name, variant, "old"), model=kind.model)
+    source = next(source for source in sources_of(name, variant)[::-1] if source != "dask")
+    (gate,) = judge(gates, named(name, variant, source, "new"), model=kind.model).gates
+    assert gate.value == pytest.approx(expected(name, variant)[5])
+    (gate,) = judge(gates, named(name, variant, "jsonl", "old"), model=kind.model).gates
+    assert "is unchanged" in gate.message
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_search_finds_a_slice_at_its_own_value(name, judge, named, run):
+    kind, run.is_reported = KINDS[name], False
+    limit = "min: 1" if kind.is_higher_better else "max: 0"
+    gates = f"bad: {{metric: {kind.metric}, {limit}, search: [region, device]}}"
+    first = judge(gates, named(name, "plain", "parquet", "old"), model=kind.model).gates[0]
+    if name == "bare number":
+        assert "no slice has an interval" in first.message
+    elif name != "calibration":  # on so few rows, noise could explain any gap
+        assert first.value == pytest.approx(kind(FRAMES["plain"], "old", **first.slice))
