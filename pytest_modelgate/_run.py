@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
@@ -39,6 +40,7 @@ class Run:
     is_reported: bool
     recorder: Recorder | None = None
     reference: Path | None = None  # another commit's baselines, which come before the checkout's own
+    listed_rows: Counter[bool] = field(default_factory=Counter)  # as worse, by whether their check passed
 
     def folder_of(self, baseline: str) -> Path:
         """Where the baseline to compare with is read from."""

@@ -2,55 +2,54 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from .._data.coded import Array
-from .._errors import InputError
 from .._measures.evaluation import ALL_ROWS, Evaluation
 from .._measures.scored import ScoredRows
 from .._metrics.curves import roc_auc
+from .._metrics.probability import BINS, bin_of
 from .._records import Detail
 from .._stats.tally import ROWS, WEIGHT, add_mass
 from .._text import class_name
 
 _MOST_CURVES = 4
 _POINTS = 50
-_BINS = 10
 
 
-def score_exhibits(own: Evaluation, paired: Evaluation | None) -> Detail:
-    rows, classes = own.scored_rows(ALL_ROWS)[0], own.classes
+def score_exhibits(evaluation: Evaluation) -> Detail:
+    rows, classes = evaluation.scored_rows(ALL_ROWS)[0], evaluation.classes
     if len(rows.present) < 2:
         return {}
     position = classes.positive
     if position is None and (len(classes) == 2 or len(rows.columns[0]) == 1):
         position = max(rows.columns[0])
-    both = None
-    with suppress(InputError):
-        if paired and paired.classes.labels == classes.labels:
-            both = paired.scored_rows(ALL_ROWS)[0]
-            both = both if len(both.scores) > 1 and both.present == rows.present else None
+    has_old = len(rows.scores) > 1
     exhibits: Detail = {}
     if calibration := _calibration(rows, 0, position):
-        exhibits["calibration"] = calibration | {"old": both and _calibration(both, 1, position)}
+        exhibits["calibration"] = calibration | {"old": has_old and _calibration(rows, 1, position)}
     if position is None:
-        worst = sorted(rows.present, key=lambda at: roc_auc(rows.steps(0, at)))[:_MOST_CURVES]
-        curves = [_curve(class_name(classes.labels[at]), rows, 0, at) for at in worst]
-        for at, curve in zip(worst, curves, strict=True):
-            curve["old"] = both and both.has_scores(1, at) and _curve("Baseline", both, 1, at)
-        return exhibits | {"curves": curves}
+        return exhibits | {"curves": hardest_curves(rows)}
     if position not in rows.present:
         return exhibits
     curves = [_curve("This model", rows, 0, position)]
-    curves += [_curve("Baseline", both, 1, position)] if both and both.has_scores(1, position) else []
+    curves += [_curve("Baseline", rows, 1, position)] if has_old and rows.has_scores(1, position) else []
     exhibits |= {"curves": curves, "curve_class": str(classes.labels[position])}
     if position in rows.columns[0] and (sweep := _sweep(rows, 0, position)):
-        was = both and position in both.columns[1] and _sweep(both, 1, position)
+        was = has_old and position in rows.columns[1] and _sweep(rows, 1, position)
         exhibits["sweep"] = {**sweep, "old": was or None}
     return exhibits
+
+
+def hardest_curves(rows: ScoredRows) -> list[dict[str, Any]]:
+    mixed = set(rows.present) - set(rows.everywhere)
+    return [
+        _curve(class_name(rows.classes.labels[at]), rows, 0, at)
+        | {"old": len(rows.scores) > 1 and rows.has_scores(1, at) and _curve("Baseline", rows, 1, at)}
+        for at in sorted(mixed, key=lambda at: (roc_auc(rows.steps(0, at)), at))[:_MOST_CURVES]
+    ]
 
 
 def _rounded(values: Array) -> list[float]:
@@ -106,9 +105,9 @@ def _calibration(rows: ScoredRows, side: int, position: int | None) -> dict[str,
     else:
         claimed = table[:, columns[position]] if position in columns else 1 - table[:, 0]
         is_right = rows.strata == position
-    bins = np.minimum((claimed * _BINS).astype(np.intp), _BINS - 1)
-    mass = add_mass(2 * bins + is_right, rows.mass, 2 * _BINS).reshape(3, _BINS, 2)
-    sums = np.bincount(bins, claimed if rows.mass is None else claimed * rows.mass[WEIGHT], _BINS)
+    bins = bin_of(claimed.astype(np.float64))
+    mass = add_mass(2 * bins + is_right, rows.mass, 2 * BINS).reshape(3, BINS, 2)
+    sums = np.bincount(bins, claimed if rows.mass is None else claimed * rows.mass[WEIGHT], BINS)
     weight = mass[WEIGHT].sum(axis=1)
     filled = weight > 0
     return {

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from .._measures.evaluation import ALL_ROWS, Evaluation
 from .._metrics.kinds import CENTRED, Rows, Term
 from .._metrics.regression import square
 from .._records import Detail
+from .._spec.model import Question
 from .._stats.glimpses import Sample
 from .._stats.piece import View
 from .._stats.sums import Sums
@@ -34,24 +36,23 @@ def _statistics(evaluation: Evaluation) -> tuple[Sample, Sums]:
     return sample, Sums(ALL_ROWS, sides, View(), True, ((Term(square), *CENTRED),))
 
 
-def want(evaluation: Evaluation) -> None:
+def want(evaluation: Evaluation, gated: Sequence[Question]) -> None:
     if evaluation.source.sides[0].has_pred:
         evaluation.want(_statistics(evaluation))
 
 
-def draw(own: Evaluation, both: Evaluation | None) -> Detail:
-    if not own.source.sides[0].has_pred:
+def draw(evaluation: Evaluation, gated: Sequence[Question]) -> Detail:
+    if not evaluation.source.sides[0].has_pred:
         return {}
-    sample, sums = _statistics(own)
-    _, actual, new, *_ = own.summary(sample).T
+    sample, sums = _statistics(evaluation)
+    _, actual, new, *before = evaluation.summary(sample).T
     exhibits: Detail = {"truth": [float(actual.min()), float(actual.max())]}
     if max(np.abs(actual).max(), np.abs(new).max()) > _DRAWABLE:
         return exhibits
-    residuals, paired = new - actual, both.summary(_statistics(both)[0]).T if both else None
-    old = None if paired is None or len(paired) < 4 else paired[3] - paired[1]
+    residuals, old = new - actual, before[0] - actual if before else None
     # The sample's extremes are always drawn: they are what a reader looks for.
     drawn = np.union1d(np.arange(min(len(actual), _DRAWN_POINTS)), np.argsort(residuals)[[0, -1]])
-    totals = own.totals(sums)
+    totals = evaluation.totals(sums)
     return exhibits | {
         "points": np.stack([actual[drawn], new[drawn]], axis=1).tolist(),
         "residuals": _histogram(residuals, old),

@@ -87,7 +87,7 @@ def examine(
     return Check(
         result,
         shown.metrics,
-        detail_of(inputs, evidence, shown, gates, changed) if is_drawn else {},
+        detail_of(evidence, shown, gates, changed, result) if is_drawn else {},
         warnings,
         recording(evidence, ratchet, result, shown),
         replacement(run, inputs, evidence, ratchet) if run and run.reference else None,

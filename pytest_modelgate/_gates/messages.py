@@ -108,9 +108,7 @@ def _allowance(gate: Gate, finding: Finding, show: Callable[[float], str]) -> st
 
 def with_words(result: GateResult, words: str) -> GateResult:
     """A sentence more."""
-    detail = dict(result._detail)
-    if "claim" in detail:
-        detail["evidence"] = f"{detail['evidence']}. {words}" if detail["evidence"] else words
+    detail = result._detail | {"remarks": [*result._detail.get("remarks", ()), words]}
     return replace(result, message=f"{result.message.removesuffix('.')}. {words}", _detail=detail)
 
 

@@ -146,13 +146,16 @@ class Shown:
             question = self.questions[name]
             metric, cutoff = for_task(question.metric, task), question.options.cutoff
             fact = facts[name] = {
-                "meaning": metric.meaning + (f", at {cutoff}" if isinstance(cutoff, Target) else ""),
+                "meaning": metric.meaning,
                 "unit": metric.unit,
                 "greater_is_better": metric.greater_is_better,
                 "average": self.titles[name][0],
                 "where": slice_name(dict(question.scope.where)),
                 "cutoff": None if isinstance(cutoff, Target) else cutoff,
+                "target": str(cutoff) if isinstance(cutoff, Target) else None,
                 "is_absolute": metric.signed,
+                "metric": metric.name,
+                **({"k": question.options.k} if "k" in metric.effective(question.options) else {}),
             }
             if estimate.value is None:
                 continue

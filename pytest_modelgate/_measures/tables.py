@@ -29,17 +29,17 @@ def rows_of_slices(tally: Tally, frame: Frame) -> list[Any]:
     return [found.get(place, slice(0)) for place in range(len(frame.keys))]
 
 
+def as_class(value: Label, classes: Classes) -> Label:
+    """The class's own label, with "not this class" as the other one where there are two."""
+    if isinstance(value, Not):
+        at = classes.position(value.label)
+        return classes.labels[1 - at] if len(classes) == 2 else Not(classes.labels[at])
+    found = classes.index.find(value)
+    return value if found is None else classes.labels[found]
+
+
 def as_classes(decided: Coded, classes: Classes) -> Coded:
-    """With the classes' own labels, and with "not this class" as the other one where there are two."""
-
-    def label(value: Label) -> Label:
-        if isinstance(value, Not):
-            at = classes.position(value.label)
-            return classes.labels[1 - at] if len(classes) == 2 else Not(classes.labels[at])
-        found = classes.index.find(value)
-        return value if found is None else classes.labels[found]
-
-    return decided.relabel(label)
+    return decided.relabel(lambda value: as_class(value, classes))
 
 
 def confusion_tables(tally: Tally, frame: Frame, classes: Classes, decisions: Sequence[Decision]) -> Tables:

@@ -65,10 +65,13 @@ def in_top(rows: Rows, k: int) -> Any:
     return rivals.view(np.uint8).sum(axis=1, dtype=np.uint32) <= k
 
 
-def overclaim(rows: Rows) -> Any:
+def bin_of(claimed: Array) -> Any:
     """A bin holds its upper edge, and the first holds 0 too."""
-    bins = np.clip(np.ceil(rows.claimed * BINS), 1, BINS).astype(np.intp) - 1
-    return rows.claimed - rows.came_true, bins
+    return np.clip(np.ceil(claimed * BINS), 1, BINS).astype(np.intp) - 1
+
+
+def overclaim(rows: Rows) -> Any:
+    return rows.claimed - rows.came_true, bin_of(rows.claimed)
 
 
 def _gaps_from_noise(gaps: Array, errors: Array) -> Array:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from markupsafe import Markup
 
 from .._records import Detail
-from .._text import counted, number, one_line
-from .svg import Axis, Plot
+from .._text import brief, counted, number, one_line
+from .svg import Axis, MarkedAxis, Plot
 
 _UNIT = Axis(0.0, 1.0, 0.2)
 _DIAGONAL = [(0, 0), (1, 1)]
@@ -21,10 +22,17 @@ class Chart(NamedTuple):
     title: str
     caption: str
     svg: Markup
-    legend: Sequence[tuple[str, str]] = ()  # a CSS class, and what it stands for
+    legend: Sequence[tuple[str, str]] = ()  # a CSS class or a mark's number, and what it stands for
 
 
 def charts_of(detail: Detail) -> Iterator[Chart]:
+    for name, sides in detail.get("each_run", {}).items():
+        if all(None not in side for side in sides):
+            yield _runs(name, sides)
+    for name, curve in detail.get("depths", {}).items():
+        yield _depths(name, curve)
+    for name, bins in detail.get("distributions", {}).items():
+        yield _distribution(name, bins)
     if detail.get("curves"):
         yield _roc(detail)
         yield _precision_recall(detail)
@@ -53,12 +61,18 @@ def _auc(curve: Detail) -> str:
     return f"{one_line(curve['name'])}, AUC {curve['auc']:.3f}{was}"
 
 
-def _mark_cutoff(plot: Plot, detail: Detail, x: str, y: str) -> list[tuple[str, str]]:
-    point, cutoff = detail.get("operating_point", {}), detail.get("cutoff")
-    if not {x, y} <= point.keys() or detail.get("curve_class") != detail["positive"]:
-        return []
-    plot.marks([(point[x], point[y])], "ring", 4.5)
-    return [("ring", "cutoff in use" + ("" if cutoff is None else f", {cutoff:g}"))]
+def _mark_cutoffs(plot: Plot, detail: Detail, x: str, y: str) -> list[tuple[str, str]]:
+    """Numbered where there are several, alike in each chart."""
+    points, legend = detail.get("operating_points", {}), []
+    for place, (name, point) in enumerate(points.items(), 1):
+        if point[x] is None or point[y] is None:
+            continue
+        if len(points) == 1:
+            plot.marks([(point[x], point[y])], "ring", 4.5)
+        else:
+            plot.numbered((point[x], point[y]), place)
+        legend.append(("ring" if len(points) == 1 else str(place), name))
+    return legend
 
 
 def _whose(detail: Detail) -> str:
@@ -75,7 +89,7 @@ def _roc(detail: Detail) -> Chart:
     for kind, curve in reversed(curves + _faint(curves)):
         plot.line([(0, 0), *zip(curve["fpr"], curve["recall"], strict=True)], kind)
     legend = [(kind, _auc(curve)) for kind, curve in curves] + [_FAINT] * bool(_faint(curves))
-    legend += _mark_cutoff(plot, detail, "fpr", "recall")
+    legend += _mark_cutoffs(plot, detail, "fpr", "recall")
     return Chart("ROC curve", f"{_whose(detail)} Diagonal: chance.", plot.svg(), legend)
 
 
@@ -88,7 +102,7 @@ def _precision_recall(detail: Detail) -> Chart:
     for kind, curve in reversed(curves + _faint(curves)):
         plot.line([(0, curve["precision"][0]), *zip(curve["recall"], curve["precision"], strict=True)], kind)
     legend = [(kind, one_line(curve["name"])) for kind, curve in curves] + [_FAINT] * bool(_faint(curves))
-    legend += _mark_cutoff(plot, detail, "recall", "precision")
+    legend += _mark_cutoffs(plot, detail, "recall", "precision")
     return Chart("Precision and recall", caption, plot.svg(), legend)
 
 
@@ -119,7 +133,7 @@ def _calibration(bins: Detail, label: str | None) -> Chart:
     for point, rows in zip(points, bins["rows"], strict=True):
         plot.marks([point], "dot", 2.5 + 4.5 * (rows / max(bins["rows"])) ** 0.5)
     whose = "For the predicted class." if label is None else f"For class {one_line(label)}."
-    return Chart("Calibration", f"{whose} The diagonal is ideal.", plot.svg(), legend)
+    return Chart("Calibration", f"{whose} In 15 bins. The diagonal is ideal.", plot.svg(), legend)
 
 
 def _regression(points: Sequence[Sequence[float]], residuals: Detail) -> Iterator[Chart]:
@@ -147,6 +161,60 @@ def _regression(points: Sequence[Sequence[float]], residuals: Detail) -> Iterato
     plot.line([(x.low, 0), (x.high, 0)], "guide")
     plot.cloud(against)
     yield Chart("Residuals against the prediction", "A slope or a funnel is a pattern missed.", plot.svg())
+
+
+def _runs(name: str, sides: Sequence[Sequence[float]]) -> Chart:
+    columns = list(zip(["This model", "Baseline"], ["dot", "ring"], sides, strict=False))[::-1]
+    x = MarkedAxis(-0.5, len(columns) - 0.5, 1, [(at, whose) for at, (whose, _, _) in enumerate(columns)])
+    plot = Plot("Each run", x, _axis_name(name), Axis.over(value for side in sides for value in side))
+    for at, (_, kind, values) in enumerate(columns):
+        plot.line([(at + end, sum(values) / len(values)) for end in (-0.35, 0.35)], "guide")
+        gap = min(0.1, 0.6 / len(values))
+        plot.marks([(at + gap * (run - (len(values) - 1) / 2), v) for run, v in enumerate(values)], kind)
+    caption = " against the baseline's ".join([counted(len(sides[0]), "run"), *map(str, map(len, sides[1:]))])
+    return Chart(f"{one_line(name)} by run", f"{caption}.", plot.svg(), [("guide", "mean")])
+
+
+def _depths(name: str, curve: Detail) -> Chart:
+    places, (new, *old) = [math.log(k) for k in curve["k"]], curve["values"]
+    x = MarkedAxis(0, places[-1], 1, list(zip(places, map(str, curve["k"]), strict=True)))
+    plot = Plot("k", x, name, Axis.over(value for side in curve["values"] for value in side))
+    for k in curve["gated"]:
+        plot.line([(math.log(k), end) for end in (plot.y.low, plot.y.high)], "guide")
+    for values in old:
+        plot.line(zip(places, values, strict=True), "old")
+    plot.line(zip(places, new, strict=True), "s0")
+    plot.marks(zip(places, new, strict=True), "dot", 2.5)
+    legend = [("s0", "this model"), _OLD] * len(old) + [("guide", "a gate's k")] * bool(curve["gated"])
+    return Chart(f"{name} against k", "Counting only the first k items of each ranking.", plot.svg(), legend)
+
+
+def _distribution(name: str, bins: Detail) -> Chart:
+    start, width = bins["start"], bins["width"]
+    new, *old = ([100 * share for share in side] for side in bins["shares"])
+    end, label = start + width * len(new), _axis_name(name)
+    x = Axis.over([start, end])
+    if bins["is_log"]:
+        x, label = MarkedAxis.of_logarithms(start, end), f"{label}, log scale"
+    elif bins["is_grade"]:
+        x = MarkedAxis(
+            start, end, 1, [(at, f"{at:.0f}") for at in (start + 0.5 + i for i in range(len(new)))]
+        )
+    plot = Plot(label, x, "% of rows", Axis.over([0, *new, *map(max, old)]))
+    plot.columns(start, width, new)
+    for shares in old:
+        plot.steps(start, width, shares, "old")
+    show = "{:,.0f}".format if bins["is_grade"] else brief
+    median, high = (", was ".join(map(show, each)) for each in zip(*bins["quantiles"], strict=True))
+    caption = f"Median {median}. 95% quantile {high}."
+    caption += f" A sample of {bins['sample']:,} rows." if bins["sample"] else ""
+    caption += " The outer bars take in the tails." * bins["is_clipped"]
+    return Chart(f"Distribution of {one_line(name)}", caption, plot.svg(), [_OLD] * len(old))
+
+
+def _axis_name(name: str) -> str:
+    """The title has it in full."""
+    return line if len(line := one_line(name)) <= 24 else f"{line[:23]}…"
 
 
 def _folds(name: str, values: Detail) -> Chart:

@@ -22,12 +22,16 @@ def _is_part(entry: Entry) -> bool:
     gate = entry.gate
     if entry.rule.against == "slices":
         return entry.status == "skipped"
-    return bool(gate["slice"] and gate["detail"].get("by")) or gate["label"] is not None
+    return (
+        bool(gate["slice"] and gate["detail"].get("by"))
+        or "rank" in gate["detail"]
+        or gate["label"] is not None
+    )
 
 
 def _gate_of(entry: Entry) -> object:
     gate = entry.gate
-    scope = [gate["detail"].get(key) for key in ("by", "where")]
+    scope = [gate["detail"].get(key) for key in ("by", "where")] + ["rank" in gate["detail"]]
     label = gate["label"] if entry.rule.against == "slices" else None  # each class has a disparity
     return id(entry.check), gate["name"], gate["rule"], gate["line"], str(scope), label
 
@@ -50,7 +54,7 @@ def gate_groups(entries: Iterable[Entry]) -> list[GateGroup]:
         else:
             latest[key].whole = entry
     for group in groups:
-        group.parts.sort(key=_rank)
+        group.parts.sort(key=lambda entry: (entry.gate["detail"].get("rank", 0), _rank(entry)))
 
     def place(group: GateGroup) -> tuple[bool, int, float]:
         first = group.entries[0]
@@ -63,7 +67,7 @@ def headliners(entries: Sequence[Entry], most: int) -> tuple[list[Entry], list[E
     """The worst few, with no gate's slices crowding out another gate, and the rest."""
     ranked = worst_first(entries)
     groups = gate_groups(ranked)
-    each = max(1, most // max(len(groups), 1))
+    each = most if len(entries) <= most else max(1, most // len(groups))
     shown = worst_first(entry for group in groups for entry in group.entries[:each])[:most]
     taken = set(map(id, shown))
     return shown, [entry for entry in ranked if id(entry) not in taken]

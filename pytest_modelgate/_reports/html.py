@@ -18,11 +18,12 @@ from .charts import charts_of
 from .groups import gate_groups, headliners
 from .metric_rows import cutoff_words
 from .origin import Origin
-from .report import Report, source_of, title_of
+from .report import Report, counted_rows, source_of, title_of
 from .sections import Section, failed_models, model_count
+from .worse_rows import loss_rows
 
 _CHART_BYTES = 1_200_000  # once the cards have come to this, the others hold their gates alone
-_JOINT = re.compile(r"(?<=[^\W_][_/=])(?=[^\W_])")
+_JOINT = re.compile(r"(?:(?<=[^\W_][_/=])|(?<=::))(?=[^\W_])")
 
 
 def breakable(text: str, fits: int = 24) -> Markup:
@@ -48,11 +49,13 @@ def _environment() -> jinja2.Environment:
         change_words,
         charts_of,
         counted,
+        counted_rows,
         cutoff_words,
         failed_models,
         gate_bar,
         gate_groups,
         headliners,
+        loss_rows,
         model_count,
         one_line,
         percent,

@@ -12,7 +12,7 @@ from .changes import change_interval, change_words
 
 class MetricRow(NamedTuple):
     name: str
-    scope: str  # its average, rows and cutoff
+    scope: str  # its average, k, rows and cutoff
     meaning: str
     note: str
     is_absolute: bool
@@ -21,7 +21,7 @@ class MetricRow(NamedTuple):
     interval: str = ""
     train: str = ""
     baseline: str = ""
-    paired_value: str = ""  # on the baseline's rows, where the test set has gained some
+    paired_value: str = ""  # on the baseline's rows, where the test set has others too
     change: str = ""
     change_interval: str = ""
     trend: str = ""  # better, worse, within noise or the same, where there is a baseline
@@ -31,10 +31,18 @@ def cutoff_words(facts: Detail) -> str:
     return "" if facts.get("cutoff") is None else f"at cutoff {facts['cutoff']:g}"
 
 
-def metric_row(name: str, fact: Detail, is_gated: bool) -> MetricRow:
+def scope_words(fact: Detail) -> str:
     where = fact.get("where") and f"in {one_line(fact['where'])}"
-    scope = ", ".join(filter(None, [fact["average"], where, cutoff_words(fact)]))
-    row = MetricRow(name, scope, fact["meaning"], fact["note"], fact.get("is_absolute", False), is_gated)
+    depth = "" if "k" not in fact else "whole ranking" if fact["k"] is None else f"at k={fact['k']}"
+    cutoff = f"at {fact['target']}" if fact.get("target") else cutoff_words(fact)
+    return ", ".join(filter(None, [fact["average"], depth, where, cutoff]))
+
+
+def metric_row(name: str, fact: Detail, is_gated: bool) -> MetricRow:
+    name = fact["metric"] if fact.get("is_variant") else name  # its scope tells it apart
+    meaning, is_absolute = fact["meaning"], fact.get("is_absolute", False)
+    meaning = meaning if fact.get("metric", name) == name else f"{one_line(fact['metric'])}: {meaning}"
+    row = MetricRow(name, scope_words(fact), meaning, fact["note"], is_absolute, is_gated)
     value, unit = fact["value"], fact["unit"]
     if value is None:
         return row

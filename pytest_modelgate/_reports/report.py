@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from .._records import ChangeRecord, CheckRecord, ErrorRecord, GateName, GateRecord, SelectionRecord
+from .._records import ChangeRecord, CheckRecord, Detail, ErrorRecord, GateName, GateRecord, SelectionRecord
 from .._spec.rules import RULES, Rule
 from .._text import counted, one_line
 
@@ -58,7 +58,16 @@ class Entry(NamedTuple):
 
 
 def worst_first(entries: Iterable[Entry]) -> list[Entry]:
-    return sorted(entries, key=lambda entry: -entry.shortfall)
+    """But the findings of one search take their places in its own order."""
+    ranked, searches = sorted(entries, key=lambda entry: -entry.shortfall), defaultdict(list)
+    for place, (gate, check) in enumerate(ranked):
+        if "rank" in gate["detail"]:
+            searches[id(check), gate["name"], gate["rule"], gate["line"]].append(place)
+    for places in searches.values():
+        findings = sorted((ranked[place] for place in places), key=lambda each: each.gate["detail"]["rank"])
+        for place, finding in zip(places, findings, strict=True):
+            ranked[place] = finding
+    return ranked
 
 
 def source_of(gate: GateRecord | GateName) -> str:
@@ -74,6 +83,21 @@ def title_of(check: CheckRecord) -> str:
     """The model's name, or else the test's."""
     name = check["model"] or one_line(check["test"].partition("::")[2] or check["test"])
     return f"{name} ({check['case']})" if check["case"] else name
+
+
+def counted_rows(count: int, detail: Detail, kind: str = "") -> str:
+    one, several = ("query", "queries") if detail.get("task") == "ranking" else ("row", "rows")
+    return counted(count, f"{kind} {one}".lstrip(), f"{kind} {several}".lstrip())
+
+
+def _moved_rows(check: CheckRecord) -> str:
+    detail = check["detail"]
+    if not (shared := detail.get("baseline_rows")):
+        return ""
+    new, gone = check["rows"] - shared, detail.get("gone_rows")
+    lost = gone and f"shares {counted_rows(shared, detail)} with its baseline and lacks the other {gone:,}"
+    gained = new and f"has {counted_rows(new, detail, 'new')}, which no baseline gate could judge"
+    return f"{title_of(check)} {'. It '.join(filter(None, [lost, gained]))}" if new or gone else ""
 
 
 @dataclass
@@ -178,12 +202,7 @@ class Report:
 
     @cached_property
     def baseline_notes(self) -> list[str]:
-        gained = (
-            f"{title_of(check)} has {counted(new, 'new row')}, which no baseline gate could judge"
-            for check in self.checks
-            if (compared := check["detail"].get("baseline_rows")) and (new := check["rows"] - compared)
-        )
-        return [*dict.fromkeys(gained), *self.baselines]
+        return [*dict.fromkeys(filter(None, map(_moved_rows, self.checks))), *self.baselines]
 
     @property
     def tally(self) -> list[tuple[str, int]]:

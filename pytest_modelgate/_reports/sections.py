@@ -13,9 +13,12 @@ from urllib.parse import quote
 from .._records import CheckRecord, Detail, GateName
 from .._text import counted, one_line
 from .metric_rows import MetricRow, metric_row
-from .report import Entry, Report, status_counts, title_of
+from .report import Entry, Report, counted_rows, status_counts, title_of
+from .worse_rows import RowFile
 
 _LOOK_BACK = 50
+_BY_NAME = ("each_run", "depths", "distributions", "losses", "operating_points")  # each check may add some
+_MOST_OF_A_KIND = 6
 
 
 @dataclass
@@ -28,6 +31,7 @@ class Section:
     detail: Detail = field(default_factory=dict)
     changed: CheckRecord | None = None  # the check that knows the rows broken and fixed
     unchecked: list[GateName] = field(default_factory=list)
+    files: dict[str, RowFile] = field(default_factory=dict)  # by content, which a model's tests share
 
     def add(self, check: CheckRecord) -> None:
         self.entries += [Entry(gate, check) for gate in check["gates"]]
@@ -38,9 +42,17 @@ class Section:
         brings_baseline = check["detail"].get("baseline_rows") and not self.detail.get("baseline_rows")
         for key, value in check["detail"].items():
             old = self.detail.get(key)
-            if not old or (value and (brings_baseline or _says_more(key, value, old))):
+            if old and key in _BY_NAME:
+                self.detail[key] = dict(
+                    list((old | value if brings_baseline else old | value | old).items())[:_MOST_OF_A_KIND]
+                )
+            elif not old or (value and (brings_baseline or _says_more(key, value, old))):
                 self.detail[key] = value
         self.changed = self.changed or (check if check["broken"] else None)
+        if (found := check["detail"].get("worse_rows")) and found["file"] not in self.files:
+            self.files[found["file"]] = RowFile.named(
+                found, title_of(check), f"{self.anchor} {len(self.files)}"
+            )
 
     def is_same_predictions(self, check: CheckRecord) -> bool:
         pairs = [
@@ -74,25 +86,48 @@ class Section:
             return f"Intervals come from the spread of {counted(folds, 'fold')}, each trained anew."
         if groups == 1:
             return "All rows are in one group, so their noise cannot be measured."
-        unit = f"{groups:,} groups, not the rows," if groups else "rows"
-        has_runs = runs and runs > 1
-        retraining = f"include retraining, from {runs:,} runs" if has_runs else "leave out retraining"
-        return f"Intervals take the {unit} as independent, and {retraining}."
+        rows = "queries" if self.detail.get("task") == "ranking" else "rows"
+        unit = f"{groups:,} groups, not the {rows}," if groups else rows
+        start, old = f"Intervals take the {unit} as independent", self.detail.get("old_runs") or 1
+        if runs and runs > 1:
+            theirs = f" and the baseline's {old:,}" if old > 1 else ""
+            return f"{start}, and include retraining, from {runs:,} runs{theirs}."
+        if old > 1:
+            return (
+                f"{start}. This model has one run. Only the intervals of its changes include retraining, "
+                f"from the baseline's {old:,} runs."
+            )
+        return f"{start}, and leave out retraining."
+
+    @property
+    def size(self) -> list[str]:
+        """Its rows, runs and folds."""
+        rows, detail = self.first["rows"], self.detail
+        groups, runs, old = detail.get("groups"), detail.get("runs") or 1, detail.get("old_runs") or 1
+        parts = [
+            rows is not None
+            and counted_rows(rows, detail) + (f" in {counted(groups, 'group')}" if groups else ""),
+            max(runs, old) > 1 and counted(runs, "run") + (f" against {old:,}" if old > 1 else ""),
+            detail.get("fold_count") and counted(detail["fold_count"], "fold"),
+        ]
+        return [part for part in parts if part]
 
     @cached_property
     def metric_rows(self) -> list[MetricRow]:
         """Those with a gate come first, and of them those with a broken one."""
         gates = (entry.gate for entry in sorted(self.entries, key=lambda entry: entry.status != "failed"))
+        names = ([gate["detail"].get("title"), gate["name"], gate["metric"]] for gate in gates)
         gated = list(
-            dict.fromkeys(gate["name"] if gate["name"] in self.metrics else gate["metric"] for gate in gates)
+            dict.fromkeys(next((name for name in each if name in self.metrics), "") for each in names)
         )
-        rows = [metric_row(name, fact, name in gated) for name, fact in self.metrics.items()]
-        return sorted(rows, key=lambda row: gated.index(row.name) if row.is_gated else len(gated))
+        order = sorted(self.metrics, key=lambda name: gated.index(name) if name in gated else len(gated))
+        return [metric_row(name, self.metrics[name], name in gated) for name in order]
 
 
 def _metrics(check: CheckRecord) -> dict[str, Detail]:
     facts = check["detail"].get("metrics", {})
-    return {name: estimate | facts[name] for name, estimate in check["metrics"].items() if name in facts}
+    estimates = check["metrics"] | check["detail"].get("variants", {})
+    return {name: estimate | facts[name] for name, estimate in estimates.items() if name in facts}
 
 
 def _says_more(key: str, new: Any, old: Any) -> bool:

@@ -71,7 +71,8 @@ def stack_title(entries: Sequence[Entry]) -> str:
     gate, rule, detail = entries[0].gate, entries[0].rule, entries[0].gate["detail"]
     by = [*(["class"] if gate["label"] is not None else []), *map(one_line, detail["by"])]
     where = f" in {one_line(detail['where'])}" if detail.get("where") else ""
-    words = [f"{detail['title']} by {' and '.join(by)}{where}"]
+    which = "in the slices that a search proved bad" if "rank" in detail else f"by {' and '.join(by)}"
+    words = [f"{detail['title']} {which}{where}"]
     if rule.on_baseline:
         words.append(f"how much {'better' if rule.is_gain else 'worse'} than the baseline")
     elif rule.against == "train":
@@ -89,6 +90,8 @@ def gate_rows(group: GateGroup) -> list[Row]:
 
 def _own_name(key: Detail | None, detail: Detail) -> str:
     """Without what all of the gate's slices share."""
+    if "rank" in detail:
+        return slice_name(key or {})
     return slice_name({name: value for name, value in (key or {}).items() if name in detail["by"]})
 
 
@@ -97,10 +100,11 @@ def _part_row(entry: Entry) -> Row:
     names = ["" if gate["label"] is None else class_name(gate["label"]), _own_name(gate["slice"], detail)]
     if entry.status == "skipped":
         note = "skipped: too few for min_rows"
-    elif reading is None or entry.status == "waived":
+    elif reading is None:
         note = gate["message"]
     else:
-        note = one_line(detail.get("waiver", ""))
+        # A finding's first remark is about the whole search, and stands above its rows.
+        note = " ".join(detail.get("remarks", ())["rank" in detail :])
     name = ", ".join(filter(None, names))
     return Row(name, entry.status, detail.get("support", ""), reading, note, gate["unsure"])
 

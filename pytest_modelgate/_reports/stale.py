@@ -10,12 +10,21 @@ from pathlib import Path
 _FILES = ("report.json", "summary.md", "report.html")
 
 
+def row_files(folder: Path) -> list[Path]:
+    """Those of the rows that got worse. The folder may hold the user's own files too."""
+    return list(folder.glob(f"worse-*-{'[0-9a-f]' * 10}.csv"))
+
+
+def _paths(folder: Path) -> list[Path]:
+    return [*(folder / name for name in _FILES), *row_files(folder)]
+
+
 def remove_reports(folder: Path) -> None:
-    for name in _FILES:
+    for path in _paths(folder):
         try:
-            (folder / name).unlink(missing_ok=True)
+            path.unlink(missing_ok=True)
         except OSError:  # a file can still be emptied where its folder is read-only
-            (folder / name).write_bytes(b"")
+            path.write_bytes(b"")
 
 
 @dataclass(frozen=True)
@@ -35,7 +44,7 @@ class EarlierReport:
 def withdraw_report(folder: Path) -> EarlierReport | None:
     """None if there is no report, if it is not ours, or if it cannot be touched."""
     with suppress(OSError, ValueError, KeyError, TypeError):
-        files = {folder / name: (folder / name).read_bytes() for name in _FILES if (folder / name).exists()}
+        files = {path: path.read_bytes() for path in _paths(folder) if path.exists()}
         fields = json.loads(files[folder / "report.json"])
         if "not_checked" in fields:
             remove_reports(folder)

@@ -66,6 +66,34 @@ class Axis:
         return f"{value:,.{max(-exponent, 0)}f}"
 
 
+@dataclass(frozen=True)
+class MarkedAxis(Axis):
+    """With ticks of its own."""
+
+    marks: Sequence[tuple[float, str]] = ()
+
+    @classmethod
+    def of_logarithms(cls, low: float, high: float) -> MarkedAxis:
+        """Its places are logarithms to the base 10, and its labels the numbers themselves."""
+        powers = range(math.floor(low), math.ceil(high) + 1)
+        rounds = [m * 10.0**power for power in powers for m in ((1, 2, 5) if high - low < 2.2 else (1,))]
+        marks = [(at, _short(each)) for each in rounds if low <= (at := math.log10(each)) <= high]
+        return cls(low, high, 1, marks[:: len(marks) // 8 + 1])
+
+    def ticks(self, room: float) -> list[tuple[float, str]]:
+        kept: list[tuple[float, str]] = []
+        for at, label in self.marks:
+            needed = (len(label) + len(kept[-1][1]) + 1) * _DIGIT_WIDTH / 2 if kept else 0
+            if not kept or (self.share(at) - self.share(kept[-1][0])) * room >= needed:
+                kept.append((at, label))
+        return kept
+
+
+def _short(value: float) -> str:
+    scale, suffix = next((pair for pair in [(1e9, "B"), (1e6, "M"), (1e3, "k")] if value >= pair[0]), (1, ""))
+    return f"{value / scale:g}{suffix}"
+
+
 class Plot:
     def __init__(self, x_label: str, x: Axis, y_label: str, y: Axis) -> None:
         self.x, self.y, self._description = x, y, f"{y_label} against {x_label}"
@@ -111,6 +139,13 @@ class Plot:
         self._parts += [
             tag("circle", kind=kind, cx=self._across(x), cy=self._down(y), r=radius) for x, y in points
         ]
+
+    def numbered(self, point: Sequence[float], number: int) -> None:
+        """Each number stands in another direction, so that points which meet can still be read."""
+        angle = (0.8, -0.2, -1.1, 1.7, -2.2)[(number - 1) % 5]
+        x, y = self._across(point[0]) + 12 * math.cos(angle), self._down(point[1]) + 12 * math.sin(angle)
+        self.marks([point], "ring")
+        self._parts.append(tag("text", number, kind="number", x=x, y=y + 3.5))
 
     def columns(self, start: float, width: float, heights: Sequence[float]) -> None:
         edges = [self._across(start + index * width) for index in range(len(heights) + 1)]

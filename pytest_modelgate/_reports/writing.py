@@ -1,4 +1,4 @@
-"""The three files of a report."""
+"""The files of a report."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from .markdown import render_markdown
 from .origin import Origin
 from .report import Report
 from .sections import sections_of
-from .stale import remove_reports
+from .stale import remove_reports, row_files
 
 FORMAT = 1
 _PRIVATE = ("detail", "recording", "place", "anchor", "warnings", "replacement")
@@ -29,6 +29,10 @@ def write_reports(report: Report, folder: Path) -> None:
     files = {name: text.encode(errors="backslashreplace") for name, text in texts.items()}
     folder.mkdir(parents=True, exist_ok=True)
     try:
+        for path in row_files(folder):
+            path.unlink(missing_ok=True)
+        for file in (file for section in sections for file in section.files.values()):
+            (folder / file.name).write_bytes(file.content)
         for name, content in files.items():
             write_whole(folder / name, content)
     except OSError:

@@ -1,5 +1,6 @@
 """Reports made straight from records, for what is slow or roundabout to bring about in a run."""
 
+import json
 from pathlib import Path
 
 from pytest_modelgate._reports.report import Report
@@ -28,3 +29,9 @@ def check(model, *gates, **fields):
 def report(*checks, not_checked=(), **fields):
     failed = [each["test"] for each in checks if not each["passed"]]
     return Report(Path("shop"), int(bool(failed)), list(checks), [], [], list(not_checked), failed, **fields)
+
+
+def of_run(run):
+    """Of the checks that this test has made, as they would reach the controller."""
+    checks = json.loads(json.dumps(run.recorder.checks), parse_constant=lambda _: None)
+    return report(*(check(each["model"]) | each for each in checks))

@@ -122,3 +122,104 @@ HUGE = (
         modelgate.check(f"shop-{shop:03}", truth, y_score=scores, cutoff=0.5, slices=hours)
     """,
 )
+
+KINDS = (
+    """
+    models:
+      assistant:
+        values: {size_mb: lower, latency_ms: lower, correct: higher, grade: higher}
+        gates:
+          correct: {min: 0.9, max_regression: 0}
+          slow: {metric: latency_ms, quantile: 0.95, max: 5000}
+          size_mb: 50
+      retrieval:
+        task: ranking
+        k: 10
+        gates:
+          ndcg: {max_regression: 0}
+          first_hit: {metric: hit_rate, k: 1, min: 0.1}
+      tags:
+        task: multilabel
+        cutoff: 0.5
+        gates: {f1: {max_regression: 0}}
+      fraud:
+        min_shared: 50%
+        cutoff: 0.5
+        gates:
+          auc: {max_regression: 0.1}
+          recall: {min: 0.1, cutoff: {fpr: 5%}}
+          alerts: {metric: precision, min: 0.1, cutoff: {top: 200}, by: shop}
+      seeds:
+        gates: {accuracy: {max_regression: 0, if_unsure: pass}, f1: 0.5}
+      churn:
+        gates:
+          accuracy: {max_regression: 0, search: [region, device]}
+          f1: 0.95
+          precision: {min: 0.99, waive: [{until: 2099-01-01, reason: A new market.}]}
+          recall:
+            min: 0.8
+            by: region
+            waive:
+              - {where: {region: west}, until: 2099-03-01, reason: Too little training data.}
+              - {where: {region: isles}, until: 2020-03-01, reason: New last winter.}
+    """,
+    """
+    import numpy as np
+    import pandas as pd
+    from pytest_modelgate import Predictions
+
+    def test_assistant(modelgate):
+        random = np.random.default_rng(0)
+        test = "tests/evals/test_support_answers.py::TestRefunds::test_answer_cites_the_policy"
+        ids = [f"{test}[<b>customer-asks-about-a-late-parcel-{row}]" for row in range(500)]
+
+        def answers(share, pace):
+            values = {"correct": random.random(500) < share, "latency_ms": random.lognormal(pace, 0.9, 500)}
+            values |= {"grade": 1 + random.binomial(4, share, 500), "size_mb": 41.2}
+            return Predictions(values=values, ids=ids)
+
+        modelgate.check("assistant", answers(0.8, 6.3), baseline=answers(0.9, 6))
+
+    def test_retrieval(modelgate):
+        random = np.random.default_rng(0)
+        truth = {f"how do I return parcel {query}": {0, 1, 2} for query in range(300)}
+
+        def ranked(gap):
+            scores = random.normal(size=(300, 40)) + gap * (np.arange(40) < 3)
+            return Predictions(truth, dict(zip(truth, np.argsort(-scores).tolist())))
+
+        modelgate.check("retrieval", ranked(1.5), baseline=ranked(1.8))
+
+    def test_tags(modelgate):
+        random = np.random.default_rng(0)
+        names = ["sport", "politics", "weather", "science_and_technology/artificial_intelligence", "art"]
+        truth = pd.DataFrame(random.random((800, 5)) < 0.2, columns=names)
+        noise = random.normal(size=(800, 5))
+        gaps = np.array([[3, 3.2, 1, 2, 3], [3] * 5])
+        new, old = (Predictions(truth, y_score=1 / (1 + np.exp(1.5 - truth * gap + noise))) for gap in gaps)
+        modelgate.check("tags", new, baseline=old)
+
+    def test_fraud(modelgate):
+        random, truth = np.random.default_rng(0), np.arange(3000) % 5 == 0
+
+        def scored(rows):
+            scores = 1 / (1 + np.exp(2 - 1.8 * truth[rows] + random.normal(size=len(rows))))
+            return Predictions(truth[rows], y_score=scores, ids=rows, slices={"shop": rows % 2})
+
+        modelgate.check("fraud", scored(np.arange(500, 3000)), baseline=scored(np.arange(2200)))
+
+    def test_seeds(modelgate):
+        random, truth = np.random.default_rng(0), np.arange(4000) % 2
+        wrong = (random.random(4000) < random.normal(0.1, 0.01) for _ in range(6))
+        new, *old = (Predictions(truth, truth ^ each, groups=np.arange(4000) // 40) for each in wrong)
+        modelgate.check("seeds", new, baseline=old)
+
+    def test_churn(modelgate):
+        random, truth = np.random.default_rng(0), np.arange(20_000) % 2
+        region = random.choice(["north", "south", "west", "isles"], 20_000, p=[0.4, 0.29, 0.3, 0.01])
+        slices = {"region": region, "device": random.choice(["phone", "tv"], 20_000)}
+        risk = np.select([region == "west", region == "isles"], [0.3, 0.5], 0.1)
+        new, old = (truth ^ (random.random(20_000) < each) for each in (risk, 0.1))
+        modelgate.check("churn", truth, new, slices=slices, baseline=(truth, old))
+    """,
+)

@@ -9,7 +9,7 @@ from pytest_modelgate._reports.report import Report
 from pytest_modelgate._reports.writing import write_reports
 from scripts.browser import CHROMIUM, chromium
 from tests.reports.records import check, gate, report
-from tests.reports.runs import EVERYTHING, HOSTILE, HUGE, MARKUP
+from tests.reports.runs import EVERYTHING, HOSTILE, HUGE, KINDS, MARKUP
 
 
 @pytest.fixture(scope="module")
@@ -307,3 +307,31 @@ def test_the_focus_is_drawn_inside_the_card_that_would_clip_it(visit):
         "(getComputedStyle(document.querySelector('summary:focus')))"
     )
     assert style == ["solid", 0]
+
+
+def test_findings_keep_their_order_and_waivers_and_hints_have_lines_of_their_own(visit, reported):
+    page = visit(KINDS, "#model-churn")
+    found = ".model[open] .item:has-text('a search proved bad')"
+    assert texts(page, f"{found} .name") == ["region=west", "region=isles"]  # though isles lost more
+    assert texts(page, ".model[open] .why") == [
+        "Its waiver ran out on 2020-03-01: New last winter.",
+        "Waived until 2099-03-01: Too little training data.",
+    ]
+    remarks = texts(page, ".model[open] .item.waived .remark")
+    assert [remark[:14] for remark in remarks] == ["It is worst in", "Waived until 2"]
+    summary = (reported(KINDS) / "modelgate-report" / "summary.md").read_text(encoding="utf-8")
+    assert summary.index("accuracy in region=west") < summary.index("accuracy in region=isles")
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+def test_the_figures_of_every_kind_of_model_fit_their_cards(width, visit):
+    page = visit(KINDS, width=width)
+    page.evaluate("document.querySelectorAll('.model').forEach((card) => (card.open = true))")
+    assert {
+        *("Distribution of latency_ms", "Where correct got worse", "ndcg against k", "accuracy by run"),
+        *("Where ndcg at k=10 got worse", "By class", "Calibration"),
+    } <= set(texts(page, "h4"))
+    assert texts(page, ".losses code")[1].startswith("…<b>customer")
+    spilling = "(boxes) => boxes.filter((box) => box.scrollWidth > box.clientWidth + 1).length"
+    assert page.locator("html, figure, figure .scroll").evaluate_all(spilling) == 0
+    assert len(page.content()) < 6 * 50_000

@@ -31,25 +31,15 @@ def page(tmp_path):
         ({"groups": None, "runs": None}, "take the rows as independent, and leave out retraining"),
         ({"groups": 50}, "take the 50 groups, not the rows, as independent, and leave out retraining"),
         ({"runs": 5}, "take the rows as independent, and include retraining, from 5 runs"),
+        ({"runs": 3, "old_runs": 5}, "from 3 runs and the baseline&#39;s 5."),
+        ({"runs": 1, "old_runs": 5}, "one run. Only the intervals of its changes include retraining"),
+        ({"task": "ranking"}, "take the queries as independent"),
         ({"groups": 1}, "one group"),
         ({"fold_count": 5}, "5 folds, each trained anew"),
     ],
 )
 def test_a_card_names_the_unit_of_its_noise(detail, said, page):
     assert said in page(gate(), detail=detail)
-
-
-@pytest.mark.parametrize("task", ["multilabel", "ranking", None])
-def test_a_task_with_no_charts_has_a_card(task, page):
-    changed = {"broken": {"count": 3, "ids": ["q7"]}, "fixed": {"count": 0, "ids": []}}
-    shown = page(gate(), detail={"task": task}, **changed)
-    assert all(part in shown for part in ["0.850 to 0.950", "worse than before", "q7"])
-
-
-def test_a_waiver_that_is_no_longer_needed_stands_by_its_gate(page):
-    spare = {"waiver": "The waiver is no longer needed."}
-    sliced = gate(slice={"language": "is"}, detail=spare | {"by": ["language"]})
-    assert page(gate(detail=spare), sliced).count(spare["waiver"]) == 2
 
 
 def test_a_stack_names_its_where_and_its_cutoff(page):

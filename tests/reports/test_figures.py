@@ -1,0 +1,188 @@
+"""What is drawn for each kind of model, against numbers worked out here."""
+
+import math
+import re
+import tracemalloc
+
+import dask
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn import calibration, metrics
+
+from pytest_modelgate import Predictions
+from pytest_modelgate._reports.sections import sections_of
+from pytest_modelgate._reports.worse_rows import loss_rows
+from pytest_modelgate._reports.writing import write_reports
+from tests.reports.records import of_run
+
+
+@pytest.fixture
+def drawn(judge, run):
+    """The detail of one check, which must also make a page."""
+
+    def of(*arguments, **keywords):
+        run.recorder.checks.clear()
+        judge(*arguments, **keywords)
+        write_reports(report := of_run(run), run.root / "report")
+        of.page, of.report = (run.root / "report" / "report.html").read_text(encoding="utf-8"), report
+        return report.checks[0]["detail"]
+
+    return of
+
+
+@pytest.fixture(params=["memory", "file", "batches", "dask"])
+def source(request, tmp_path):
+    def of(frame):
+        if request.param == "file":
+            frame.to_parquet(path := tmp_path / "rows.parquet", row_group_size=len(frame) // 3)
+            return path
+        if request.param == "batches":
+            return (frame[start : start + 7] for start in range(0, len(frame), 7))
+        if request.param == "memory":
+            return frame
+        with dask.config.set({"dataframe.convert-string": False}):
+            return dd.from_pandas(frame, 3)
+
+    return of
+
+
+def test_values_are_drawn_from_any_source(drawn, source):
+    frame = pd.DataFrame({"grade": [1, 2, 2, 5] * 10, "was": [2, 2, 5, 1] * 10, "ok": [0, 1] * 20})
+    data = source(frame.assign(name=[f"q{row}" for row in range(40)]))
+    old = Predictions(values={"grade": "was", "ok": "ok"}, ids="name", data=data)
+    new = Predictions(values={"grade": "grade", "ok": "ok"}, ids="name", data=data)
+    detail = drawn(
+        "grade: {max_regression: 1}", new, baseline=old, model="values: {ok: higher, grade: higher}"
+    )
+    assert list(detail["distributions"]) == ["grade"]
+    assert detail["distributions"]["grade"]["shares"] == [[0.25, 0.5, 0, 0, 0.25]] * 2
+    found = detail["losses"]["grade"]
+    assert (found["worse"], found["better"], detail["changed_by"]) == (20, 10, "grade")
+    assert found["rows"][:2] == [{"id": "q2", "old": 5, "new": 2}, {"id": "q6", "old": 5, "new": 2}]
+
+
+def test_a_skewed_value_beside_a_task_has_a_log_scale(drawn):
+    times, truth = np.random.default_rng(0).lognormal(6, 1, 9000), np.arange(9000) % 2
+    detail = drawn("accuracy: 0.5", truth, truth, values={"ms": times, "mb": 4.5})
+    assert list(detail["distributions"]) == ["ms"]
+    assert detail["distributions"]["ms"]["quantiles"][0][0] == pytest.approx(math.exp(6), rel=0.1)
+    assert all(words in drawn.page for words in ["ms, log scale", ">1k<", "A sample of 4,000 rows"])
+
+
+@pytest.mark.parametrize(
+    "numbers",
+    [
+        [0] * 999 + [7.5],
+        [1e-320, 2e-320],
+        [-1e300, 1e300],
+        [1e17, 1e17 + 16],
+        [1e-30, 1, 2, 1e30],
+        [-3, -1],
+        [2.5],
+    ],
+)
+def test_any_numbers_can_be_drawn(numbers, drawn):
+    new, old = Predictions(values={"v": numbers}), Predictions(values={"v": numbers[::-1]})
+    drawn("v: {max_regression: 1}", new, baseline=old, model="values: {v: lower}")
+    assert not re.search(r"\b(nan|inf)\b", drawn.page)
+
+
+def test_rankings_are_drawn_from_any_source(drawn, source):
+    ranked = {"new": [[1, 2, 3, 0], [0, 1, 2, 3]] * 10, "old": [[0, 1, 2, 3], [1, 0, 2, 3]] * 10}
+    data = source(pd.DataFrame({"truth": [0] * 20, **ranked}))
+    new, old = (Predictions("truth", name, data=data) for name in ranked)
+    detail = drawn("mrr: {k: 4, max_regression: 1}", new, baseline=old, model="task: ranking")
+    values = [[0.5, 0.5, 0.5, 0.625, 0.625], [0.5, 0.75, 0.75, 0.75, 0.75]]
+    assert detail["depths"] == {"mrr": {"k": [1, 2, 3, 4, 5], "gated": [4], "values": values}}
+    assert detail["losses"]["ndcg"]["rows"][1] == {"id": 2, "old": 1, "new": pytest.approx(1 / math.log2(5))}
+    assert "10 queries got worse, and 10 better" in drawn.page
+    rows = [(row.name, row.scope, row.is_gated) for row in sections_of(drawn.report)[0].metric_rows]
+    assert rows[0] == ("mrr", "at k=4", True)
+    assert ("mrr", "whole ranking", False) in rows
+
+
+def test_multilabel_classes_are_drawn_from_any_source(drawn, source):
+    random = np.random.default_rng(0)
+    truth = random.random((60, 3)) < 0.5
+    new, old = (truth ^ (random.random((60, 3)) < rates) for rates in ([0, 0.5, 0.2], 0.1))
+    data = source(pd.DataFrame(np.hstack([truth, new, old]), columns=[a + b for a in "tno" for b in "abc"]))
+    named = {side: {name: side + name for name in "abc"} for side in "tno"}
+    pair = [Predictions(named["t"], named[side], data=data) for side in "no"]
+    detail = drawn("f1: {max_regression: 1}", pair[0], baseline=pair[1], model="task: multilabel")
+    now, was = (metrics.f1_score(truth, each, average=None) for each in (new, old))
+    expected = [("abc"[at], truth[:, at].sum(), now[at], was[at]) for at in np.argsort(now - was)]
+    found = [(each["label"], each["rows"], each["f1"], each["old"]["f1"]) for each in detail["classes"]]
+    assert found == [pytest.approx(each) for each in expected]
+    assert "more wrong labels than before" in drawn.page
+
+
+def test_a_sparse_truth_is_never_made_dense(drawn):
+    rows, labels = 20_000, 10_000
+    truth = sparse.csr_matrix((np.ones(rows, bool), (np.arange(rows), np.arange(rows) % labels)))
+    new = sparse.csr_matrix(truth.multiply(np.arange(rows)[:, None] < 15_000))
+    tracemalloc.start()
+    detail = drawn("hamming_loss: 0.1", truth, new, baseline=(truth, truth), model="task: multilabel")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < rows * labels
+    assert detail["worse_rows"]["rows"] == 5000
+    assert detail["classes"][0]["label"] == "5000"
+    assert "20 of 10,000 classes" in drawn.page
+
+
+def test_each_cutoff_has_its_point_and_calibration_has_the_metrics_bins(drawn):
+    random = np.random.default_rng(0)
+    scores = np.append(random.random(997), [0.2, 0.4, 0.8])
+    truth = random.random(1000) < scores
+    gates = "recall: {min: 0.1, cutoff: 0.3, where: {half: 0}}, precision: {min: 0.1, cutoff: {top: 100}}"
+    slices = {"half": np.arange(1000) % 2}
+    detail = drawn(gates, truth, y_score=scores, slices=slices, model="cutoff: 0.5")
+    top = np.sort(scores)[-100]
+    cuts = {"cutoff 0.5": 0.5, "cutoff 0.3": 0.3, f"top 100, at {top:.3f}": top}
+    assert {name: (at["fpr"], at["recall"]) for name, at in detail["operating_points"].items()} == {
+        name: pytest.approx((np.mean(scores[~truth] >= cut), np.mean(scores[truth] >= cut)))
+        for name, cut in cuts.items()
+    }
+    observed, claimed = calibration.calibration_curve(truth, scores, n_bins=15)
+    assert detail["calibration"]["observed"] == pytest.approx(observed, abs=1e-4)
+    assert detail["calibration"]["claimed"] == pytest.approx(claimed, abs=1e-4)
+
+
+def test_one_run_is_drawn_beside_five(drawn):
+    truth = np.arange(100) % 2
+    new, *old = (Predictions(truth, truth ^ (np.arange(100) < wrong)) for wrong in (9, 1, 2, 3, 4, 5))
+    detail = drawn("accuracy: {max_regression: 1}", new, baseline=old)
+    assert detail["each_run"] == {"accuracy": [[0.91], pytest.approx([0.99, 0.98, 0.97, 0.96, 0.95])]}
+    assert all(words in drawn.page for words in ["1 run against 5", "accuracy by run", "has one run"])
+
+
+def test_one_old_column_beside_every_run_is_one_run(drawn, tmp_path):
+    data = pd.DataFrame({"seed": [1, 1, 2, 2], "y": [0, 1] * 2, "new": [0, 1, 1, 1], "old": [0, 0] * 2})
+    data.to_csv(path := tmp_path / "runs.csv")
+    new, old = (Predictions("y", name, runs="seed", data=path) for name in ("new", "old"))
+    detail = drawn("accuracy: {max_regression: 1}", new, baseline=old)
+    assert (detail["runs"], detail["old_runs"]) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    ("end", "more"), [(100, ""), (110, ". It has 10 new rows, which no baseline gate could judge")]
+)
+def test_a_test_set_that_moves_is_counted_and_drawn_on_the_shared_rows(end, more, drawn):
+    new, old = (Predictions(ids % 2, ids % 2, ids=ids) for ids in (np.arange(30, end), np.arange(100)))
+    detail = drawn("accuracy: {max_regression: 0}", new, baseline=old, model="min_shared: 50%")
+    assert drawn.report.baseline_notes == [f"m shares 70 rows with its baseline and lacks the other 30{more}"]
+    assert detail["matrix"]["counts"] == detail["matrix"]["old_counts"] == [[35, 0], [0, 35]]
+
+
+def test_long_ids_keep_what_tells_them_apart():
+    test = "tests/evals/test_answers.py::test_answer["
+    rows = [{"id": f"{test}{'x' * 900}-{case}]", "old": 5.0, "new": 2.0} for case in "ab"]
+    start, shown = loss_rows({"rows": rows})
+    assert start == test
+    assert [(name[-3:], len(name) < 210, *cells) for name, *cells in shown] == [
+        ("-a]", True, "5", "2"),
+        ("-b]", True, "5", "2"),
+    ]
