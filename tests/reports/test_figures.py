@@ -41,12 +41,10 @@ def source(request, tmp_path):
             return path
         if request.param == "batches":
             return (frame[start : start + 7] for start in range(0, len(frame), 7))
-        if request.param == "memory":
-            return frame
-        with dask.config.set({"dataframe.convert-string": False}):
-            return dd.from_pandas(frame, 3)
+        return frame if request.param == "memory" else dd.from_pandas(frame, 3)
 
-    return of
+    with dask.config.set({"dataframe.convert-string": False}):
+        yield of
 
 
 def test_values_are_drawn_from_any_source(drawn, source):
@@ -106,7 +104,7 @@ def test_rankings_are_drawn_from_any_source(drawn, source):
 
 def test_multilabel_classes_are_drawn_from_any_source(drawn, source):
     random = np.random.default_rng(0)
-    truth = random.random((60, 3)) < 0.5
+    truth = random.integers(2, size=(60, 3))
     new, old = (truth ^ (random.random((60, 3)) < rates) for rates in ([0, 0.5, 0.2], 0.1))
     data = source(pd.DataFrame(np.hstack([truth, new, old]), columns=[a + b for a in "tno" for b in "abc"]))
     named = {side: {name: side + name for name in "abc"} for side in "tno"}
