@@ -26,6 +26,7 @@ simulate: $(VENV)/.example
 	$(BIN)/python -m benchmarks.simulation
 	$(BIN)/python -m benchmarks.kinds
 	$(BIN)/python -m benchmarks.teams
+	$(BIN)/python -m benchmarks.suggestions
 
 screenshot: $(VENV)/.test
 	$(BIN)/python -m scripts.screenshot

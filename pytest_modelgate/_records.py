@@ -61,6 +61,34 @@ class ChangeRecord(TypedDict):
     message: str
 
 
+class SuggestedLimits(TypedDict):
+    value: float
+    rules: dict[str, float]  # "min", "max", both, or neither where no limit could be broken
+    has_noise: bool
+    has_direction: bool
+    note: str
+
+
+class SuggestedRegression(TypedDict):
+    metric: str
+    drop: float | None  # the smallest that it can be trusted to catch
+    has_noise: bool
+    is_worse: bool  # it would fail today
+    is_stored: bool
+
+
+class Suggestion(TypedDict):
+    """The gates that would suit one check."""
+
+    applies: Literal["all", "one metric", "none"]  # which of its model's YAML gates that check applies
+    settings: dict[str, Any]
+    guesses: dict[str, str]  # the reason for each setting that no one gave
+    limits: dict[str, SuggestedLimits]
+    regression: SuggestedRegression | str  # or why there is none
+    groups: int | None
+    runs: int
+
+
 class CheckRecord(OfTest):
     model: str | None
     case: str | None
@@ -74,6 +102,7 @@ class CheckRecord(OfTest):
     recording: Recording | None
     warnings: list[str]  # of input that is suspect, but may be meant
     replacement: ChangeRecord | None  # where the checkout's baseline is not the one that was compared with
+    suggestion: Suggestion | None
 
 
 class SelectionRecord(OfTest):

@@ -41,6 +41,7 @@ class Run:
     recorder: Recorder | None = None
     reference: Path | None = None  # another commit's baselines, which come before the checkout's own
     listed_rows: Counter[bool] = field(default_factory=Counter)  # as worse, by whether their check passed
+    is_suggesting: bool = False
 
     def folder_of(self, baseline: str) -> Path:
         """Where the baseline to compare with is read from."""

@@ -123,10 +123,12 @@ def configured_model(name: object) -> Model:
     run = current_run()
     if run is None:
         raise InputError(f"the gates of model {quoted(name)} are read only under pytest. Pass a threshold.")
+    if run.is_suggesting and not (run.config and str(name) in run.config.models):
+        return model_under(NAME.parse("model", name), {})
     if run.config is None:
         raise InputError(
             f"there is no modelgate.yaml in {run.root} to give the gates of model {quoted(name)}. "
-            "Create it, or name it with --modelgate-config."
+            "Create it with the help of pytest --modelgate-suggest, or name it with --modelgate-config."
         )
     model = run.config.model(name)
     _note_use(model.name)

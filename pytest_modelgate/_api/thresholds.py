@@ -13,6 +13,7 @@ from .._gates.results import Result
 from .._metrics.catalogue import find_metric
 from .._metrics.kinds import Metric
 from .._metrics.values import value_metric
+from .._run import current_run
 from .._spec.gates import build_gates, check_question, options_from
 from .._spec.model import Gate, Model, Question
 from .._spec.parsers import LIMIT
@@ -52,16 +53,19 @@ def _apply(
     amounts = {
         rule.name: LIMIT.parse("the limit", limit) for rule, limit in limits.items() if limit is not None
     }
+    only = None
     if amounts:
         gates = build_gates(name, metric, settings | amounts, model.options, model.task)
     else:
         gates = _configured_gates(metric, model, settings)
+        needed = {key: getattr(gate.question.options, key) for gate in gates[:1] for key in metric.needs}
+        only = Question(metric, options_from(needed | settings))
     test = predictions_for(metric, y_true, y_pred, keywords)
     train, baseline = (
         other_predictions(keywords.get(role), role, test, gates) for role in ("train", "baseline")
     )
     case = checked_name("case", keywords.get("case"))
-    return examine(model, gates, test, train=train, baseline=baseline, case=case).conclude()
+    return examine(model, gates, test, train=train, baseline=baseline, case=case, only=only).conclude()
 
 
 def _declaring(model: Model, name: str, limits: Mapping[Rule, Any], values: Any) -> Model:
@@ -76,6 +80,9 @@ def _configured_gates(metric: Metric, model: Model, settings: Mapping[str, Any])
     if model.name is None:
         raise InputError(f"there is no limit for {metric.name}. Pass one, or model= to use the YAML file's.")
     gates = [gate for gate in configured_model(model.name).gates if gate.question.metric == metric]
+    if not gates and (run := current_run()) and run.is_suggesting:
+        check_question(Question(metric, options_from(settings)), model.options)
+        return []
     if not gates:
         raise InputError(
             f"model {quoted(model.name)} has no gate on {metric.name} in {model.file}. "

@@ -23,6 +23,8 @@ _PARTITION_ROWS = 2**40  # more than any has, so that no two rows get one number
 
 
 class DaskFrame(Stream):
+    can_load = False
+
     def __init__(self, frame: Any, layout: Layout, side: Side) -> None:
         super().__init__(layout, side)
         self._frame = frame

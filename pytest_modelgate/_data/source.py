@@ -58,6 +58,7 @@ class Source(Input):
 
     is_repeatable = True  # whether its rows can be read twice
     is_streamed = False
+    can_load = True
 
     @abstractmethod
     def fold(self, job: Job[T]) -> T:

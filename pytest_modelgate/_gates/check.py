@@ -8,7 +8,7 @@ from typing import cast
 
 from .._errors import GateFailure
 from .._measures.measure import Estimate
-from .._records import ChangeRecord, CheckRecord, Detail, GateRecord, Recording
+from .._records import ChangeRecord, CheckRecord, Detail, GateRecord, Recording, Suggestion
 from .._run import current_recorder
 from .messages import failure_text
 from .results import GateResult, Result
@@ -22,6 +22,7 @@ class Check:
     warnings: Sequence[str] = ()
     recording: Recording | None = None
     replacement: ChangeRecord | None = None
+    suggestion: Suggestion | None = None
 
     def only(self, name: str) -> Check:
         gates = [gate for gate in self.result.gates if gate.name == name]
@@ -49,6 +50,7 @@ class Check:
             "recording": self.recording,
             "warnings": list(self.warnings),
             "replacement": self.replacement,
+            "suggestion": self.suggestion,
         }
 
 

@@ -13,7 +13,7 @@ from .._measures.evaluation import Evaluation
 from .._measures.measure import Measure
 from .._metrics.kinds import Metric
 from .._run import Run, current_recorder, current_run, is_reported
-from .._spec.model import Gate, Model
+from .._spec.model import Gate, Model, Question
 from .changed import changed_rows, changes_of
 from .check import Check
 from .detail import detail_of, want_detail
@@ -23,6 +23,7 @@ from .later import Later
 from .ratchet import recording, replacement
 from .results import GateResult, Metrics, Result
 from .shown import Shown, shown_questions
+from .suggest import Suggester
 from .waivers import needless
 
 
@@ -37,9 +38,15 @@ def examine(
     also: Iterable[Metric] = (),
     run: Run | None = None,
     is_returned: bool = True,
+    only: Question | None = None,
 ) -> Check:
-    """``gates`` may be fewer than the model has, or others. ``also`` are metrics to show though ungated."""
-    run, is_drawn = run or current_run(), is_reported() and bool(gates)
+    """``gates`` may be fewer than the model has, or others. ``also`` are metrics to show though ungated.
+
+    ``only`` is what a helper asks about, where it takes its gates from the YAML file.
+    """
+    run = run or current_run()
+    suggester = Suggester(gates, only) if run and run.is_suggesting and (gates or model.name) else None
+    is_drawn = is_reported() and bool(gates or suggester)
     stored = None
     if baseline is None and run and model.name and any(gate.rule.on_baseline for gate in gates):
         stored = StoredBaseline.of(run, model.name, case)
@@ -49,7 +56,7 @@ def examine(
     )
     asked = [*gates, *ratchet * bool(stored and run and (stored.may_change or run.reference))]
 
-    inputs = resolve(model, asked, test, baseline)
+    inputs = resolve(model, asked, test, baseline, [only] if only and not gates else ())
     if stored:
         inputs = replace(inputs, source=inputs.source.load("a stored baseline"))
     model, to_hand = inputs.model, _slices_to_hand(test, inputs, gates)
@@ -58,7 +65,7 @@ def examine(
         inputs.source, shown, gates, to_hand, is_recorded=is_drawn or bool(stored and stored.may_change)
     )
 
-    ask = partial(_ask, asked, shown, later, to_hand if is_drawn else None)
+    ask = partial(_ask, asked, shown, later, to_hand if is_drawn else None, suggester)
     evidence = replace(gather(inputs, stored, ask), to_hand=to_hand)
     if train is not None:
         evidence = replace(
@@ -91,6 +98,9 @@ def examine(
         warnings,
         recording(evidence, ratchet, result, shown),
         replacement(run, inputs, evidence, ratchet) if run and run.reference else None,
+        suggester.suggestion(evidence.own, evidence.both, has_baseline=baseline is not None)
+        if suggester
+        else None,
     )
 
 
@@ -103,10 +113,17 @@ def _slices_to_hand(test: Predictions, inputs: Inputs, gates: Sequence[Gate]) ->
 
 
 def _ask(
-    gates: Sequence[Gate], shown: Shown, later: Later, listed: Sequence[str] | None, evaluation: Evaluation
+    gates: Sequence[Gate],
+    shown: Shown,
+    later: Later,
+    listed: Sequence[str] | None,
+    suggester: Suggester | None,
+    evaluation: Evaluation,
 ) -> None:
     for gate in gates:
         evaluation.ask(gate.question.under(evaluation.setup.model.options))
+    if suggester:
+        suggester.ask(evaluation)
     shown.ask(evaluation, later.now)
     later.ask_in_time(evaluation)
     evaluation.want(filter(None, [changed_rows(evaluation.setup, listed)]))

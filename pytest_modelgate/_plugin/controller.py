@@ -52,6 +52,7 @@ class Controller:
         self._last_detail: object = None
         self._report: Report | None = None
         self._is_written = False
+        self._suggested: list[str] = []
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         key = report.nodeid, getattr(report, "worker_id", "")
@@ -133,7 +134,8 @@ class Controller:
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         was_used = any(attempt.records or attempt.is_marked for attempt in self._attempts.values())
-        if not (was_used or self._is_strict or self._run.config or self._strays or self._against):
+        is_asked = self._is_strict or self._against or self._run.is_suggesting
+        if not (was_used or is_asked or self._run.config or self._strays):
             return
         from .._reports.report import Report
         from .ratchet import grant_recordings
@@ -153,6 +155,10 @@ class Controller:
         report.warnings += self._warnings(checks)
         if self._against:
             self._against.list_changes(report)
+        if self._run.is_suggesting:
+            from .suggest import suggest
+
+            self._suggested = suggest(self._run, report, self._folder, session.config.invocation_params.dir)
         if not self._is_cut_short:
             grant_recordings(self._run, report, self._spoiled_models())
         elif self._run.update or self._run.accept:
@@ -222,6 +228,9 @@ class Controller:
         from .._reports.terminal import summary_lines
 
         page = shown_path(self._folder / "report.html", config.invocation_params.dir)
+        if self._suggested:
+            terminalreporter.section("suggested gates")
+            terminalreporter.write_line("\n".join(self._suggested))
         terminalreporter.section("modelgate")
         for line, colour in summary_lines(self._report, page if self._is_written else None):
             terminalreporter.write_line(line, **({colour: True} if colour else {}))

@@ -30,6 +30,7 @@ _SWITCHES = {
     "--modelgate-no-report": "write no reports",
     "--modelgate-strict": "fail the run if a gate in the YAML file was not checked, or no gate ran",
     "--modelgate-update": "record missing baselines, and predictions that pass and are no worse",
+    "--modelgate-suggest": "print gates that suit each model, and write them to suggested.yaml",
     "--modelgate-approved": "allow what --modelgate-against finds easier, and use your own baselines",
 }
 _REPEATABLE = {
@@ -74,6 +75,7 @@ def open_run(config: pytest.Config) -> Run:
         accept=accept,
         terminal=_terminal(config),
         is_reported=not config.getoption("modelgate_no_report"),
+        is_suggesting=config.getoption("modelgate_suggest"),
     )
 
 
@@ -147,7 +149,9 @@ def _load(config: pytest.Config, root: Path) -> Config | None:
         return None
     from .._spec.config import load_config
 
-    return load_config(paths[0], shown_path(paths[0], root))
+    return load_config(
+        paths[0], shown_path(paths[0], root), needs_gates=not config.getoption("modelgate_suggest")
+    )
 
 
 def _check_arguments(config: pytest.Config, gates: Config | None) -> None:

@@ -63,7 +63,7 @@ class YamlModel(pytest.Collector):
         lines: dict[str, int] = {}
         for gate in self.model.gates:
             lines.setdefault(gate.name, gate.line or 1)
-        for name, line in lines.items():
+        for name, line in (lines or {"suggest": 1}).items():  # only --modelgate-suggest allows no gates
             yield YamlGate.from_parent(self, name=name, line=line)
 
     @cached_property

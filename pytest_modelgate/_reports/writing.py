@@ -16,7 +16,7 @@ from .sections import sections_of
 from .stale import remove_reports, row_files
 
 FORMAT = 1
-_PRIVATE = ("detail", "recording", "place", "anchor", "warnings", "replacement")
+_PRIVATE = ("detail", "recording", "place", "anchor", "warnings", "replacement", "suggestion")
 
 
 def write_reports(report: Report, folder: Path) -> None:

@@ -34,19 +34,21 @@ _FREE_NAMES = (
 )
 
 
-def load_config(path: Path, shown: str) -> Config:
-    return Config(path, shown, _Reader(path.parent, shown).models(read_tree(path, shown)))
+def load_config(path: Path, shown: str, *, needs_gates: bool = True) -> Config:
+    return Config(path, shown, _Reader(path.parent, shown, needs_gates).models(read_tree(path, shown)))
 
 
 class _Reader:
-    def __init__(self, folder: Path, shown: str) -> None:
-        self._folder, self._shown = folder, shown
+    def __init__(self, folder: Path, shown: str, needs_gates: bool) -> None:
+        self._folder, self._shown, self._needs_gates = folder, shown, needs_gates
 
     def models(self, root: Node) -> dict[str, Model]:
-        top = self._mapping(root, "the file", ["models"], "Start it with 'models:'.")
+        top = self._outline(root, "the file", ["models"], "Start it with 'models:'.")
         models: dict[str, Model] = {}
         folded: dict[str, str] = {}
-        for name, node in self._mapping(top["models"], "models", None, "Add a model by its name.").items():
+        for name, node in self._outline(
+            top.get("models"), "models", None, "Add a model by its name."
+        ).items():
             with self._blame(node):
                 NAME.parse("a model's name", name)
                 if folded.setdefault(name.casefold(), name) != name:
@@ -58,9 +60,9 @@ class _Reader:
         return models
 
     def _model(self, name: str, node: Node) -> Model:
-        remedy = "Add 'gates:' with a limit such as 'accuracy: 0.9'."
-        keys = self._mapping(node, f"model {quoted(name)}", [*MODEL, "gates", "data"], remedy)
-        if "gates" not in keys:
+        remedy = "Add 'gates:' with a limit such as 'accuracy: 0.9', or run pytest --modelgate-suggest."
+        keys = self._outline(node, f"model {quoted(name)}", [*MODEL, "gates", "data"], remedy)
+        if "gates" not in keys and self._needs_gates:
             raise self._error(node, f"model {quoted(name)} has no gates. {remedy}")
         settings = self._settings(keys, MODEL)
         model = Model(
@@ -73,7 +75,9 @@ class _Reader:
             settings=settings,
         ).having(settings)
         gates = []
-        for key, entry in self._mapping(keys["gates"], "gates", None, "Add one, as 'accuracy: 0.9'.").items():
+        for key, entry in self._outline(
+            keys.get("gates"), "gates", None, "Add one, as 'accuracy: 0.9'."
+        ).items():
             for item in entry.value if entry.value and isinstance(entry.value, list) else [entry]:
                 gates += self._gates(key, item, entry, model)
         return replace(model, gates=tuple(gates))
@@ -150,6 +154,12 @@ class _Reader:
             if not any(map(is_hidden, file.relative_to(match).parts))
         )
         return set(map(os.path.realpath, (*matches, *inside)))
+
+    def _outline(
+        self, node: Node | None, what: str, valid: Collection[str] | None, remedy: str
+    ) -> dict[str, Node]:
+        """A mapping on the way to the gates, which may be empty while those are still to be suggested."""
+        return self._mapping(node, what, valid, remedy) if node and (node.value or self._needs_gates) else {}
 
     def _mapping(self, node: Node, what: str, valid: Collection[str] | None, remedy: str) -> dict[str, Node]:
         if not node.value:

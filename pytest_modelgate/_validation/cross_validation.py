@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import Any
 
 from .._api.arguments import checked_name, configured_model
@@ -11,12 +12,13 @@ from .._gates.check import Check
 from .._gates.judge import Circumstances, verdicts
 from .._gates.results import Metrics, Result
 from .._gates.shown import Shown, estimates, shown_questions
+from .._gates.suggest import Suggester
 from .._gates.waivers import needless, waived
 from .._measures.evaluation import Evaluation
 from .._measures.measure import Measure, Problem
 from .._progress import progress
 from .._records import Detail
-from .._run import is_reported
+from .._run import current_run, is_reported
 from .._spec.model import Gate, Model
 from .fitting import Dataset, blamed, check_estimator
 from .folds import Folds, fit_folds, plan_folds
@@ -81,7 +83,13 @@ def cross_validate(
         *(f"{found.file}:{gate.line}: {gate.doubt}" for gate in found.gates if gate.doubt),
         *needless(judged, found),
     ]
-    return Check(result, shown.metrics, _detail(fitted, shown) if is_reported() else {}, warnings).conclude()
+    suggestion = None
+    if (run := current_run()) and run.is_suggesting:  # which asks for nothing but what is shown
+        suggestion = Suggester(()).suggestion(
+            fitted.test, over_folds=lambda test: replace(fitted, test=test).measure
+        )
+    detail = _detail(fitted, shown) if is_reported() else {}
+    return Check(result, shown.metrics, detail, warnings, suggestion=suggestion).conclude()
 
 
 def _measure(fitted: Folds, model: Model, gate: Gate) -> Measure | Problem:

@@ -1,0 +1,229 @@
+"""The numbers behind ``--modelgate-suggest``: limits that a model clears beyond noise."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
+from typing import Any
+
+import numpy as np
+
+from .._errors import PosLabelError
+from .._measures.combined import OverRuns
+from .._measures.evaluation import Evaluation
+from .._measures.measure import REFERENCE, Measure
+from .._measures.setup import Setup
+from .._metrics.catalogue import find_metric
+from .._metrics.options import Options, Target
+from .._metrics.values import value_metric
+from .._records import SuggestedLimits, SuggestedRegression, Suggestion
+from .._spec.model import Gate, Question
+from .._stats.intervals import t_score, z_score
+from .shown import Answer, Shown
+
+# The first few that the input can answer are suggested, and the very first gets the regression gate.
+_SUITED: dict[str | None, tuple[str, ...]] = {
+    "two classes": ("f1", "precision", "recall", "roc_auc", "accuracy", "average_precision", "brier"),
+    "classification": ("accuracy", "f1", "top_k_accuracy", "roc_auc"),
+    "multilabel": ("f1", "hamming_loss", "roc_auc", "average_precision"),
+    "regression": ("pinball", "mae", "rmse"),
+    "ranking": ("ndcg", "mrr", "recall_at_k", "map"),
+    None: (),
+}
+_MOST_METRICS = 4
+# Of the 5% of runs in which an equally good model may fail, the regression gate takes 2.5% or a little more.
+_FALSE_ALARMS = 0.01
+_POWER = 0.8
+_ROOM = 0.1  # where there is no noise to go by
+
+
+class Suggester:
+    """``only`` is the question of a helper that applies one metric's gates from the YAML file."""
+
+    def __init__(self, gates: Sequence[Gate], only: Question | None = None) -> None:
+        self._only, self._has_own_limit = only, any(gate.line is None for gate in gates)
+
+    def _questions(self, setup: Setup, *kinds: str | None) -> dict[str, Question]:
+        model = setup.model
+        if self._only:
+            return {self._only.metric.name: self._only.under(model.options)}
+        metrics = [find_metric(name) for kind in kinds for name in _SUITED[kind]]
+        metrics += [
+            model.values.get(name) or value_metric(name, None) for name in setup.source.sides[0].values
+        ]
+        return {
+            metric.name: Question(metric).under(model.options)
+            for metric in metrics
+            if set(metric.needs) <= model.options.given().keys() and not metric.needs_rows
+        }
+
+    def ask(self, evaluation: Evaluation) -> None:
+        """Before the pass, which is what shows how many classes there are."""
+        setup = evaluation.setup
+        kinds = [setup.task, *["two classes"] * (setup.task == "classification")]
+        for question in self._questions(setup, *kinds).values():
+            with suppress(PosLabelError):
+                evaluation.ask(question, is_needed=bool(self._only) or not setup.can_decide(Options()))
+
+    def _measures(self, evaluation: Evaluation, answer: Answer) -> dict[str, Measure]:
+        task = evaluation.setup.task
+        kind = "two classes" if task == "classification" and len(evaluation.classes) == 2 else task
+        shown = Shown(self._questions(evaluation.setup, kind))
+        found = {name: shown.answered(answer, name) for name in shown.questions}
+        defined = {name: each for name, each in found.items() if each and not np.isnan(each.values()[0])}
+        too_many = [name for name, each in defined.items() if each.metric.uses != "values"][_MOST_METRICS:]
+        return {name: each for name, each in defined.items() if name not in too_many}
+
+    def _with_positive(self, evaluation: Evaluation, label: Any) -> Evaluation:
+        model = replace(
+            evaluation.setup.model, options=replace(evaluation.setup.model.options, pos_label=label)
+        )
+        again = Evaluation(Setup(evaluation.source, model, evaluation.setup.task), has_same_runs=False)
+        self.ask(again)
+        again.update()
+        return again
+
+    def _guess_positive(self, own: Evaluation) -> tuple[Any, str] | None:
+        """For two classes of which no one has said which is positive: one of them, and why."""
+        if own.setup.task != "classification" or len(own.classes) != 2 or own.classes.positive is not None:
+            return None
+        if not own.source.is_repeatable:
+            return None
+        first, second = own.classes.labels
+        if own.source.sides[0].score_width == 1:
+            tried, question = (
+                self._with_positive(own, first),
+                Question(find_metric("roc_auc"), Options(first)),
+            )
+            tried.ask(question)
+            tried.update()
+            auc = tried.by_run(question)
+            is_first = isinstance(auc, Measure) and auc.values().mean() > 0.5
+            return first if is_first else second, "the class with the higher scores"
+        own.ask(recall := Question(find_metric("recall"), per_class=True))
+        own.update()
+        if not isinstance(found := own.by_run(recall), Measure):
+            return None
+        return own.classes.labels[found.support.reshape(-1, 2).sum(axis=0).argmin()], "the rarer class"
+
+    def suggestion(
+        self,
+        own: Evaluation,
+        both: Evaluation | None = None,
+        *,
+        has_baseline: bool = False,
+        over_folds: Callable[[Evaluation], Answer] | None = None,
+    ) -> Suggestion:
+        """``has_baseline`` says that the check brings its own, and needs no stored one."""
+        guesses = {}
+        if guess := self._guess_positive(own):
+            own, both = self._with_positive(own, guess[0]), both and self._with_positive(both, guess[0])
+            guesses["pos_label"] = guess[1]
+        measures = self._measures(own, over_folds(own) if over_folds else own.measure)
+        sides = sum(1 if each.metric.has_direction else 2 for each in measures.values())
+        regression: SuggestedRegression | str
+        if over_folds:
+            regression = "cross-validation takes none"
+        elif not (has_baseline or own.source.can_load):
+            regression = "a Dask frame takes no stored baseline"
+        else:
+            compared = self._measures(both, both.measure) if both else {}
+            regression = _regression(measures, compared, own.setup.options.level, has_baseline)
+        return {
+            "applies": "none" if self._has_own_limit else "one metric" if self._only else "all",
+            "settings": _settings(own.setup, self._only),
+            "guesses": guesses,
+            "limits": {name: _limits(each, 1 - 2 * _FALSE_ALARMS / sides) for name, each in measures.items()},
+            "regression": regression,
+            "groups": None if over_folds else own.groups,
+            "runs": 1 if over_folds else len(own.runs),
+        }
+
+
+def _settings(setup: Setup, only: Question | None) -> dict[str, Any]:
+    model = setup.model
+    needed = (
+        {key: getattr(only.under(model.options).options, key) for key in only.metric.needs} if only else {}
+    )
+    settings = {"task": setup.task, "logits": model.logits, "ignore_label": model.ignore_label}
+    return {
+        key: {value.of: value.amount} if isinstance(value, Target) else value
+        for key, value in (settings | model.options.given() | needed).items()
+        if value is not None
+    }
+
+
+def _reach(measure: Measure, confidence: float) -> tuple[float, float]:
+    """How far below and above today's value another sample's may lie. Both have noise, so it counts twice."""
+    (value,), ends = measure.gated(confidence)
+    squares = 2 * np.square(ends[:, 0] - value)
+    if isinstance(measure, OverRuns) and len(runs := measure.runs()) > 1:
+        # The other may be one training, which strays further than a mean of them.
+        squares += np.square(t_score(confidence, len(runs) - 1)) * np.var(runs)
+    below, above = np.sqrt(squares).tolist()
+    return below, above
+
+
+def _rounded(number: float, reach: float, rounding: str) -> float:
+    """To the digits that matter beside ``reach``."""
+    if not reach:
+        return number
+    step = Decimal(10) ** math.floor(math.log10(reach / 3))
+    return float((Decimal(number) / step).to_integral_value(rounding) * step) + 0.0
+
+
+def _limits(measure: Measure, confidence: float) -> SuggestedLimits:
+    metric, value, (below, above) = (
+        measure.metric,
+        float(measure.gated_values()[0]),
+        _reach(measure, confidence),
+    )
+    if not (has_noise := 0 < below + above < math.inf):
+        below = above = _ROOM * abs(value)
+    low, high = measure.bounds
+    floor = max(low, _rounded(value - below, below, ROUND_FLOOR))
+    ceiling = min(high, _rounded(value + above, above, ROUND_CEILING))
+    limits = {"min": floor, "max": ceiling}
+    if metric.has_direction:  # a limit that nothing can break is left out
+        rule, worst = ("min", low) if metric.greater_is_better else ("max", high)
+        limits = {rule: limits[rule]} if limits[rule] != worst else {}
+    return {
+        "value": value,
+        "rules": limits,
+        "has_noise": has_noise,
+        "has_direction": metric.has_direction,
+        "note": measure.note(0),
+    }
+
+
+def _regression(
+    measures: dict[str, Measure], compared: dict[str, Measure], confidence: float, has_baseline: bool
+) -> SuggestedRegression | str:
+    """The gate, or why there is none."""
+    names = [name for name, each in measures.items() if each.metric.has_direction]
+    paired = [
+        name for name in names if name in compared and not np.isnan(compared[name].values(REFERENCE)[0])
+    ]
+    if not (usable := paired if has_baseline else names):
+        return "the baseline gives none of these metrics" if names else "no metric has a direction"
+    name = min(usable, key=lambda name: bool(np.isnan(measures[name].interval(confidence)).any()))
+    measure = measures[name]
+    is_rising, value = measure.metric.greater_is_better, float(measure.gated_values()[0])
+    # If two models' mistakes are unrelated, their difference has the noise of two samples.
+    drop = _reach(measure, confidence)[not is_rising] * (1 + z_score(2 * _POWER - 1) / z_score(confidence))
+    is_worse = False
+    if name in paired:
+        (change,), ends = compared[name].change(confidence)
+        kindest = np.nan_to_num(ends[int(is_rising), 0], nan=change)
+        is_worse = bool(kindest < 0 if is_rising else kindest > 0)
+    can_show = 0 < drop < abs(measure.bounds[not is_rising] - value)
+    return {
+        "metric": name,
+        "drop": _rounded(drop, drop / 3, ROUND_CEILING) if can_show else None,
+        "has_noise": drop > 0,
+        "is_worse": is_worse,
+        "is_stored": not has_baseline,
+    }

@@ -1,0 +1,224 @@
+"""``suggested.yaml``, from the suggestions in the checks' records."""
+
+from __future__ import annotations
+
+import re
+import sys
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import yaml
+
+from .._records import CheckRecord, SuggestedLimits, SuggestedRegression, Suggestion
+from .._spec.labels import Typed
+from .._spec.parsers import Null
+from .._text import counted, number, one_line
+
+_HEAD = (
+    "Each model clears its limits beyond noise: on as many fresh rows, it would pass all of its gates in 95% "
+    "of runs or more. They hold it to what it does today, which may be less than you need."
+)
+_WIDTH = 100
+
+
+class SuggestedFile:
+    """``written`` has the models of the user's YAML file, as they were typed."""
+
+    def __init__(self, checks: Sequence[CheckRecord], written: Mapping[str, Any]) -> None:
+        self._written = written
+        names = {name.casefold(): name for name in written}
+        found: dict[str, list[CheckRecord]] = {}
+        # A check that was meant to break, as under pytest.raises, is not of the model.
+        for check in sorted(checks, key=lambda check: check["model"] is None):
+            if check["suggestion"] and (check["passed"] or check["test_outcome"] == "failed"):
+                name = check["model"] or _free_name(check["test"], names)
+                found.setdefault(names.setdefault(name.casefold(), name), []).append(check)
+        self._models = [_Model(name, each, written.get(name) or {}) for name, each in found.items()]
+        self.names = [model.name for model in self._models if model.gated]
+        self.needs_baselines = any(
+            not isinstance(model.regression, str) and model.regression["is_stored"] for model in self._models
+        )
+
+    def text(self) -> str:
+        lines = [*_comment(_HEAD, 0), "models:", *(line for model in self._models for line in model.lines())]
+        for name, model in self._written.items():
+            if name not in self.names and model and model.get("gates"):
+                lines += [*_comment("Nothing is suggested for this model, so it is as it was.", 1)]
+                lines += _block(name, model, 1)
+        return "\n".join(lines) + "\n"
+
+
+def _free_name(test: str, taken: Mapping[str, str]) -> str:
+    """For a helper that names no model, after its test."""
+    words = re.findall(r"[^\W_]+", test.partition("::")[2].rpartition("::")[2].removeprefix("test"))
+    stem = "_".join(words)[:60] or "model"
+    names = (stem + f"_{count}" * (count > 1) for count in range(1, len(taken) + 2))
+    return next(name for name in names if name.casefold() not in taken)
+
+
+class _Model:
+    """Its gates must suit every check that will apply them."""
+
+    def __init__(self, name: str, checks: Sequence[CheckRecord], written: Mapping[str, Any]) -> None:
+        self.name, self._written = name, written
+        pairs = [(check, check["suggestion"]) for check in checks if check["suggestion"]]
+        self._pairs = [pair for pair in pairs if pair[1]["applies"] != "none"] or pairs
+        self._each = [suggestion for _, suggestion in self._pairs]
+        whole = [each["limits"] for each in self._each if each["applies"] == "all"]
+        alone = [name for each in self._each if each["applies"] == "one metric" for name in each["limits"]]
+        self._limits = {
+            name: _loosest([each["limits"][name] for each in self._each if name in each["limits"]])
+            for suggestion in self._each
+            for name in suggestion["limits"]
+            if name in alone or all(name in limits for limits in whole)
+        }
+        self.regression = self._regression()
+        compared = None if isinstance(self.regression, str) else self.regression["metric"]
+        self.gated = [name for name, limits in self._limits.items() if limits["rules"] or name == compared]
+
+    def _regression(self) -> SuggestedRegression | str:
+        first = self._each[0]["regression"]
+        if isinstance(first, str):
+            return first
+        gates, name = [], first["metric"]
+        values: dict[str | None, float] = {}
+        for check, each in self._pairs:
+            if each["applies"] != "all" and name not in each["limits"]:
+                continue
+            if isinstance(gate := each["regression"], str):
+                return gate
+            if gate["metric"] != name:
+                return "its checks do not give the same metrics"
+            value = each["limits"][name]["value"]
+            if gate["is_stored"] and values.setdefault(check["case"], value) != value:
+                return "its checks are of different predictions. Give each a case= of its own"
+            gates.append(gate)
+        is_worse, is_stored = (
+            any(gate["is_worse"] for gate in gates),
+            any(gate["is_stored"] for gate in gates),
+        )
+        return {**first, "is_worse": is_worse, "is_stored": is_stored}
+
+    def lines(self) -> Iterator[str]:
+        if not self.gated:
+            yield from _comment(f"{self.name} has too few rows for any gate.", 1)
+            return
+        yield f"  {_flow(self.name)}:"
+        if self._each[0]["applies"] == "none":
+            yield from _comment(
+                f"{self._pairs[0][0]['test']} passes its own limit to a helper. "
+                f'To apply these gates, call modelgate.check("{self.name}", ...).',
+                2,
+            )
+        yield from self._settings()
+        if self._written.get("gates"):
+            yield from _comment("The gates that you have are not repeated here. Keep those that you need.", 2)
+        yield "    gates:"
+        for name in self._limits:
+            yield from self._gate(name)
+        if isinstance(self.regression, str):
+            yield from _comment(f"There is no regression gate, as {self.regression}.", 3)
+
+    def _settings(self) -> Iterator[str]:
+        settings = {key: value for key, value in self._written.items() if key != "gates"}
+        # Where a helper's own options differ from these, they win.
+        for each in sorted(self._each, key=lambda each: each["applies"] != "all"):
+            for key, value in each["settings"].items():
+                is_shared = all(other["settings"].get(key) == value for other in self._each)
+                if is_shared or key in ("beta", "n_features", "k", "quantile") or key in each["guesses"]:
+                    settings.setdefault(key, value)
+        if undirected := [name for name in self.gated if not self._limits[name]["has_direction"]]:
+            settings["values"] = settings.get("values", {}) | dict.fromkeys(undirected, "higher")
+        guesses = {key: why for each in self._each for key, why in each["guesses"].items()}
+        for key, value in settings.items():
+            if key == "values" and undirected:
+                yield from _comment(
+                    f"Nothing says which way is better for {', '.join(undirected)}, so the limits stand on "
+                    "both sides. Correct 'higher' to 'lower' where that is so, and suggest again.",
+                    2,
+                )
+            for line in _block(key, value, 2):
+                yield line + (f"  # a guess: {guesses[key]}" if key in guesses else "")
+
+    def _gate(self, name: str) -> Iterator[str]:
+        limits, regression = self._limits[name], self.regression
+        today = f"{number(limits['value'])} today" + ("" if len(self._each) == 1 else ", at its worst")
+        if not limits["has_noise"]:
+            today += ". With no noise to go by, this leaves 10% of room"
+        yield from _comment(f"{name}: {limits['note']}", 3) if limits["note"] else ()
+        if not limits["rules"]:
+            yield from _comment(f"{name} is {number(limits['value'])}, and too noisy here for a limit.", 3)
+        # Under the model's `fail`, noise would count twice.
+        is_wary = any(each["settings"].get("if_unsure") == "fail" for each in self._each)
+        rules = f"{_flow(limits['rules'] | ({'if_unsure': 'estimate'} if is_wary else {}))}  # {today}"
+        if isinstance(regression, str) or regression["metric"] != name:
+            yield from [f"      {_flow(name)}: {rules}"] * bool(limits["rules"])
+            return
+        yield f"      {_flow(name)}:"
+        yield from [f"        - {rules}"] * bool(limits["rules"])
+        check, suggestion = self._pairs[0]
+        yield from _comment(_promise(regression, check["rows"] or 0, suggestion), 4)
+        gate = {"max_regression": 0, "if_unsure": "pass"}
+        if regression["is_worse"]:
+            yield from _comment("Today's model is proven worse than its baseline, so this only warns.", 4)
+        yield f"        - {_flow(gate | ({'severity': 'warn'} if regression['is_worse'] else {}))}"
+
+
+def _loosest(each: Sequence[SuggestedLimits]) -> SuggestedLimits:
+    rules = {
+        rule: (min if rule == "min" else max)(limits["rules"][rule] for limits in each)
+        for rule in each[0]["rules"]
+        if all(rule in limits["rules"] for limits in each)
+    }
+    worst = (max if list(rules) == ["max"] else min)(each, key=lambda limits: limits["value"])
+    return {**worst, "rules": rules}
+
+
+def _promise(gate: SuggestedRegression, rows: int, suggestion: Suggestion) -> str:
+    groups, runs = suggestion["groups"], suggestion["runs"]
+    if not gate["has_noise"]:
+        return "With no noise to go by, this fails on any loss against the baseline."
+    size = counted(rows, "row") + (f" in {counted(groups, 'group')}" if groups else "")
+    if gate["drop"] is None:
+        return f"With {size}, this can hardly prove any loss against the baseline. Add rows."
+    more = counted(4 * rows, "row") + (f" in {counted(4 * groups, 'group')}" if groups else "")
+    against, more_runs = "", ""
+    if runs > 1:
+        against, more_runs = f" and one run against {runs:,}", f", and 4 runs against {4 * runs:,}"
+    return (
+        f"With {size}{against}, this catches a model that is {_flow(gate['drop'])} worse in about "
+        f"4 runs of 5. Half of that takes about {more}{more_runs}. Both assume that its mistakes are "
+        "unrelated to today's. If it mostly repeats them, a smaller loss shows."
+    )
+
+
+def _comment(text: str, depth: int) -> list[str]:
+    start = "  " * depth + "# "
+    return textwrap.wrap(one_line(text), _WIDTH, initial_indent=start, subsequent_indent=start)
+
+
+def _block(key: str, value: Any, depth: int) -> Iterator[str]:
+    start = f"{'  ' * depth}{_flow(key)}:"
+    if isinstance(value, dict) and (depth == 1 or key in ("data", "gates")):
+        yield start
+        yield from (line for inner, each in value.items() for line in _block(inner, each, depth + 1))
+    else:
+        yield f"{start} {_flow(value)}"
+
+
+def _flow(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_flow(key)}: {_flow(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_flow, value))}]"
+    if not isinstance(value, str):
+        return format(value, ".15g") if isinstance(value, float) else str(value).lower()
+    if isinstance(value, Null) or (
+        isinstance(value, Typed) and re.fullmatch(r"true|false|-?(0|[1-9][0-9]*)(\.[0-9]+)?%?", value)
+    ):
+        return value
+    if re.fullmatch(r"[A-Za-z][\w./-]*", value) and yaml.safe_load(value) == value:
+        return value
+    text = yaml.safe_dump(str(value), default_style='"', allow_unicode=value.isprintable(), width=sys.maxsize)
+    return text.strip().replace("##[", r"##\x5B")  # which CI runners would obey in the log

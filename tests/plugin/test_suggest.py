@@ -1,0 +1,198 @@
+"""A suggested file is copied as a user would, and must then pass, and stop a worse model."""
+
+import shutil
+
+import dask.dataframe  # noqa: F401 (an inner run that imported it would break those after it)
+import pytest
+import yaml
+
+from benchmarks.suggestions import shares
+
+HEAD = """
+import os
+import numpy as np, pandas as pd, pytest
+from pytest_modelgate import *
+from sklearn.linear_model import LogisticRegression
+
+random = np.random.default_rng(0)
+y, many, noise = random.integers(2, size=600), random.integers(4, size=600), random.normal(size=(600, 4))
+noise *= float(os.environ.get("NOISE", 1))
+odds, wide = 3 * y - 1.5 + noise[:, 0], 3 * np.eye(4)[many] + noise
+p, s = (odds > 0).astype(int), 1 / (1 + np.exp(-odds))
+words = np.array(["no", "yes: #1"])
+"""
+BINARY = ["f1", "precision", "recall"]
+KINDS = {
+    "labels": ("check('m', y, p)", [*BINARY, "accuracy"], {"task": "classification"}),
+    "scores": ("check('m', y, y_score=s)", ["roc_auc", "average_precision", "brier"], {}),
+    "text": ("check('m', words[y[y + many > 0]], words[p[y + many > 0]])", None, {"pos_label": "no"}),
+    "text scores": (
+        "check('m', words[y], words[p], y_score=s)",
+        [*BINARY, "roc_auc"],
+        {"pos_label": "yes: #1"},
+    ),
+    "logits": (
+        "check('m', many, y_score=wide, logits=True)",
+        ["accuracy", "f1", "roc_auc"],
+        {"logits": True},
+    ),
+    "regression": ("check('m', many + 0.5, many + noise[:, 0])", ["mae", "rmse"], {"task": "regression"}),
+    "multilabel": (
+        "check('m', np.c_[y, many == 0], np.c_[p, wide[:, 0] > 1.5])",
+        ["f1", "hamming_loss"],
+        {"task": "multilabel"},
+    ),
+    "ranking": (
+        "check('m', [{item} for item in many.tolist()], np.argsort(-wide))",
+        ["ndcg", "mrr", "map"],
+        {"task": "ranking"},
+    ),
+    "values": (
+        "check('m', values={'wrong': y != p, 'size': 41.2})",
+        ["wrong", "size"],
+        {"values": {"wrong": "higher", "size": "higher"}},
+    ),
+    "record": (
+        "record('m', 1, 1); [modelgate.record('m', *row, id=at) for at, row in enumerate(zip(y, p))]",
+        [*BINARY, "accuracy"],
+        {},
+    ),
+    "groups": ("check('m', y, p, groups=np.arange(600) // 10)", None, {}),
+    "runs": ("check('m', [Predictions(y, odds + noise[:, at] / 9 > 0) for at in (1, 2, 3)])", None, {}),
+    "batches": ("check('m', 'y', y_score='s', data=iter([{'y': y, 's': s}]))", None, {}),
+    "helper": ("assert_metric('fbeta', y, p, beta=2, model='m')", ["fbeta"], {"beta": 2}),
+    "folds": (
+        "cross_validate('m', LogisticRegression(), odds[:, None], words[y])",
+        [*BINARY, "roc_auc"],
+        {"task": "classification"},
+    ),
+}
+
+
+def suggest(project, *calls, status=1, flags=()):
+    tests = (f"def test_{'abc'[at]}(modelgate):\n    modelgate.{call}\n" for at, call in enumerate(calls))
+    project.write("test_it.py", HEAD + "".join(tests))
+    result = project.run("--modelgate-suggest", *flags, status=status)
+    assert project.read("suggested.yaml") in result.text
+    assert project.report["passed"] == (status == 0)
+    shutil.copy(project.path / "modelgate-report/suggested.yaml", project.path / "modelgate.yaml")
+    return result, yaml.safe_load(project.read("suggested.yaml"))["models"]
+
+
+def adopt(project):
+    project.run("--modelgate-update", "--modelgate-strict", status=0)
+    assert project.report["warnings"] == []
+    assert {gate["outcome"] for gate in project.gates} <= {"passed", "accepted"}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_of_model(project, monkeypatch, kind):
+    call, gates, settings = KINDS[kind]
+    result, models = suggest(project, call)
+    result.assert_outcomes(passed=1)
+    assert "there are no gates yet for 'm', so this run does not count as passed" in result.text
+    assert list(models["m"]["gates"]) == (gates or list(models["m"]["gates"]))
+    assert {key: models["m"][key] for key in settings} == settings
+    needs_baseline = kind not in ("values", "folds")
+    assert ("pytest --modelgate-update" in result.text) == needs_baseline
+    assert ("max_regression" in project.read("suggested.yaml")) == needs_baseline
+    adopt(project)
+    monkeypatch.setenv("NOISE", "2.5")
+    project.run(status=1)
+    assert "failed" in {gate["outcome"] for gate in project.gates}
+
+
+@pytest.mark.parametrize("text", ["", "models:", "models: {m: }", "models: {m: {gates: }}"])
+def test_a_file_with_no_gates_is_an_error_only_without_the_flag(project, text):
+    project.write("modelgate.yaml", text)
+    project.run(status=4)
+    suggest(project, "check('m', y, p)")[0].assert_outcomes(passed=1)
+
+
+def test_data_models_keep_their_settings_as_text_also_under_xdist(project):
+    rows = ["007,007,007,a"] * 40 + ["007,null,007,b"] * 5 + ["null,null,null,a"] * 60
+    project.write("out put.csv", "\n".join(["truth,new #1,old,lang", *rows]))
+    written = """
+        models:
+          sms:
+            description: "Größe: \\"x\\"\\n##[error]\\u202e"
+            if_unsure: fail
+            data: {path: out put.csv, y_true: truth, y_pred: "new #1", baseline: {y_pred: old}}
+          idle: {pos_label: "007", gates: {recall: [{min: 50%, where: {lang: null, on: "null"}}]}}
+    """
+    before = yaml.safe_load(project.write("modelgate.yaml", written).read_text(encoding="utf-8"))["models"]
+    result, models = suggest(project, "check('new', y, p)", flags=["-n", "2"])
+    result.assert_outcomes(passed=2)
+    assert "##[" not in result.text
+    assert {key: models["sms"][key] for key in before["sms"]} == before["sms"]
+    assert models["sms"]["pos_label"] == "007"
+    assert models["idle"]["gates"]["recall"] == [{"min": "50%", "where": {"lang": None, "on": "null"}}]
+    project.run("--modelgate-update", status=0)
+    assert {check["model"] for check in project.report["checks"]} == {"sms", "new"}
+
+
+def test_gates_that_stand_still_decide_the_run_and_their_file_is_left_alone(project):
+    text = "models: {m: {k: 2, gates: {accuracy: 0.5}}}  # mine"
+    path = project.write("modelgate.yaml", text)
+    project.write("test_it.py", HEAD + "def test_a(modelgate): modelgate.check('m', many, y_score=wide)")
+    assert "top_k_accuracy: {min:" in project.run("--modelgate-suggest", status=0).text
+    assert path.read_text() == text
+    path.write_text(text.replace("0.5", "0.999"))
+    assert "top_k_accuracy: {min:" in project.run("--modelgate-suggest", status=1).text
+
+
+def test_several_checks_of_a_model_share_gates_that_suit_them_all(project):
+    _, models = suggest(project, "check('m', y, p, y_score=s)", "check('m', y[:99], p[:99])")
+    assert list(models["m"]["gates"]) == BINARY
+    assert "its checks are of different predictions" in project.read("suggested.yaml")
+    adopt(project)
+    (project.path / "modelgate.yaml").unlink()
+    suggest(project, "check('m', y, p)", "check('m', y[:99], p[:99], case='few')")
+    adopt(project)
+    assert len(list(project.path.glob("modelgate-baselines/*.json"))) == 2
+
+
+def test_a_helper_with_its_own_limit_names_a_model_after_its_test(project):
+    result, models = suggest(project, "assert_mae_below(y + 0.5, s, 9)", "assert_no_overfit(0.9, 0.9, 0.1)")
+    assert list(models) == ["a"]
+    assert 'modelgate.check("a",' in result.text
+
+
+def test_a_model_that_is_worse_than_its_own_baseline_gets_a_warning_gate(project):
+    result, models = suggest(project, "check('m', y, p, baseline=(y, y))")
+    assert models["m"]["gates"]["f1"][1]["severity"] == "warn"
+    assert "--modelgate-update" not in result.text
+    project.run(status=0)
+
+
+def test_a_dask_frame_gets_no_gate_that_it_would_refuse(project):
+    frame = (
+        "__import__('dask.dataframe').dataframe.from_pandas(pd.DataFrame({'y': y, 'p': p}), npartitions=2)"
+    )
+    result, _ = suggest(project, f"check('m', 'y', 'p', data={frame})")
+    assert "a Dask frame takes no stored baseline" in result.text
+    adopt(project)
+
+
+def test_what_cannot_be_told_is_asked_for_and_no_old_suggestion_stays(project):
+    suggest(project, "check('m', y, p)")
+    (project.path / "modelgate.yaml").unlink()
+    project.write("test_it.py", HEAD + "def test_a(modelgate): modelgate.check('m', y, s)")
+    result = project.run("--modelgate-suggest", status=1)
+    assert "put it under the model in modelgate.yaml" in result.text
+    assert not (project.path / "modelgate-report/suggested.yaml").exists()
+
+
+def test_tiny_test_sets_say_so(project):
+    result, _ = suggest(project, "check('m', [0, 1, 1, 0], [0, 1, 0, 0])")
+    assert "can hardly prove any loss" in result.text
+    adopt(project)
+
+
+@pytest.mark.parametrize("case", ["Two values, 200 rows", "Normal errors, 300 rows"])
+def test_the_comments_keep_their_promises(case):
+    """With fewer runs than the table has, the bounds are wider."""
+    same, equal, whole, half = shares(case, runs=100)
+    assert same >= 0.95
+    assert equal >= 0.92
+    assert 0.7 <= (whole + half) / 2 <= 0.95
