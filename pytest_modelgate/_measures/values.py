@@ -105,16 +105,18 @@ class Quantiles(OneByOne):
     def _value_at(self, entry: int, side: int) -> float:
         return float(self._at(entry, side, self._share))
 
+    def _is_under(self, entry: int, side: int) -> Array:
+        return np.asarray(self._tally.scores[side][self._cells[entry], 0] <= self.values(side)[entry])
+
     def _moves(self, entry: int, side: int) -> Array:
         """How far each row, or else each unit, moves the share of rows that are not above the quantile."""
-        mass = self._mass[:, self._cells[entry]]
-        is_under = self._tally.scores[side][self._cells[entry], 0] <= self.values(side)[entry]
         if self.frame.groups is None:
+            mass, is_under = self._mass[:, self._cells[entry]], self._is_under(entry, side)
+
             moves: Array = (is_under - is_under @ mass[WEIGHT] / mass[WEIGHT].sum()) * np.sqrt(mass[SQUARE])
             return np.asarray(moves / mass[WEIGHT].sum())
         jackknife = replace(self._jackknife, mass=self._jackknife.mass[:, entry])
-        under = np.bincount(self._units[self._cells[entry]], is_under * mass[WEIGHT], len(jackknife.mass))
-        return jackknife.deviations((under.sum() - under) / (jackknife.mass.sum() - jackknife.mass))
+        return jackknife.deviations(self._left_out_at(entry, side))
 
     def _rows_and_score(self, entry: int, confidence: float, side: int) -> tuple[float, float]:
         _, weight, square = self._mass[:, self._cells[entry]].sum(axis=1)
@@ -148,12 +150,14 @@ class Quantiles(OneByOne):
         # One imagined row crosses the quantile, or two models that happen to have none would seem tied.
         crossing = 1 / self._rows_and_score(entry, confidence, CANDIDATE)[0] ** 2
         correlation = np.nan_to_num(new @ old / np.sqrt((new @ new + crossing) * (old @ old + crossing)))
-        values = (
-            each
-            for side in (CANDIDATE, REFERENCE)
-            for each in (self.values(side)[entry], self._interval_at(entry, confidence, side))
+        values, ends = zip(
+            *(
+                (self.values(side)[entry], self._interval_at(entry, confidence, side))
+                for side in (CANDIDATE, REFERENCE)
+            ),
+            strict=True,
         )
-        return of_difference(next(values), next(values), next(values), next(values), correlation)
+        return of_difference(values[0], ends[0], values[1], ends[1], correlation)
 
     # Leaving a unit out moves a quantile in jumps, so groups count through the ranks too.
     def _interval(self, confidence: float, side: int) -> Array:
@@ -163,7 +167,12 @@ class Quantiles(OneByOne):
         return self._row_change(confidence)
 
     def _left_out_at(self, entry: int, side: int) -> Array:
-        raise NotImplementedError
+        """Not the quantile, but the share of rows that are not above it."""
+        cells, held = self._cells[entry], self._jackknife.mass[:, entry]
+        under = np.bincount(
+            self._units[cells], self._is_under(entry, side) * self._mass[WEIGHT, cells], len(held)
+        )
+        return np.asarray((under.sum() - under) / (held.sum() - held))
 
     @cached_property
     def _units(self) -> Array:

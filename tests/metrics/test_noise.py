@@ -1,12 +1,13 @@
 """Each kind of interval against a reference that is worked out here, in another way."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import optimize, stats
 from sklearn import metrics as sk
 
 from pytest_modelgate import Predictions, evaluate, register_metric
-from tests.support import right_in
+from tests.support import assert_same_metrics, right_in
 
 Z = stats.norm.ppf(0.975)
 
@@ -337,3 +338,120 @@ def test_so_it_does_in_cross_validation(rows, configure, modelgate):
     ]
     assert lows == sorted(lows, reverse=True)
     assert lows[0] < 1 - 2 / rows
+
+
+def test_f1_has_wilsons_interval_of_the_rows_that_either_side_calls_positive():
+    found = evaluate(
+        np.repeat([1, 1, 0, 0], [30, 6, 9, 55]), np.repeat([1, 0, 1, 0], [30, 6, 9, 55])
+    ).metrics["f1"]
+    assert ends(found) == pytest.approx([2 * end / (1 + end) for end in wilson(30, 45)])
+
+
+def test_far_out_a_share_reaches_as_far_as_jeffreys():
+    found = evaluate(np.ones(50), np.arange(50) < 45, confidence=0.999).metrics["recall"]
+    assert ends(found) == pytest.approx((wilson(45, 50, 0.999)[0], stats.beta.ppf(0.9995, 45.5, 5.5)))
+
+
+def test_a_few_heavy_rows_leave_few_degrees_of_freedom():
+    errors, weights = np.random.default_rng(0).normal(size=505), np.r_[np.ones(5), np.full(500, 1e-12)]
+    found = evaluate(np.arange(505.0), np.arange(505) + errors, sample_weight=weights).metrics["bias"]
+    assert ends(found) == pytest.approx(stats.t.interval(0.95, 4, errors[:5].mean(), stats.sem(errors[:5])))
+
+
+def test_so_do_a_few_large_groups():
+    groups = np.repeat(np.arange(45), [200] * 5 + [1] * 40)
+    gains = np.random.default_rng(0).normal(size=45)[groups]
+    found = evaluate(values={"gain": gains}, groups=groups).metrics["gain"]
+    error = np.std([gains[groups != group].mean() for group in range(45)]) * 44**0.5
+    assert stats.t.ppf(0.975, 5) < (found.high - found.value) / error < stats.t.ppf(0.975, 4)
+
+
+def test_a_macro_average_over_small_classes_has_the_unbiased_error():
+    """Forty classes of five rows, in which 3 or 4 are found."""
+    truth, found = np.arange(200) // 5, np.tile([1, 1, 1, 0, 0, 1, 1, 1, 1, 0], 20)
+    recall = evaluate(truth, np.where(found, truth, (truth + 1) % 40), labels=range(40)).metrics["recall"]
+    error = found.reshape(40, 5).var(axis=1, ddof=1).mean() ** 0.5 / 200**0.5
+    assert (recall.high - recall.low) / 2 == pytest.approx(Z * error, rel=0.06)
+
+
+def bootstrapped(function, rows, draws=300):
+    random = np.random.default_rng(1)
+    return Z * np.std([function(random.integers(rows, size=rows)) for _ in range(draws)])
+
+
+def assert_reaches(estimate, reach, within):
+    assert (estimate.value - estimate.low, estimate.high - estimate.value) == pytest.approx(
+        (reach, reach), rel=within
+    )
+
+
+def test_a_change_over_many_classes_or_in_a_custom_metric_is_paired():
+    register_metric("hits", lambda y, p: np.mean(y == p), greater_is_better=True)
+    random, truth = np.random.default_rng(0), np.arange(900) % 3
+    old = np.where(random.random(900) < 0.7, truth, (truth + 1) % 3)
+    new = np.where(random.random(900) < 0.9, old, (old + 1) % 3)
+    changes, gains = (
+        evaluate(truth, new, baseline=(truth, old)).changes,
+        1.0 * (new == truth) - (old == truth),
+    )
+    for name in ("recall", "hits"):
+        assert_reaches(changes[name], Z * stats.sem(gains), 0.15)
+
+
+def test_average_precision_has_about_the_bootstraps_error():
+    truth, scores, _ = twins(rows=2000)
+    reach = bootstrapped(lambda rows: sk.average_precision_score(truth[rows], scores[rows]), 2000)
+    assert_reaches(evaluate(truth, y_score=scores).metrics["average_precision"], reach, 0.15)
+
+
+def test_a_change_at_a_found_cutoff_or_in_a_quantile_is_paired(judge):
+    truth, new, old = twins(rows=4000)
+
+    def recall(scores, rows):
+        return np.mean(scores[rows][truth[rows] == 1] > np.quantile(scores[rows][truth[rows] == 0], 0.8))
+
+    gates = "recall: {max_regression: 0, cutoff: {fpr: 20%}}, ms: {max_regression: 0, quantile: 0.5}"
+    baseline = Predictions(truth, y_score=old, values={"ms": old})
+    cut, median = judge(
+        gates, truth, y_score=new, values={"ms": new}, baseline=baseline, model="values: {ms: lower}"
+    ).gates
+    assert_reaches(cut, bootstrapped(lambda rows: recall(new, rows) - recall(old, rows), 4000), 0.25)
+    assert_reaches(median, bootstrapped(lambda rows: np.median(new[rows]) - np.median(old[rows]), 4000), 0.3)
+
+
+def test_copies_of_a_row_in_its_group_tell_no_more_of_a_quantile():
+    numbers = np.arange(200.0)
+    alone, copied = (
+        evaluate(values={"ms": numbers.repeat(times)}, groups=groups, quantile=0.5).metrics["ms"]
+        for times, groups in [(1, None), (20, numbers.repeat(20))]
+    )
+    assert ends(copied) == pytest.approx(ends(alone), abs=0.6)
+
+
+@pytest.mark.parametrize("count", [200, 1000])
+def test_groups_may_span_files_in_any_order(count, tmp_path):
+    truth, scores, _ = twins(rows=3000)
+    table = pd.DataFrame(
+        {"y": truth, "p": scores > 0.7, "s": scores, "g": [f"u{row * count // 3000}" for row in range(3000)]}
+    )
+    for at, rows in enumerate(np.split(np.arange(3000), [5, 500, 1300])):
+        table.iloc[rows].to_parquet(tmp_path / f"{-at}.parquet")
+    parts, whole = (
+        evaluate("y", "p", y_score="s", values=["s"], groups="g", data=data) for data in (tmp_path, table)
+    )
+    assert_same_metrics(parts.metrics, whole.metrics)
+    assert repr(parts).startswith(f"3,000 rows in {count:,} groups")
+
+
+def test_grouped_pass_rates_match_statsmodels(real_data):
+    table = pd.read_csv(real_data / "repoqa.csv")
+    first, second = (
+        Predictions(values={"passed": f"passed_{name}"}, groups="repo", data=table) for name in "ab"
+    )
+    both = evaluate(first, baseline=second)
+    found = [
+        *ends(both.metrics["passed"]),
+        *ends(evaluate(second).metrics["passed"]),
+        *ends(both.changes["passed"]),
+    ]
+    assert found == pytest.approx([0.7712, 0.8728, 0.6166, 0.7394, 0.0751, 0.2129], abs=5e-5)
