@@ -61,6 +61,11 @@ def _of_nested(truth: Nested, tasks: tuple[Task, ...]) -> Task:
             "y_true is one-hot, which could be one class a row or several labels that happen not to meet. "
             "Set task to 'classification' or 'multilabel'."
         )
+    if len(truth) == 1:
+        raise InputError(
+            "y_true has only one row, which could be a column that lies on its side. "
+            "Flatten it, or set task to 'multilabel'."
+        )
     return "multilabel"
 
 

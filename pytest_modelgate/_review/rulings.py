@@ -68,6 +68,7 @@ def _waives_less(old: frozenset[tuple[Rows, date]], new: frozenset[tuple[Rows, d
 
 _FIXED = Ruling()
 _COLUMNS = Ruling(meaning=frozenset)
+_ONE_MORE = Ruling(lambda old, new, _: old.items() <= new.items(), dict, {})
 _FLAG = Ruling(default=False)
 
 RULINGS = {
@@ -87,10 +88,10 @@ RULINGS = {
     **dict.fromkeys(["per_class", "logits"], _FLAG),
     **dict.fromkeys(["by", "search"], _COLUMNS),
     "where": Ruling(meaning=_rows),
-    "values": Ruling(lambda old, new, _: old.items() <= new.items(), dict, {}),
+    "values": _ONE_MORE,
     # Where the rows come from.
     "data.path": Ruling(meaning=posixpath.normpath),
-    "data.values": Ruling(meaning=dict),
+    "data.values": _ONE_MORE,
     **{
         f"data.{key}": _FIXED
         for key in ("y_true", "y_pred", "y_score", "sample_weight", "ids", "groups", "runs")

@@ -1,0 +1,111 @@
+"""Search, hints and waivers."""
+
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.support import outcomes
+
+ROWS = np.arange(3000)
+SLICES = {"region": np.take(["north", "south", "west"], ROWS % 3), "device": ROWS // 3 % 2, "age": ROWS // 30}
+SEARCH = "search: [region, device, age]"
+WEST_1 = (SLICES["region"] == "west") & (SLICES["device"] == 1)
+
+
+@pytest.fixture
+def check(judge):
+    def with_loss(rule, hurt):
+        random = np.random.default_rng(0)
+        old, new = (random.random(len(ROWS)) > share for share in (0.1, 0.1 + 0.4 * hurt))
+        truth = np.ones(len(ROWS), bool)
+        return judge(f"accuracy: {{{rule}}}", truth, new, slices=SLICES, baseline=(truth, old))
+
+    return with_loss
+
+
+def waive(where="", until="2099-01-01"):
+    return f"waive: [{{{where and f'where: {{{where}}}, '}until: {until}, reason: Known.}}]"
+
+
+@pytest.mark.parametrize("rule", ["min: 0.85", "max_regression: 0"])
+@pytest.mark.parametrize(
+    ("hurt", "found"),
+    [(WEST_1, {"region": "west", "device": 1}), (SLICES["age"] >= 80, {"age": "80 or more"})],
+)
+def test_search_names_the_hurt_slice_and_none_that_only_holds_its_rows(rule, hurt, found, check):
+    assert [(gate.outcome, gate.slice) for gate in check(f"{rule}, {SEARCH}", hurt).gates] == [
+        ("failed", found)
+    ]
+
+
+def test_a_search_that_finds_nothing_counts_its_slices(check):
+    (gate,) = check(f"max_regression: 0, {SEARCH}", 0).gates
+    assert gate.outcome == "passed"
+    assert f"{3 + 2 + 5 + 3 * 2 + 3 * 5 + 2 * 5} slices" in gate.message
+
+
+def test_a_broken_gate_hints_at_where_the_loss_is(check):
+    assert (
+        "It is worst in region=west ("
+        in check("max_regression: 0", SLICES["region"] == "west").gates[0].message
+    )
+    assert "worst" not in check("max_regression: 0", 0.2).gates[0].message
+
+
+def test_search_on_compas(real_data, judge):
+    rows = pd.read_csv(real_data / "compas_two_years.csv").eval("flagged = score_text != 'Low'")
+    gates = "fpr: {max: 0.35, search: [race, sex]}"
+    (gate,) = judge(gates, "two_year_recid", "flagged", data=rows).gates
+    assert (gate.slice["race"], gate.outcome) == ("African-American", "failed")
+    (gate,) = judge(gates.replace(", sex", ""), "two_year_recid", "flagged", data=rows).gates
+    assert round(gate.value, 4) == 0.4485  # as ProPublica published
+
+
+@pytest.mark.parametrize(
+    ("where", "expected"),
+    [
+        ("", ["passed", "waived", "waived"]),
+        ("region: west", ["passed", "failed", "waived"]),
+        ("region: [south, west]", ["passed", "waived", "waived"]),
+    ],
+)
+def test_a_waiver_covers_only_its_slices(where, expected, check, run):
+    result = check(f"min: 0.8, by: region, {waive(where)}", SLICES["region"] != "north")
+    assert (outcomes(result), result.passed) == (expected, "failed" not in expected)
+    assert run.recorder.checks[-1]["warnings"] == []
+
+
+@pytest.mark.parametrize(
+    ("day", "outcome", "words"), [(1, "waived", "Waived until"), (2, "failed", "ran out")]
+)
+def test_a_waiver_lasts_through_its_last_day(day, outcome, words, check, monkeypatch):
+    monkeypatch.setattr("pytest_modelgate._gates.waivers.today", lambda: date(2027, 3, day))
+    (gate,) = check(f"min: 0.99, {waive(until='2027-03-01')}", 0).gates
+    assert (gate.outcome, words in gate.message) == (outcome, True)
+
+
+def test_a_needless_waiver_is_reported(check, run):
+    check(f"min: 0.8, by: region, {waive('region: north')}", SLICES["region"] == "west")
+    assert "region=north is no longer needed" in run.recorder.checks[-1]["warnings"][0]
+
+
+def test_a_waiver_does_not_hide_another_finding(check):
+    gates = f"min: 0.85, {SEARCH}, {waive('region: west')}"
+    assert outcomes(check(gates, WEST_1)) == ["waived"]
+    result = check(gates, WEST_1 | (SLICES["region"] == "south"))
+    assert [gate.slice for gate in result.gates if gate.outcome == "failed"] == [{"region": "south"}]
+
+
+@pytest.mark.parametrize("rule", ["min: 0.5", "max_regression: 0", "min: 0.5, by: absent"])
+def test_a_waiver_covers_no_fault_of_the_input(rule, judge):
+    assert outcomes(judge(f"precision: {{{rule}, {waive()}}}", [1, 0], [0, 0])) == ["failed"]
+
+
+def test_a_waived_loss_does_not_become_the_baseline(record, judge, run):
+    gates = f"accuracy: {{max_regression: 0, {waive()}}}"
+    record(gates, [1, 0], [1, 0])
+    run.update = True
+    assert outcomes(judge(gates, [1, 0], [1, 1])) == ["waived"]
+    assert run.recorder.checks[-1]["recording"]["action"] == "keep"

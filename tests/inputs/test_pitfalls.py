@@ -1,0 +1,137 @@
+"""Small inputs that invite a wrong value, by each way in."""
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from pytest_modelgate import (
+    InputError,
+    UndefinedMetricError,
+    assert_recall_at_least,
+    metrics,
+    register_metric,
+)
+
+
+def _file(path, write):
+    write(path)
+    return path
+
+
+WAYS = {
+    "pandas": lambda frame, _: frame,
+    "arrow": lambda frame, _: pa.Table.from_pandas(frame),
+    "batches": lambda frame, _: [frame[:2], frame[2:]],
+    "dask": lambda frame, _: dd.from_pandas(frame, 2),
+    "parquet": lambda frame, folder: _file(folder / "p.parquet", frame.to_parquet),
+    "jsonl": lambda frame, folder: _file(
+        folder / "p.jsonl", lambda path: frame.to_json(path, orient="records", lines=True)
+    ),
+}
+ORDER = ["low", "mid", "high"]
+GRADES = {
+    "y": ["low", "low", "mid", "mid", "high", "high"],
+    "p": ["low", "mid", "mid", "high", "high", "mid"],
+}
+
+
+@pytest.fixture(params=WAYS)
+def table(request, tmp_path):
+    return lambda **columns: WAYS[request.param](pd.DataFrame(columns), tmp_path)
+
+
+@pytest.mark.parametrize("way", [*(way for way in WAYS if way != "jsonl"), "polars"])
+def test_ordered_categories_give_kappa_its_order(way, tmp_path):
+    frame = pd.DataFrame(GRADES, dtype=pd.CategoricalDtype(ORDER, ordered=True))
+    data = pl.DataFrame(GRADES).cast(pl.Enum(ORDER)) if way == "polars" else WAYS[way](frame, tmp_path)
+    assert metrics.kappa("y", "p", data=data, weights="quadratic") == pytest.approx(4 / 7)
+
+
+def test_an_empty_truth_is_refused_and_an_empty_prediction_is_wrong(table):
+    data = table(y=["a", "b", ""], p=["a", "a", ""])
+    with pytest.raises(InputError, match="empty label"):
+        metrics.accuracy("y", "p", data=data)
+    assert metrics.accuracy("y", "p", data=data, labels=["a", "b", ""]) == pytest.approx(2 / 3)
+    assert metrics.accuracy("y", "p", data=table(y=["a", "b", "a"], p=["a", "a", ""])) == pytest.approx(1 / 3)
+
+
+def test_na_is_a_class_only_among_words_or_by_name(table):
+    data = table(y=["1", "0", "NA", "NA"], p=["1", "1", "NA", "NA"])
+    with pytest.raises(InputError, match="'NA' among numbers"):
+        metrics.accuracy("y", "p", data=data)
+    assert metrics.accuracy("y", "p", data=data, labels=["0", "1", "NA"]) == 0.75
+    assert (
+        metrics.accuracy("y", "p", data=table(y=["EU", "AS", "NA", "NA"], p=["EU", "EU", "NA", "NA"])) == 0.75
+    )
+
+
+def test_a_row_of_weight_0_is_as_if_it_were_not_there(table):
+    data = table(y=[0, 0, 1, 1, 2], p=[0, 1, 1, 1, 2], s=[0, 0.6, 0.5, 1, 9], w=[1, 1, 1, 1, 0])
+    assert metrics.recall("y", "p", sample_weight="w", data=data) == 1
+    assert metrics.roc_auc("y", "s", sample_weight="w", data=data) == 0.75
+    assert metrics.max_error("y", "s", sample_weight="w", data=data) == 0.6
+
+
+def test_where_says_which_average_it_took(judge):
+    result = judge(
+        "recall: {min: 0.5, where: {s: 1}}", [0, 0, 1, 1, 2], [0, 1, 1, 1, 2], slices={"s": [1, 1, 1, 1, 0]}
+    )
+    assert "macro recall 0.750" in result.gates[0].message
+
+
+@pytest.mark.parametrize(
+    ("gates", "truth", "predicted", "warning"),
+    [
+        ("bias: {max: 5%}", [0.1, 0.1], [0.14, 0.14], "is read as 0.05 in the truth's unit"),
+        ("accuracy: 0.9%", [1, 0, 1], [1, 1, 0], "Did you mean 0.9, with no percent sign?"),
+        ("recall: {min: 0}", [1, 0, 1], [1, 1, 0], "no model can break min 0"),
+        ("kappa: {min: -0.5, weights: quadratic}", *GRADES.values(), "sorted order, 'high', 'low', 'mid'"),
+    ],
+)
+def test_suspect_input_keeps_its_verdict_and_warns(gates, truth, predicted, warning, judge, run):
+    assert judge(gates, truth, predicted).passed
+    (said,) = run.recorder.checks[-1]["warnings"]
+    assert warning in said
+
+
+def test_a_near_miss_of_a_models_name_warns(configure, run):
+    configure("models: {churn: {pos_label: 0, gates: {recall: 0.5}}}")
+    for name in ("chrun", "fraud"):
+        assert_recall_at_least([1, 0], [1, 1], 0.9, model=name)
+    (near,), far = (check["warnings"] for check in run.recorder.checks)
+    assert ("Did you mean 'churn'?" in near, far) == (True, [])
+
+
+def test_rmsle_is_defined_above_minus_one():
+    assert metrics.rmsle([0, 1], [-0.5, 1]) == pytest.approx(np.log(2) / np.sqrt(2))
+    with pytest.raises(UndefinedMetricError):
+        metrics.rmsle([0, 1], [-1, 1])
+
+
+@pytest.mark.parametrize("held", [list, np.array, pd.Series, pl.Series, pa.array])
+def test_labels_may_be_bytes(held):
+    assert metrics.precision(held([b"a", b"b"]), held([b"a", b"a"]), pos_label=b"a") == 0.5
+
+
+@pytest.mark.parametrize(
+    ("weights", "kind"), [(None, "i"), ([1, 2], "i"), ([1.0, 2.0], "i"), ([1, 2.5], "f")]
+)
+def test_whole_weights_give_whole_counts(weights, kind):
+    matrix = metrics.confusion_matrix([0, 1], [0, 1], sample_weight=weights)
+    assert (matrix.dtype.kind, matrix.diagonal().tolist()) == (kind, weights or [1, 1])
+
+
+@pytest.mark.parametrize("curve", ["roc_curve", "precision_recall_curve"])
+def test_a_curve_of_one_class_names_itself(curve):
+    with pytest.raises(UndefinedMetricError, match=f"^{curve} is undefined"):
+        getattr(metrics, curve)([0, 0], [0.1, 0.2])
+
+
+def test_a_custom_metrics_interval_takes_500_calls(judge):
+    calls = []
+    register_metric("mine", lambda y, p: calls.append(1) or np.mean(y == p), greater_is_better=True)
+    judge("mine: 0.1", np.arange(200) % 2, np.arange(200) % 3)
+    assert len(calls) == 1 + 500

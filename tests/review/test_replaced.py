@@ -1,0 +1,92 @@
+"""--modelgate-against, where a request brings a baseline or a setting of its own."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.review.test_against import AGAINST, empty, repo  # noqa: F401
+
+MODEL = """
+models:
+  m:
+    values: {correct: higher}
+    data: {path: p.csv, ids: id, runs: seed}
+    gates:
+      correct: {max_regression: 0, if_unsure: pass}
+"""
+
+
+def score(repository, *rights, rows=range(200)):
+    ids = np.array(rows)
+    runs = (pd.DataFrame({"id": ids, "correct": ids < right, "seed": at}) for at, right in enumerate(rights))
+    pd.concat(runs).assign(user=0).to_csv(repository.path / "p.csv")
+
+
+def record(repository, *rights, flag="--modelgate-accept=m", **keywords):
+    score(repository, *rights, **keywords)
+    repository.run(flag, status=0)
+    repository.commit()
+
+
+@pytest.fixture
+def trained(repo):  # noqa: F811
+    """``main`` has a baseline of three runs."""
+    repo.git("checkout -q main")
+    (repo.path / "modelgate.yaml").write_text(MODEL)
+    record(repo, 100, 102, 104)
+    repo.git("checkout -qB request")
+    return repo
+
+
+def test_a_raised_baseline_needs_no_approval(repo):  # noqa: F811
+    repo.record(9)
+    repo.run(AGAINST, status=0)
+    assert repo.changes == [("the baseline m was raised (accuracy 0.800 -> 0.900)", False)]
+
+
+@pytest.mark.parametrize(
+    ("rights", "easier", "words"),
+    [
+        ((150, 152, 154), False, "was raised (correct 0.510 -> 0.760)"),
+        ((150,), True, "it has 1 run, and the baseline has 3"),
+        ((101, 103, 105), True, "no better than the baseline by more than retraining"),
+        ((100, 100, 100, 100), True, "worse than the baseline"),
+    ],
+)
+def test_runs_are_replaced_only_as_an_update_would(rights, easier, words, trained):
+    record(trained, *rights)
+    score(trained, 160)  # the request's own run trains once
+    trained.run(AGAINST, status=int(easier))
+    ((message, ruling),) = trained.changes
+    assert (words in message, ruling) == (True, easier), message
+
+
+def test_a_baseline_that_took_in_new_rows_is_not_easier(trained):
+    record(trained, 100, 102, 104, rows=range(250), flag="--modelgate-update")
+    trained.run(AGAINST, status=0)
+    assert [easier for _, easier in trained.changes] == [False]
+
+
+def test_a_baseline_that_left_out_rows_is_easier(trained):
+    record(trained, 100, 102, 104, rows=range(150))
+    score(trained, 160)
+    trained.run(AGAINST, status=1)
+    assert [easier for _, easier in trained.changes] == [True]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "easier"),
+    [
+        ("ids: id", "ids: id, groups: user", True),
+        ("    values", "    min_shared: 50%\n    values", True),
+        ("higher", "lower", True),
+        ("pass}", "pass, quantile: 0.9}", True),
+        ("pass}", "pass, waive: [{until: 2099-01-01, reason: Known.}]}", True),
+        ("higher", "higher, user: lower", False),
+        ("pass}", "pass}\n      found: {metric: correct, min: 0.1, search: user}", False),
+    ],
+)
+def test_rulings_on_settings(old, new, easier, trained):
+    (trained.path / "modelgate.yaml").write_text(MODEL.replace(old, new))
+    trained.run(AGAINST, status=int(easier))
+    assert {ruling for _, ruling in trained.changes} == {easier}
