@@ -157,7 +157,7 @@ class Piece:
         ]
         if not all(map(is_sparse, tables)):
             true, decided = (table.toarray() if is_sparse(table) else table for table in tables)
-            return np.asarray((true != decided).view(np.uint8) @ np.ones(self.width, np.float32), np.float64)
+            return np.asarray((true != decided) @ np.ones(self.width, np.float32), np.float64)
         return np.asarray((tables[0] != tables[1]).sum(axis=1)).ravel()
 
     @once

@@ -119,7 +119,7 @@ def test_every_source_gives_the_same_verdicts(name, variant, judge, named, run):
         return result
 
     first = check("arrays", runs_of(name, variant, "new"), runs_of(name, variant, "old"))
-    assert np.isnan(intervals(first)).any() == (name == "bare number")
+    assert (first.gates[0].low is None) == (name == "bare number")
     assert ("in 15 groups" in first.gates[0].message) == (variant == "keyed")
     for source in sources_of(name, variant):
         run.is_reported = variant == "plain"
