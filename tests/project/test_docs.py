@@ -15,6 +15,7 @@ import pytest
 import yaml
 
 import pytest_modelgate
+from pytest_modelgate._api.evaluation import Columns
 from pytest_modelgate._metrics.catalogue import metric_names
 from pytest_modelgate._plugin import options
 from pytest_modelgate._spec import settings
@@ -71,12 +72,17 @@ def test_links(page):
         ("metrics.md", metric_names()),
         ("yaml.md", [*settings.GATE, *settings.MODEL]),
         ("files.md", settings.DATA),
-        ("guide.md", [*options._VALUES, *options._REPEATABLE, *options._SWITCHES]),
+        ("input.md", Columns.__annotations__),
+        ("flags.md", [*options._VALUES, *options._REPEATABLE, *options._SWITCHES]),
         ("architecture.md", [path.parent.name for path in ROOT.glob("pytest_modelgate/*/__init__.py")]),
     ],
 )
 def test_references_leave_nothing_out(page, words):
     assert [word for word in words if not re.search(f"`{word}[`=]", text_of(page))] == []
+
+
+def test_the_readme_lists_every_page():
+    assert [name for name in PAGES if f"(docs/{name})" not in text_of("README.md")] == ["README.md"]
 
 
 def test_only_the_documented_names_are_public():
