@@ -165,9 +165,7 @@ class OverRuns(Repeated):
     def _repeats(self, side: int) -> Array:
         values = super()._repeats(side)[: self._counts[side] if side < len(self._counts) else None]
         # One old model's column may stand beside every run.
-        is_one = (
-            side == REFERENCE and self._counts[-1] is None and np.array_equal(values[1:], values[:-1], True)
-        )
+        is_one = side == REFERENCE and np.array_equal(values[1:], values[:-1], True)
         return values[:1] if is_one else values
 
     def runs(self, side: int = CANDIDATE) -> list[float]:

@@ -92,7 +92,7 @@ def _marked(tables: Sequence[Any]) -> tuple[Array, Array, Array]:
     bits = np.zeros(tables[0].shape, np.uint8)
     for table in tables:
         bits += bits
-        bits += (table.toarray() if is_sparse(table) else table).view(np.uint8)
+        bits += table.toarray() if is_sparse(table) else table
     found = np.flatnonzero(bits != 0).astype(np.int32)
     rows = found // bits.shape[1]
     return rows, found - rows * bits.shape[1], bits.ravel().take(found)

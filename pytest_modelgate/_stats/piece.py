@@ -118,7 +118,11 @@ class Piece:
 
     @once
     def score_sums(self) -> Any:
-        return 1.0 if self.scores.shape[1] == 1 else self.scores @ np.ones(self.scores.shape[1], np.float32)
+        return (
+            1.0
+            if self.scores.shape[1] == 1
+            else np.einsum("ij->i", self.scores, dtype=np.result_type(self.scores, np.float32))
+        )
 
     @once
     def true_score(self) -> Array:

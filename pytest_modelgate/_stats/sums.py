@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import combinations_with_replacement
 from typing import Any, NamedTuple, TypeAlias
 
@@ -17,6 +17,9 @@ from .piece import Piece, View
 from .plan import Statistic
 
 Sided: TypeAlias = tuple[Term, int]  # a term, and which model it is of
+
+
+_UNTHREADED = 8192
 
 
 def sided(term: Term, side: int) -> Sided:
@@ -197,10 +200,11 @@ def _weighted(term: Term, piece: Piece, weights: Array | None) -> _Column:
     )
 
 
-@lru_cache(maxsize=4)
-def _ones(rows: int) -> Array:
-    """A product with them is the quickest sum."""
-    return np.ones(rows)
+def _dot(first: Array, second: Array) -> Any:
+    """BLAS is quickest, but starts threads for long vectors, and those crawl when every core has a test."""
+    if len(first) % _UNTHREADED:
+        return np.einsum("i,i", first, second)
+    return (first.reshape(-1, 1, _UNTHREADED) @ second.reshape(-1, _UNTHREADED, 1)).sum()
 
 
 class _Adder:
@@ -216,7 +220,7 @@ class _Adder:
     def sum(self, column: _Column) -> Any:
         values, bins, width = column
         if bins is None and self._cells is None:
-            return self._rows if values is None else values @ _ones(len(values))
+            return self._rows if values is None else np.einsum("i->", values)
         if bins is not None and self._cells is not None:
             bins = bins * self._count + self._cells
         cells: Any = self._cells if bins is None else bins
@@ -226,7 +230,7 @@ class _Adder:
         assert first.values is not None
         assert second.values is not None
         if self._cells is None and first.bins is None and second.bins is None:
-            return first.values @ second.values
+            return _dot(first.values, second.values)
         bins = (
             second.bins
             if first.bins is None

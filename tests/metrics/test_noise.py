@@ -205,6 +205,7 @@ def test_auc_and_averages_in_groups_have_about_the_jackknifes_error():
     found = evaluate(truth, y_score=scores, groups=groups).metrics
     references = {
         "roc_auc": lambda kept: sk.roc_auc_score(np.eye(3)[truth[kept]], scores[kept]),
+        "average_precision": lambda kept: sk.average_precision_score(np.eye(3)[truth[kept]], scores[kept]),
         "f1": lambda kept: sk.f1_score(truth[kept], scores[kept].argmax(axis=1), average="macro"),
     }
     for name, function in references.items():
@@ -247,6 +248,18 @@ def test_runs_add_the_spread_of_retraining():
     assert ends(change) == pytest.approx(
         stats.t.interval(0.95, 4, 1 - shifts.mean(), shifts.std(ddof=1) * 1.2**0.5)
     )
+
+
+def test_one_old_column_beside_every_run_is_one_run():
+    truth, new, old = twins()
+    table = pd.concat(
+        pd.DataFrame({"y": truth, "new": new + seed, "old": old, "seed": seed}) for seed in range(3)
+    )
+    columns = evaluate("y", "new", runs="seed", data=table, baseline=("y", "old"), task="regression")
+    lists = evaluate(
+        [Predictions(truth, new + seed) for seed in range(3)], baseline=(truth, old), task="regression"
+    )
+    assert_same_metrics(columns.changes, lists.changes)
 
 
 def test_a_found_cutoff_adds_its_own_noise(judge):
