@@ -90,8 +90,9 @@ class Result:
         return vars(self) | {"metrics": self.metrics, "_slices": None}
 
     def to_frame(self) -> Any:
-        """A pandas frame with a row for each metric on all rows, where ``slice`` is None, and in
-        each slice.
+        """A pandas frame with a row for each metric on all rows, where ``slice`` is None, and in each slice.
+
+        Slices are worked out from the rows, which a pickled result no longer has.
         """
         import pandas as pd
 

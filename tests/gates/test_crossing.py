@@ -93,9 +93,9 @@ def runs_of(name, variant, side):
 
 
 def sources_of(name, variant):
-    """Plain rows take every third source, in turn."""
+    """Each kind meets each source once, and the variants take turns."""
     sources = [source for source in SOURCES if source != "csv" or not KINDS[name].has_lists]
-    return sources if variant == "keyed" else sources[list(KINDS).index(name) % 3 :: 3]
+    return sources[(list(KINDS).index(name) + (variant == "keyed")) % 2 :: 2]
 
 
 @pytest.fixture
@@ -122,7 +122,7 @@ def test_every_source_gives_the_same_verdicts(name, variant, judge, named, run):
     assert (first.gates[0].low is None) == (name == "bare number")
     assert ("in 15 groups" in first.gates[0].message) == (variant == "keyed")
     for source in sources_of(name, variant):
-        run.is_reported = variant == "plain"
+        run.is_reported = source in ("parquet", "batches")
         sides = [named(name, variant, source, side) for side in ("new", "old")]
         if source == "dask" and kind.needs_rows:
             with pytest.raises(InputError, match="cannot run on a Dask frame"):
