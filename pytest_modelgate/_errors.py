@@ -43,9 +43,5 @@ class MissingInputError(InputError):
     """A metric's input was not given. This fails the gates that need it and leaves the others to run."""
 
 
-class NoReferenceError(MissingInputError):
-    """There is no baseline, or no training set, to compare with. The message is a whole explanation."""
-
-
 class PosLabelError(InputError):
     """A metric needs ``pos_label``. This is an error when it is gated, and a note when it is only shown."""

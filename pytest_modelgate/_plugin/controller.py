@@ -180,8 +180,7 @@ class Controller:
             for check in checks
             for warning in check["warnings"]
         )
-        of_config = self._run.config.warnings if self._run.config else ()
-        return list(dict.fromkeys([*self._strays, *of_config, *self._recorded.warnings, *of_checks]))
+        return list(dict.fromkeys([*self._strays, *self._recorded.warnings, *of_checks]))
 
     def _gaps(self, report: Report, binding: list[Any]) -> Iterator[str]:
         """Why a strict run fails."""

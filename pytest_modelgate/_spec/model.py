@@ -135,7 +135,6 @@ class Config:
     path: Path
     shown: str
     models: Mapping[str, Model]
-    warnings: tuple[str, ...] = ()
 
     def model(self, name: object) -> Model:
         if not isinstance(name, str) or name not in self.models:
