@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -69,9 +69,9 @@ class Batches(Stream):
                 self.absent[name] = no_column(name, given)
         lengths = {
             name: count_rows(each, f"column {quoted(name)} of batch {index:,}")
-            for name, each in columns.items()
+            for name, each in (columns or dict(islice(given.items(), 1))).items()  # bare numbers name none
         }
-        (first, rows), *others = lengths.items()
+        (first, rows), *others = lengths.items() or [("", 0)]
         for name in (name for name, length in others if length != rows):
             raise InputError(
                 f"in batch {index:,}, {quoted(first)} has {counted(rows, 'row')} but {quoted(name)} has "

@@ -11,6 +11,7 @@ from pytest_modelgate import (
     InputError,
     UndefinedMetricError,
     assert_recall_at_least,
+    evaluate,
     metrics,
     register_metric,
 )
@@ -135,3 +136,8 @@ def test_a_custom_metrics_interval_takes_500_calls(judge):
     register_metric("mine", lambda y, p: calls.append(1) or np.mean(y == p), greater_is_better=True)
     judge("mine: 0.1", np.arange(200) % 2, np.arange(200) % 3)
     assert len(calls) == 1 + 500
+
+
+def test_bare_numbers_need_no_column_of_the_table(table):
+    result = evaluate(values={"size": 3}, data=table(y=[0, 1, 1]))
+    assert (result.metrics["size"].value, result.rows) == (3, 3)
