@@ -41,9 +41,12 @@ def verdicts(gate: Gate, model: Model, found: Measure | Problem, given: Circumst
 class Wording:
     """What all of a gate's results share."""
 
-    def __init__(self, gate: Gate, model: Model, average: str | None = None) -> None:
+    def __init__(self, gate: Gate, model: Model, measure: Measure | None = None) -> None:
         self.gate, self.model = gate, model
         self.options = gate.question.options.over(model.options)
+        average = measure.average if measure else None
+        if not measure and self.options.quantile is not None and "quantile" in gate.question.metric.takes:
+            average = f"{percent(self.options.quantile)} quantile"
         self.title = gate_title(gate, self.options, average)
         self.broken: Outcome = "warned" if gate.warns else "failed"
         metric, scope, cutoff = gate.question.metric, gate.question.scope, self.options.cutoff
@@ -92,7 +95,7 @@ class Wording:
 
 class Judge(Wording):
     def __init__(self, gate: Gate, model: Model, measure: Measure, given: Circumstances) -> None:
-        super().__init__(gate, model, measure.average)
+        super().__init__(gate, model, measure)
         self.measure, self._given, self._scope = measure, given, gate.question.scope
         mode = self.options.if_unsure
         self.if_unsure = None if mode == "pass" and gate.rule.is_gain else mode

@@ -114,7 +114,7 @@ def search(gate: Gate, model: Model, evaluation: Evaluation, given: Circumstance
     )
     found = _distinct(_suspects(judges, tried), tried, evaluation)
     if not found:
-        wording = Wording(gate, model, whole.average)
+        wording = Wording(gate, model, whole)
         message = f"{wording.title} is not proven to break {gate.rule.name} in any of {words}"
         return [wording.result("passed", message, (overall.slice, None, overall.rows, None))]
     results = [

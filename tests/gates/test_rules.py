@@ -245,3 +245,10 @@ def test_many_missing_values_are_one_slice(judge):
         "mae: {max: 1, by: g}", ones, ones, slices={"g": np.r_[np.full(12_000, np.nan), ones[:3000]]}
     )
     assert [gate.slice for gate in result.gates] == [{"g": 1}, {"g": None}]
+
+
+def test_a_gate_that_cannot_be_checked_still_names_its_quantile(judge):
+    gates = "ms: {quantile: 0.9, max: 3}, slow: {metric: ms, quantile: 0.5, max: 3}"
+    result = judge(gates, values={"cost": [1, 2]}, model="values: {ms: lower, cost: lower}")
+    titles = [gate.message.partition(" cannot be checked")[0] for gate in result.gates]
+    assert titles == ["90% quantile ms", "slow (50% quantile ms)"]
