@@ -6,6 +6,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Literal, TypedDict
 
+import numpy as np
+
+from .._data.batch import Batch
 from .._data.predictions import Predictions, as_predictions, is_runs, one_predictions
 from .._data.source import Memory
 from .._errors import InputError
@@ -104,19 +107,31 @@ def predictions_for(metric: Metric, y_true: Any, second: Any, keywords: Mapping[
 def other_predictions(
     value: Any, argument: str, test: Predictions, gates: Iterable[Gate]
 ) -> Predictions | None:
-    """``train=`` or ``baseline=``. A tuple holds scores only where nothing else is given or gated.
+    """``train=`` or ``baseline=``. A tuple holds scores only if ``test`` has no ``y_pred``.
 
-    Nothing but 0 and 1 means labels even then, whose low AUC would flatter the model.
+    Even then, nothing but 0 and 1 means labels, whose low AUC would flatter the model. Where labels are
+    gated too, it takes fractions to mean scores.
     """
     if value is None:
         return None
-    as_scores = not test._input.sides[0].has_pred and all(gate.question.reads_scores for gate in gates)
+    may_be_scores = isinstance(value, tuple) and not is_runs(value) and not test._input.sides[0].has_pred
+    as_scores = may_be_scores and all(gate.question.reads_scores for gate in gates)
     other = as_predictions(value, argument, as_scores=as_scores, like=test)
-    if as_scores and isinstance(value, tuple) and isinstance(other._input, Memory):
-        scores = other._input.batch.outputs[0].y_score
-        if scores is not None and scores.shape[1] == 1 and ((scores == 0) | (scores == 1)).all():
-            return as_predictions(value, argument, as_scores=False, like=test)
+    if may_be_scores and isinstance(other._input, Memory) and _is_misread(other._input.batch):
+        return as_predictions(value, argument, as_scores=not as_scores, like=test)
     return other
+
+
+def _is_misread(batch: Batch) -> bool:
+    """Whether its scores are labels, or its labels are scores."""
+    labels, scores = batch.outputs[0].y_pred, batch.outputs[0].y_score
+    if labels is not None:
+        return _has_fractions(labels.data) and not _has_fractions(batch.truth.data)
+    return scores is not None and scores.shape[1] == 1 and bool(((scores == 0) | (scores == 1)).all())
+
+
+def _has_fractions(data: object) -> bool:
+    return isinstance(data, np.ndarray) and data.dtype.kind == "f" and bool((data != data.round()).any())
 
 
 def configured_model(name: object) -> Model:

@@ -252,3 +252,16 @@ def test_a_gate_that_cannot_be_checked_still_names_its_quantile(judge):
     result = judge(gates, values={"cost": [1, 2]}, model="values: {ms: lower, cost: lower}")
     titles = [gate.message.partition(" cannot be checked")[0] for gate in result.gates]
     assert titles == ["90% quantile ms", "slow (50% quantile ms)"]
+
+
+@pytest.mark.parametrize(("role", "rule"), [("baseline", "max_regression"), ("train", "max_overfit")])
+def test_a_tuple_of_scores_stays_scores_when_labels_are_gated_too(role, rule, judge):
+    truth, scores = [0, 0, 1, 1], [0.1, 0.6, 0.4, 0.9]
+
+    def losses(gates, other):
+        result = judge(gates, truth, y_score=scores, model="cutoff: 0.5", **{role: (truth, other)})
+        return [gate.value for gate in result.gates]
+
+    both = f"auc: {{{rule}: 0.1}}, f1: {{{rule}: 0.1}}"
+    assert losses(both, [0.1, 0.2, 0.8, 0.9]) == pytest.approx([0.25, 0.5])
+    assert losses(both, [0.0, 0.0, 1.0, 1.0]) == [None, 0.5]
