@@ -49,7 +49,8 @@ class Evidence:
     def rows_in_words(self, evaluation: Evaluation | None = None) -> str:
         evaluation = evaluation or self.own
         groups, ignored = evaluation.groups, evaluation.census.ignored // len(evaluation.runs)
-        words = counted(evaluation.rows, "row") + (f" in {counted(groups, 'group')}" if groups else "")
+        noun = ("query", "queries") if evaluation.setup.task == "ranking" else ("row", "rows")
+        words = counted(evaluation.rows, *noun) + (f" in {counted(groups, 'group')}" if groups else "")
         return words + (f", and {ignored:,} left out by ignore_label" if ignored else "")
 
     def circumstances(self, gate: Gate) -> Circumstances:

@@ -45,4 +45,7 @@ def needless(judged: Judged, model: Model) -> Iterator[str]:
         open_ = (each for _, results in own for each in results if each.outcome not in ("passed", "skipped"))
         if not any(each.value is None or waiver.covers(each.slice) for each in open_):
             of = f" for {slice_name(dict(waiver.where))}" if waiver.where else ""
-            yield f"{model.file}:{own[0][0].line}: the waiver of {name}{of} is no longer needed. Remove it."
+            # A search lists only its findings, so it cannot tell which slices there are.
+            fits = any(gate.search or waiver.covers(each.slice) for gate, results in own for each in results)
+            advice = "is no longer needed. Remove it" if fits else "matches no slice. Correct or remove it"
+            yield f"{model.file}:{own[0][0].line}: the waiver of {name}{of} {advice}."

@@ -38,7 +38,10 @@ def find_metric(name: object, values: Mapping[str, Metric] | None = None) -> Met
     values = values or {}
     metric = (values.get(name) or known_metric(name)) if isinstance(name, str) else None
     if metric is None:
-        raise InputError(f"unknown metric {quoted(name)}. {suggestion(name, [*values, *metric_names()])}")
+        advice = suggestion(name, [*values, *metric_names()])
+        if "@" in str(name):
+            advice = "Give k as an option, as in recall_at_k or ndcg with k: 10."
+        raise InputError(f"unknown metric {quoted(name)}. {advice}")
     return metric
 
 

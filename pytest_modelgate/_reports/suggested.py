@@ -134,8 +134,9 @@ class _Model:
         for key, value in settings.items():
             if key == "values" and undirected:
                 yield from _comment(
-                    f"Nothing says which way is better for {', '.join(undirected)}, so the limits stand on "
-                    "both sides. Correct 'higher' to 'lower' where that is so, and suggest again.",
+                    f"'higher' is only a guess for {', '.join(undirected)}, so the limits stand on both "
+                    "sides, and a better model can break them. Write 'lower' where less is better, as for "
+                    "a cost. Then suggest again, with this setting in your YAML file.",
                     2,
                 )
             for line in _block(key, value, 2):

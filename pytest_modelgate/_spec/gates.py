@@ -76,7 +76,9 @@ def build_gates(
 def check_question(question: Question, model: Options, task: Task | None = None) -> None:
     metric, own = question.metric, question.options.given()
     for key in own.keys() - metric.effective(question.options):
-        raise SettingError(f"{key} has no effect on {metric.name}. Remove it.", key)
+        has_twin = key == "k" and metric.name in ("precision", "recall")
+        remedy = f"For a ranking, use {metric.name}_at_k" if has_twin else "Remove it"
+        raise SettingError(f"{key} has no effect on {metric.name}. {remedy}.", key)
     for key in set(metric.needs) - {*model.given(), *own}:
         raise SettingError(f"{metric.name} needs {key}. Set it on the gate or on its model.")
     if question.per_class and not metric.by_class:

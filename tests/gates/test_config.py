@@ -15,6 +15,9 @@ HEAD = "models:\n  m:\n    gates:\n      "
     ("text", "message"),
     [
         (HEAD + "recal: 0.9", ":4: unknown metric 'recal'. Did you mean 'recall'"),
+        (HEAD + "recall@5: 0.9", ":4: unknown metric 'recall@5'. Give k as an option"),
+        (HEAD + "recall: {k: 5, min: 0.9}", ":4: k has no effect on recall. For a ranking, use recall_at_k"),
+        (HEAD + "f1: {k: 5, min: 0.9}", ":4: k has no effect on f1. Remove it"),
         (HEAD + "recall:\n        mni: 0.9", ":5: unknown key 'mni'.*Did you mean 'min'"),
         (HEAD + "recall:\n        min:", ":5: min has no value"),
         (HEAD + "recall: 0.9\n      recall: 0.1", ":5: duplicate key 'recall', first on line 4"),

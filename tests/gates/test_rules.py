@@ -265,3 +265,8 @@ def test_a_tuple_of_scores_stays_scores_when_labels_are_gated_too(role, rule, ju
     both = f"auc: {{{rule}: 0.1}}, f1: {{{rule}: 0.1}}"
     assert losses(both, [0.1, 0.2, 0.8, 0.9]) == pytest.approx([0.25, 0.5])
     assert losses(both, [0.0, 0.0, 1.0, 1.0]) == [None, 0.5]
+
+
+def test_a_ranking_counts_queries(judge):
+    result = judge("mrr: 0.9", [{"a"}, {"b"}], [["a"], ["a", "b"]], model="task: ranking")
+    assert str(result).startswith("2 queries")

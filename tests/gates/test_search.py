@@ -86,9 +86,17 @@ def test_a_waiver_lasts_through_its_last_day(day, outcome, words, check, monkeyp
     assert (gate.outcome, words in gate.message) == (outcome, True)
 
 
-def test_a_needless_waiver_is_reported(check, run):
-    check(f"min: 0.8, by: region, {waive('region: north')}", SLICES["region"] == "west")
-    assert "region=north is no longer needed" in run.recorder.checks[-1]["warnings"][0]
+@pytest.mark.parametrize(
+    ("slicing", "region", "words"),
+    [
+        ("by: region", "north", "is no longer needed"),
+        (SEARCH, "north", "is no longer needed"),
+        ("by: region", "West", "matches no slice"),
+    ],
+)
+def test_a_needless_waiver_is_reported(slicing, region, words, check, run):
+    check(f"min: 0.8, {slicing}, {waive(f'region: {region}')}", SLICES["region"] == "west")
+    assert f"region={region} {words}" in run.recorder.checks[-1]["warnings"][0]
 
 
 def test_a_waiver_does_not_hide_another_finding(check):
