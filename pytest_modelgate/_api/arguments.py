@@ -9,7 +9,7 @@ from typing import Any, Literal, TypedDict
 import numpy as np
 
 from .._data.batch import Batch
-from .._data.predictions import Predictions, as_predictions, is_runs, one_predictions
+from .._data.predictions import Predictions, as_predictions, is_predictions, is_runs, one_predictions
 from .._data.source import Memory
 from .._errors import InputError
 from .._metrics.kinds import Metric, Task
@@ -80,26 +80,17 @@ def read_keywords(keywords: Mapping[str, Any], allowed: Any) -> dict[str, Any]:
 def predictions_for(metric: Metric, y_true: Any, second: Any, keywords: Mapping[str, Any]) -> Predictions:
     """The second argument holds scores for a metric of scores, and wherever a cutoff has none to apply to."""
     columns = {name: keywords.get(name) for name in _COLUMNS}
+    is_column = not is_predictions(y_true)
     needs_scores = metric.uses == "y_score" or keywords.get("cutoff") is not None
     if needs_scores and columns["y_score"] is None:
         second, columns["y_score"] = None, second
-    if (
-        metric.uses == "values"
-        and columns["values"] is None
-        and not isinstance(y_true, Predictions)
-        and not is_runs(y_true)
-    ):
+    if metric.uses == "values" and columns["values"] is None and is_column:
         if second is not None:
             raise InputError(
                 f"{metric.name} is a value, so it takes one column. Pass it alone, or as values=."
             )
         y_true, columns["values"] = None, {metric.name: metric.name if y_true is None else y_true}
-    if (
-        keywords.get("logits")
-        and columns["y_score"] is None
-        and not isinstance(y_true, Predictions)
-        and not is_runs(y_true)
-    ):
+    if keywords.get("logits") and columns["y_score"] is None and is_column:
         second, columns["y_score"] = None, second
     return one_predictions(y_true, second, columns)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
-from .._data.predictions import Predictions, is_runs, one_predictions
+from .._data.predictions import Predictions, is_predictions, one_predictions
 from .._data.readers.location import Location
 from .._gates.check import Check
 from .._gates.examine import examine
@@ -92,7 +92,7 @@ def check_model(
     check_keywords(arguments, CheckKeywords)
     columns = {name: value for name, value in arguments.items() if name in Columns.__annotations__}
     given = columns.get("values")
-    is_named = columns.get("data") is not None and not (isinstance(y_true, Predictions) or is_runs(y_true))
+    is_named = columns.get("data") is not None and not is_predictions(y_true)
     if is_named and model.values and (given is None or isinstance(given, Mapping)):
         columns["values"] = {name: name for name in model.values} | dict(given or {})
     test = one_predictions(y_true, y_pred, columns)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Protocol
 
-from .._data.predictions import Predictions, is_runs
+from .._data.predictions import is_predictions
 from .._errors import InputError
 from .._gates.examine import examine
 from .._gates.results import Result
@@ -130,7 +130,7 @@ def _helper(name: str, rule: Rule) -> Helper:
     def helper(
         y_true: Any, y_pred: Any = None, threshold: float | str | None = None, **options: Unpack[GateKeywords]
     ) -> Result:
-        if (isinstance(y_true, Predictions) or is_runs(y_true)) and threshold is None and LIMIT.read(y_pred):
+        if is_predictions(y_true) and threshold is None and LIMIT.read(y_pred):
             y_pred, threshold = None, y_pred
         return _apply(name, y_true, y_pred, {rule: threshold}, options)
 

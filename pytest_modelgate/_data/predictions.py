@@ -104,6 +104,11 @@ def is_runs(value: Any) -> bool:
     return isinstance(value, (list, tuple)) and bool(value) and isinstance(value[0], Predictions)
 
 
+def is_predictions(value: Any) -> bool:
+    """Whether it is a ``Predictions``, or a list of them."""
+    return isinstance(value, Predictions) or is_runs(value)
+
+
 def _of_runs(runs: Any) -> Predictions:
     for number, run in enumerate(runs):
         if not isinstance(run, Predictions):
@@ -148,7 +153,7 @@ def as_predictions(
 
 def one_predictions(y_true: Any, y_pred: Any, arguments: Mapping[str, Any]) -> Predictions:
     """For functions that take the arguments of ``Predictions``, one of them, or a list of them."""
-    if not (isinstance(y_true, Predictions) or is_runs(y_true)):
+    if not is_predictions(y_true):
         return Predictions(y_true, y_pred, **arguments)
     for name, value in {"y_pred": y_pred, **arguments}.items():
         if value is not None:

@@ -50,7 +50,7 @@ def want_detail(evaluation: Evaluation, gates: Sequence[Gate]) -> None:
 
 def _with_variants(own: Evaluation, shown: Shown, gates: Sequence[Gate]) -> tuple[Shown, dict[Gate, str]]:
     """The table of metrics, with a row for each variant under its gate's title, and the row of each gate."""
-    rows = {gate: gate.name if gate.has_own_name else gate.question.metric.name for gate in gates}
+    rows = {gate: gate.metric_key for gate in gates}
     table = Shown(shown.questions)
     table.metrics, table.titles, added = shown.metrics, dict(shown.titles), []
     for gate, question in _variants(own, gates).items():

@@ -76,7 +76,7 @@ class Evidence:
         may_hint = self.to_hand and not gate.question.scope.by and gate.rule.against != "train"
         if may_hint and results[0].outcome in ("failed", "warned"):
             results[0] = with_hints(gate, results[0], self.model, evaluation, self.to_hand)
-        return [waived(gate, each) for each in results] if gate.waivers else results
+        return [waived(gate, each) for each in results]
 
 
 def gather(inputs: Inputs, stored: StoredBaseline | None, ask: Callable[[Evaluation], None]) -> Evidence:

@@ -155,5 +155,5 @@ def _warnings(
         for words in filter(None, [gate.doubt, found.warning if isinstance(found, Measure) else ""]):
             warnings.append((f"{model.file}:{gate.line}: " if gate.line else "") + words)
             if not current_recorder():  # no report will say it
-                shown.note(gate.name if gate.has_own_name else gate.question.metric.name, words)
+                shown.note(gate.metric_key, words)
     return list(dict.fromkeys([*model.warnings, *warnings, *needless(judged, model)]))

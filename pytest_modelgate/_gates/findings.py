@@ -69,7 +69,7 @@ class Findings:
         return np.where(np.isnan(near) | self.allows(near), 0.0, np.abs(np.nan_to_num(lengths, nan=np.inf)))
 
 
-def _ends(measure: Measure, confidence: float | None) -> Array:
+def ends_of(measure: Measure, confidence: float | None) -> Array:
     return np.full((2, len(measure.frame)), np.nan) if confidence is None else measure.gated(confidence)[1]
 
 
@@ -78,11 +78,13 @@ def of_each(gate: Gate, measure: Measure, confidence: float | None) -> Findings:
     values = measure.gated_values()
     if gate.rule.against is None:
         limits, nothing = np.full(len(values), gate.limit.amount), np.empty((0, len(values)))
-        return Findings(gate.rule, values, _ends(measure, confidence), limits, nothing)
+        return Findings(gate.rule, values, ends_of(measure, confidence), limits, nothing)
     compared = np.array([measure.gated_values(REFERENCE), values])
     with np.errstate(all="ignore"):
         values, ends = (
-            (values - compared[0], _ends(measure, None)) if confidence is None else measure.change(confidence)
+            (values - compared[0], ends_of(measure, None))
+            if confidence is None
+            else measure.change(confidence)
         )
     if measure.metric.greater_is_better != gate.rule.is_gain:
         values, ends = -values, -ends[::-1] + 0.0

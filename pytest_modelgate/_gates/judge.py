@@ -208,8 +208,7 @@ class Judge(Wording):
 
     def _disparities(self, large: list[int]) -> list[GateResult]:
         confidence, width = self.confidence(len(large)), len(self.measure.frame.labels)
-        values = self.measure.gated_values()
-        ends = np.full((2, len(values)), np.nan) if confidence is None else self.measure.gated(confidence)[1]
+        values, ends = self.measure.gated_values(), findings.ends_of(self.measure, confidence)
         by_class: dict[int, list[int]] = {}
         for entry in large:
             by_class.setdefault(entry % width, []).append(entry)

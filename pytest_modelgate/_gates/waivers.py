@@ -25,11 +25,7 @@ def _covering(gate: Gate, result: GateResult) -> Waiver | None:
 
 
 def waived(gate: Gate, result: GateResult) -> GateResult:
-    if (
-        not gate.waivers
-        or result.outcome not in ("failed", "warned")
-        or not (waiver := _covering(gate, result))
-    ):
+    if result.outcome not in ("failed", "warned") or not (waiver := _covering(gate, result)):
         return result
     if waiver.until < today():
         return with_words(result, f"Its waiver ran out on {waiver.until}: {one_line(waiver.reason)}")

@@ -10,7 +10,7 @@ from datetime import date
 from typing import Any, TypeAlias
 
 from .._metrics.options import DEFAULT_CONFIDENCE
-from .._spec.model import Limit
+from .._spec.model import Limit, any_of
 from .._spec.rules import IN_YAML
 
 Settings: TypeAlias = Mapping[str, Any]
@@ -56,7 +56,7 @@ def _min_rows(old: int, new: int, gate: Settings) -> bool:
 
 
 def _rows(where: Any) -> Rows:
-    return frozenset((name, frozenset(each if isinstance(each, tuple) else [each])) for name, each in where)
+    return frozenset((name, frozenset(any_of(each))) for name, each in where)
 
 
 def _waives_less(old: frozenset[tuple[Rows, date]], new: frozenset[tuple[Rows, date]], _: Settings) -> bool:

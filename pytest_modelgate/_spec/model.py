@@ -104,6 +104,11 @@ class Gate:
     def has_own_name(self) -> bool:
         return self.name not in (self.question.metric.name, *self.question.metric.aliases)
 
+    @property
+    def metric_key(self) -> str:
+        """What its value stands under among a result's metrics."""
+        return self.name if self.has_own_name else self.question.metric.name
+
 
 @dataclass(frozen=True)
 class Model:

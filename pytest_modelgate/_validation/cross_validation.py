@@ -126,9 +126,7 @@ def _values(evaluation: Evaluation | None, shown: Shown, name: str, folds: int) 
 def _detail(fitted: Folds, shown: Shown) -> Detail:
     protocol = fitted.protocol
     model, folds = protocol.model, len(protocol.pairs)
-    gated = dict.fromkeys(
-        gate.name if gate.has_own_name else gate.question.metric.name for gate in model.gates
-    )
+    gated = dict.fromkeys(gate.metric_key for gate in model.gates)
     return {
         "description": model.description,
         "task": protocol.task,
