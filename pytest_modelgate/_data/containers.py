@@ -64,7 +64,7 @@ def category_order(raw: Any) -> tuple[Any, ...]:
     """The categories of a column that states their order, as pandas, Polars and Arrow can."""
     dtype = getattr(raw, "dtype", None)
     if getattr(dtype, "ordered", False) or type(dtype).__name__ == "Enum":
-        return tuple(dtype.categories)  # type: ignore[union-attr]
+        return tuple(raw.dtype.categories)
     if getattr(getattr(raw, "type", None), "ordered", False):
         return category_order(raw.to_pandas())
     return ()

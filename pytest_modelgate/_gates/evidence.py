@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from .._baselines.pairing import Paired
 from .._baselines.stored import StoredBaseline
+from .._data.source import Source
 from .._errors import InputError
 from .._measures.combined import Unpaired
 from .._measures.evaluation import Evaluation
@@ -82,8 +83,8 @@ class Evidence:
 def gather(inputs: Inputs, stored: StoredBaseline | None, ask: Callable[[Evaluation], None]) -> Evidence:
     """``ask`` puts its questions to an evaluation, before that reads its rows."""
 
-    def evaluated(source: object) -> Evaluation:
-        evaluation = Evaluation(inputs.setup(source))  # type: ignore[arg-type]
+    def evaluated(source: Source) -> Evaluation:
+        evaluation = Evaluation(inputs.setup(source))
         ask(evaluation)
         evaluation.update()
         return evaluation

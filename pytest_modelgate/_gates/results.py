@@ -56,9 +56,10 @@ class _OnDemand:
     def __get__(self, result: Any, _: Any = None) -> Metrics:
         if result is None:
             return Metrics  # type: ignore[return-value]  # the default, which is such a function
-        if callable(found := vars(result)["metrics"]):
+        found: Metrics | Callable[[], Metrics] = vars(result)["metrics"]
+        if callable(found):
             found = vars(result)["metrics"] = found()
-        return found  # type: ignore[no-any-return]
+        return found
 
     def __set__(self, result: Any, metrics: Metrics | Callable[[], Metrics]) -> None:
         vars(result)["metrics"] = metrics

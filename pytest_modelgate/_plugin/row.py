@@ -133,7 +133,8 @@ def _single(cell: Any, name: str) -> Any:
 
 def _number(cell: Any, name: str) -> float:
     cell = _single(cell, name)
-    if not isinstance(cell, Number) or isinstance(cell, complex) or not math.isfinite(number := float(cell)):  # type: ignore[arg-type]
+    is_real = isinstance(cell, Number) and not isinstance(cell, complex)
+    if not (is_real and math.isfinite(number := float(cell))):
         raise InputError(f"{name} is {quoted(cell)}. Give a finite number, or True or False.")
     return number
 

@@ -78,8 +78,9 @@ class Folds:
                 "the estimator gives no score for each class. It needs predict_proba or decision_function."
             )
         found = self.test.by_run(question)
-        is_compared = versus_train and self.train and isinstance(found, Measure)
-        return self._mean(Unpaired(found, self.train.by_run(question)) if is_compared else found)  # type: ignore[arg-type, union-attr]
+        if versus_train and self.train and isinstance(found, Measure):
+            found = Unpaired(found, self.train.by_run(question))
+        return self._mean(found)
 
     def train_measure(self, question: Question) -> Measure | Problem:
         assert self.train is not None
