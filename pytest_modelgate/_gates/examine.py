@@ -21,10 +21,10 @@ from .evidence import Evidence, gather
 from .inputs import Inputs, resolve, resolve_train
 from .later import Later
 from .ratchet import recording, replacement
-from .results import GateResult, Metrics, Result
+from .results import Metrics, Result
 from .shown import Shown, shown_questions
 from .suggest import Suggester
-from .waivers import needless
+from .waivers import Judged, needless
 
 
 def examine(
@@ -44,52 +44,65 @@ def examine(
 
     ``only`` is what a helper asks about, where it takes its gates from the YAML file.
     """
+    # Resolve: what is asked, and of which rows.
     run = run or current_run()
     suggester = Suggester(gates, only) if run and run.is_suggesting and (gates or model.name) else None
     is_drawn = is_reported() and bool(gates or suggester)
-    stored = None
+    stored, ratchet, asked = None, [], list(gates)
     if baseline is None and run and model.name and any(gate.rule.on_baseline for gate in gates):
         stored = StoredBaseline.of(run, model.name, case)
-    # The ratchet holds for all of the model's baseline gates, not only for these.
-    ratchet = (
-        [gate for gate in dict.fromkeys([*gates, *model.gates]) if gate.rule.on_baseline] if stored else []
-    )
-    asked = [*gates, *ratchet * bool(stored and run and (stored.may_change or run.reference))]
-
+        # The ratchet holds for all of the model's baseline gates, not only for these.
+        ratchet = [gate for gate in dict.fromkeys([*gates, *model.gates]) if gate.rule.on_baseline]
+        if stored.may_change or run.reference:
+            asked += ratchet
     inputs = resolve(model, asked, test, baseline, [only] if only and not gates else ())
     if stored:
         inputs = replace(inputs, source=inputs.source.load("a stored baseline"))
     model, to_hand = inputs.model, _slices_to_hand(test, inputs, gates)
+    listed = to_hand if is_drawn else None  # beside each row that got worse
     shown = Shown(shown_questions(inputs.setup(), gates, also))
-    later = Later(
-        inputs.source, shown, gates, to_hand, is_recorded=is_drawn or bool(stored and stored.may_change)
-    )
+    is_recorded = is_drawn or bool(stored and stored.may_change)
+    later = Later(inputs.source, shown, gates, to_hand, is_recorded=is_recorded)
 
-    ask = partial(_ask, asked, shown, later, to_hand if is_drawn else None, suggester)
+    # Update: every question is put before the pass over the rows.
+    def ask(evaluation: Evaluation) -> None:
+        for gate in asked:
+            evaluation.ask(gate.question.under(model.options))
+        if suggester:
+            suggester.ask(evaluation)
+        shown.ask(evaluation, later.now)
+        later.ask_in_time(evaluation)
+        evaluation.want(filter(None, [changed_rows(evaluation.setup, listed)]))
+        if is_drawn:
+            want_detail(evaluation, asked)
+
     evidence = replace(gather(inputs, stored, ask), to_hand=to_hand)
     if train is not None:
-        evidence = replace(
-            evidence, train=_evaluated_train(inputs, train, gates, shown, later.now * is_drawn)
-        )
+        names = later.now if is_drawn else []
+        evidence = replace(evidence, train=_evaluated_train(inputs, train, gates, shown, names))
+    own, both = evidence.own, evidence.both
 
+    # Estimate and judge.
     judged = [(gate, evidence.verdicts(gate)) for gate in gates]
-    shown.estimate(evidence.own.measure, later.now)
-
+    shown.estimate(own.measure, later.now)
     warnings = _warnings(evidence, judged, shown)
-    changed = changes_of(evidence.both, to_hand if is_drawn else None)
+    changed = changes_of(both, listed)
+    broken, fixed = (changed.broken, changed.fixed) if changed and changed.is_counted else (None, None)
+
+    # Record.
     result = Result(
-        partial(later.metrics, evidence.own) if later.names else shown.metrics,
+        partial(later.metrics, own) if later.names else shown.metrics,
         [each for _, results in judged for each in results],
-        evidence.own.rows,
+        own.rows,
         model.name,
         case,
-        changed.broken if changed and changed.is_counted else None,
-        changed.fixed if changed and changed.is_counted else None,
-        changes=shown.changes(evidence.both) if evidence.both and not gates else Metrics(),
+        broken,
+        fixed,
+        changes=shown.changes(both) if both and not gates else Metrics(),
         _confidence=model.options.level,
         _titles=shown.titles,
         _about=evidence.rows_in_words(),
-        _slices=partial(later.by_slice, evidence.own) if is_returned and to_hand else None,
+        _slices=partial(later.by_slice, own) if is_returned and to_hand else None,
     )
     return Check(
         result,
@@ -98,37 +111,14 @@ def examine(
         warnings,
         recording(evidence, ratchet, result, shown),
         replacement(run, inputs, evidence, ratchet) if run and run.reference else None,
-        suggester.suggestion(evidence.own, evidence.both, has_baseline=baseline is not None)
-        if suggester
-        else None,
+        suggester.suggestion(own, both, has_baseline=baseline is not None) if suggester else None,
     )
 
 
 def _slices_to_hand(test: Predictions, inputs: Inputs, gates: Sequence[Gate]) -> list[str]:
-    named = test._named.get("slices")
-    names = [*inputs.source.named_slices()] if named is not None else []
-    return list(
-        dict.fromkeys([*names, *(name for gate in gates for name in (*gate.question.scope.by, *gate.search))])
-    )
-
-
-def _ask(
-    gates: Sequence[Gate],
-    shown: Shown,
-    later: Later,
-    listed: Sequence[str] | None,
-    suggester: Suggester | None,
-    evaluation: Evaluation,
-) -> None:
-    for gate in gates:
-        evaluation.ask(gate.question.under(evaluation.setup.model.options))
-    if suggester:
-        suggester.ask(evaluation)
-    shown.ask(evaluation, later.now)
-    later.ask_in_time(evaluation)
-    evaluation.want(filter(None, [changed_rows(evaluation.setup, listed)]))
-    if listed is not None:
-        want_detail(evaluation, gates)
+    named = inputs.source.named_slices() if "slices" in test._named else ()
+    gated = (name for gate in gates for name in (*gate.question.scope.by, *gate.search))
+    return list(dict.fromkeys([*named, *gated]))
 
 
 def _evaluated_train(
@@ -146,9 +136,7 @@ def _evaluated_train(
     return evaluation
 
 
-def _warnings(
-    evidence: Evidence, judged: Sequence[tuple[Gate, Sequence[GateResult]]], shown: Shown
-) -> list[str]:
+def _warnings(evidence: Evidence, judged: Judged, shown: Shown) -> list[str]:
     model, warnings = evidence.model, []
     for gate, _ in judged:
         found = evidence.measure(gate)

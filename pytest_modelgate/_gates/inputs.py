@@ -64,8 +64,8 @@ def resolve(
 ) -> Inputs:
     model = under_call(model, test)
     questions = [*(gate.question.under(model.options) for gate in gates), *also]
-    is_one_table = baseline is not None and (both := test._input.with_baseline(baseline._input)) is not None
-    given = both if is_one_table and both else test._input
+    one_table = None if baseline is None else test._input.with_baseline(baseline._input)
+    given = one_table or test._input
     task = resolve_task(given, model, questions)
     columns = [name for each in questions for name in (*each.scope.columns, *each.metric.columns)]
     slices = tuple(dict.fromkeys([*columns, *(name for gate in gates for name in gate.search)]))
@@ -74,7 +74,7 @@ def resolve(
     if baseline is None:
         return inputs
     _check_logits(given, baseline._input, reading)
-    if is_one_table:
+    if one_table:
         return replace(inputs, paired=Paired(inputs.source))
     memory = inputs.source.load("a baseline from another table")
     try:
