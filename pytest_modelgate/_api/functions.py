@@ -64,9 +64,9 @@ def metric_function(name: str) -> MetricFunction:
 
     function.__name__ = function.__qualname__ = name
     function.__module__ = "pytest_modelgate.metrics"
-    function.__doc__ = f"{metric.meaning}." + (
-        " The second argument is the scores." * (metric.uses == "y_score")
-    )
+    function.__doc__ = f"{metric.meaning}."
+    if metric.uses == "y_score":
+        function.__doc__ += " The second argument is the scores."
     return entry(function)
 
 

@@ -32,10 +32,8 @@ def check(
     path = Path(config).absolute()
     gates, outer = load_config(path, shown_path(path)), current_run()
     run = Run(path.parent, gates, path.parent / "modelgate-baselines", False, frozenset(), None, False)
-    if (
-        outer and outer.config and outer.config.path.resolve() == path.resolve()
-    ):  # so that pytest's flags hold
-        run.baselines, run.reference = outer.baselines, outer.reference
+    if outer and outer.config and outer.config.path.resolve() == path.resolve():
+        run.baselines, run.reference = outer.baselines, outer.reference  # so that pytest's flags hold
     found = gates.model(model)
     if found.data and y_true is None and y_pred is None and not arguments:
         return check_files(found, path.parent, run).conclude()

@@ -28,9 +28,8 @@ class Batches(Stream):
     def __init__(self, batches: Iterable[Any], layout: Layout, side: Side) -> None:
         super().__init__(layout, side)
         self._batches = batches
-        self._begun: list[
-            Iterator[tuple[int, dict[Any, Any]]]
-        ] = []  # a pass that a look at the head has started
+        # A pass that a look at the head has started. Copies of this object share the list.
+        self._begun: list[Iterator[tuple[int, dict[Any, Any]]]] = []
 
     def __str__(self) -> str:
         return "batches"

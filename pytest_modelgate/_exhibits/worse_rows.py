@@ -47,13 +47,9 @@ def in_classes(changes: Changes, classes: Classes) -> Changes:
 def _cell(value: Any) -> Any:
     if isinstance(value, (int, float)):
         return value if value == value else ""
-    text = (
-        ", ".join(map(one_line, value))
-        if isinstance(value, list)
-        else ""
-        if value is None
-        else one_line(value)
-    )
+    if value is None:
+        return ""
+    text = ", ".join(map(one_line, value)) if isinstance(value, list) else one_line(value)
     return f"'{text}" if _FORMULA.match(text) else text
 
 

@@ -111,10 +111,8 @@ class Judge(Wording):
 
     def verdicts(self) -> list[GateResult]:
         gate, is_large = self.gate, self.measure.support >= (self.gate.min_rows or 0)
-        large, skipped = (
-            np.flatnonzero(is_large).tolist(),
-            list(map(self._too_small, np.flatnonzero(~is_large).tolist())),
-        )
+        large = np.flatnonzero(is_large).tolist()
+        skipped = list(map(self._too_small, np.flatnonzero(~is_large).tolist()))
         if not large:
             if not (self._scope.by or gate.question.per_class):
                 return skipped
@@ -150,10 +148,8 @@ class Judge(Wording):
 
     def _too_small(self, entry: int) -> GateResult:
         gate, about, support = self.gate, self._about(entry), self._support_text(entry)
-        title, counts = (
-            self.title + whose(*about[:2]),
-            support_text(gate, self._support[entry], bool(self.measure.average)),
-        )
+        title = self.title + whose(*about[:2])
+        counts = support_text(gate, self._support[entry], bool(self.measure.average))
         reason = f"{counts}, fewer than min_rows {gate.min_rows:,}"
         if self._scope.by or gate.question.per_class:
             return self.result("skipped", f"{title} is skipped: {reason}", about, support=support)
@@ -279,8 +275,5 @@ class Judge(Wording):
     def _remarks(self) -> tuple[str, ...]:
         named = self.gate.question.options.pos_label
         is_said = self.gate.line and named is not None and not self.measure.average
-        return (
-            *self.measure.remarks,
-            *[f"the positive class is {quoted(named)}"] * bool(is_said),
-            *self._given.remarks,
-        )
+        positive = [f"the positive class is {quoted(named)}"] if is_said else []
+        return (*self.measure.remarks, *positive, *self._given.remarks)

@@ -21,10 +21,9 @@ _MOST_LINES = 100
 
 def gate_title(gate: Gate, options: Options, average: str | None = None) -> str:
     metric, cutoff = gate.question.metric, options.cutoff
-    what = " ".join(
-        filter(None, [average, "absolute" * metric.signed, metric.name if gate.has_own_name else gate.name])
-    )
-    at = [f"at k={options.k}"] * (options.k is not None and "k" in metric.effective(options))
+    name = metric.name if gate.has_own_name else gate.name
+    what = " ".join(filter(None, [average, f"absolute {name}" if metric.signed else name]))
+    at = [f"at k={options.k}"] if options.k is not None and "k" in metric.effective(options) else []
     if cutoff is not None:
         at.append(f"at {cutoff}" if isinstance(cutoff, Target) else f"at cutoff {cutoff:g}")
     if gate.has_own_name:
@@ -71,8 +70,9 @@ def describe(
     if needs_proof and finding.holds and (finding.is_unsure or interval is None):
         claim += ", but if_unsure: fail asks for proof"
     if interval is None:
-        return claim, details, "no interval can be had" * needs_proof
-    unsure, whole = "unsure: " * finding.is_unsure, " for the difference" if rule.against else ""
+        return claim, details, "no interval can be had" if needs_proof else ""
+    unsure = "unsure: " if finding.is_unsure else ""
+    whole = " for the difference" if rule.against else ""
     return claim, details, f"{unsure}{level} interval {show(interval[0])} to {show(interval[1])}{whole}"
 
 
@@ -102,7 +102,7 @@ def _allowance(gate: Gate, finding: Finding, show: Callable[[float], str]) -> st
     if not finding.limit:
         return "" if holds else f", and no {'regression' if rule.on_baseline else 'gap'} is allowed"
     if finding.value <= 0:
-        return f", where {limit} {'worse ' * bool(rule.reference)}is allowed"
+        return f", where {limit} {'worse ' if rule.reference else ''}is allowed"
     return f", {'within' if holds else 'more than'} the {limit} allowed"
 
 

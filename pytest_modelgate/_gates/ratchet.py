@@ -80,9 +80,9 @@ def recording(evidence: Evidence, gates: Sequence[Gate], result: Result, shown: 
         return wish | {"note": note}
     metrics = {name: each.value for name, each in shown.metrics.items() if each.value is not None}
     names = dict.fromkeys(gate.name if gate.name in metrics else gate.question.metric.name for gate in gates)
-    sizes = [counted(evidence.own.rows, "row"), *[counted(stored.runs, "run")] * (stored.runs > 1)]
+    size = counted(evidence.own.rows, "row") + (f", {stored.runs:,} runs" if stored.runs > 1 else "")
     changes = [_change(evidence, name, shown) for name in names if name in metrics]
-    return stored.granted(wish, metrics) | {"note": ", ".join([*sizes, *changes])}
+    return stored.granted(wish, metrics) | {"note": ", ".join([size, *changes])}
 
 
 def _change(evidence: Evidence, name: str, shown: Shown) -> str:

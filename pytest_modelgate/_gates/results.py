@@ -111,7 +111,7 @@ class Result:
 
     def _table(self) -> list[list[str]]:
         level = f"{percent(self._confidence)} interval"
-        table = [["metric", "value", level, *["change", level] * bool(self.changes), ""]]
+        table = [["metric", "value", level, *(["change", level] if self.changes else []), ""]]
         for name, estimate in self.metrics.items():
             average, unit = self._titles.get(name, (None, ""))
             change = _cells(self.changes.get(name), unit, "") if self.changes else []

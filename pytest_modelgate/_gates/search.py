@@ -109,9 +109,9 @@ def search(gate: Gate, model: Model, evaluation: Evaluation, given: Circumstance
         return [wording.unanswered("no slice has a value and reaches min_rows. Lower it, or add rows.")]
     if all(np.isnan(judge.findings(model.options.level).ends).all() for judge in judges):
         return [wording.unanswered("no slice has an interval, so the search could prove nothing.")]
-    words = f"{counted(tried, 'slice')} of {listed(gate.search)}" + " and their pairs" * (
-        len(gate.search) > 1
-    )
+    words = f"{counted(tried, 'slice')} of {listed(gate.search)}"
+    if len(gate.search) > 1:
+        words += " and their pairs"
     found = _distinct(_suspects(judges, tried), tried, evaluation)
     if not found:
         wording = Wording(gate, model, whole)

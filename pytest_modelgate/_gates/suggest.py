@@ -63,7 +63,7 @@ class Suggester:
     def ask(self, evaluation: Evaluation) -> None:
         """Before the pass, which is what shows how many classes there are."""
         setup = evaluation.setup
-        kinds = [setup.task, *["two classes"] * (setup.task == "classification")]
+        kinds = [setup.task, "two classes"] if setup.task == "classification" else [setup.task]
         for question in self._questions(setup, *kinds).values():
             with suppress(PosLabelError):
                 evaluation.ask(question, is_needed=bool(self._only) or not setup.can_decide(Options()))

@@ -73,9 +73,9 @@ def _loss(test: Test, target: Target, is_repeated: bool) -> str:
         return f"a subtest of {test.name} {test.lost_subtest} before it recorded"
     if test.ending and target not in test.counts:
         return f"{test.name} {test.ending} before it recorded"
-    return f"{test.name} {test.ending} and may have had more rows to record" * bool(
-        test.ending and is_repeated
-    )
+    if test.ending and is_repeated:
+        return f"{test.name} {test.ending} and may have had more rows to record"
+    return ""
 
 
 def _fits(call: Call, target: Target) -> bool:

@@ -61,11 +61,10 @@ class Controller:
             self._attempts[key] = _Attempt(report)
         attempt = self._attempts[key]
         attempt.is_over = report.when == "teardown" or not (report.passed or report.failed or report.skipped)
+        is_subtest = hasattr(report, "context")
         if report.failed:
             attempt.outcome = "failed"
-        elif (
-            report.skipped and attempt.outcome == "passed" and not hasattr(report, "context")
-        ):  # not a subtest
+        elif report.skipped and attempt.outcome == "passed" and not is_subtest:
             attempt.outcome = "xfailed" if hasattr(report, "wasxfail") else "skipped"
         if text := vars(report).pop(RECORDS, None):
             self._take(attempt, text)
@@ -184,9 +183,9 @@ class Controller:
 
     def _gaps(self, report: Report, binding: list[Any]) -> Iterator[str]:
         """Why a strict run fails."""
-        expected = " One that breaks under pytest.raises or xfail does not count." * (
-            binding != report.checks
-        )
+        expected = ""
+        if binding != report.checks:
+            expected = " One that breaks under pytest.raises or xfail does not count."
         if self._strays:
             yield "a YAML file of gates was not read. The warning says which."
         if not binding:

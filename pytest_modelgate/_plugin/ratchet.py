@@ -60,8 +60,7 @@ def grant_recordings(run: Run, report: Report, spoiled: Mapping[str, str]) -> No
         if len(tests) > 1:
             problems.append(
                 f"{name} has different predictions in {listed(dict.fromkeys(tests.values()))}, and "
-                "only one set can "
-                "be its baseline. Give each a case= of its own, or fix the training's seed. "
+                "only one set can be its baseline. Give each a case= of its own, or fix the training's seed. "
                 "No baseline was written."
             )
         elif reasons:

@@ -130,4 +130,4 @@ def natural_order(test: str) -> tuple[str, str]:
 
 
 def _first(names: list[str]) -> str:
-    return names[0] + f" and {counted(len(names) - 1, 'other')}" * (len(names) > 1)
+    return f"{names[0]} and {counted(len(names) - 1, 'other')}" if len(names) > 1 else names[0]

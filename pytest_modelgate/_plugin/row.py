@@ -90,7 +90,7 @@ def _check_needs(model: Model, row: Row) -> None:
     for gate in model.gates:
         metric = gate.question.metric
         needs = {
-            "values": [metric.name] * (metric.uses == "values"),
+            "values": [metric.name] if metric.uses == "values" else [],
             "slices": [*gate.question.scope.columns, *gate.search, *metric.columns],
         }
         for kind, given in [("values", row["values"]), ("slices", row["slices"])]:

@@ -30,7 +30,8 @@ def check_rows(model: Model, case: str | None, found: Attendance) -> Check:
     _check_ids(tests, rows)
     cells = _columns([{name: untagged(cell) for name, cell in row["cells"].items()} for row in rows], tests)
     tasks = possible_tasks(model, [gate.question for gate in model.gates])
-    place = Place(lambda at: tests[at] + f" (id {quoted(rows[at]['id'])})" * (rows[at]["id"] != tests[at]))
+    ids = [row["id"] for row in rows]
+    place = Place(lambda at: tests[at] if ids[at] == tests[at] else f"{tests[at]} (id {quoted(ids[at])})")
     has_sets = any(isinstance(cell, set) for cell in cells.get("y_true", ()))
     for name in (name for name in ("y_true", "y_pred") if name in cells):
         if tasks == ("ranking",) or has_sets:
@@ -44,7 +45,7 @@ def check_rows(model: Model, case: str | None, found: Attendance) -> Check:
         "values": _columns([row["values"] for row in rows], tests, "the value ") or None,
         "slices": {name: [row["slices"].get(name) for row in rows] for name in slices} or None,
         "groups": cells.get("group"),
-        "ids": [row["id"] for row in rows],
+        "ids": ids,
         "case": case,
     }
     return check_model(model, cells.get("y_true"), cells.get("y_pred"), arguments)
@@ -94,7 +95,8 @@ def _check_ids(tests: Sequence[str], rows: Sequence[Row]) -> None:
 def _incomplete(model: Model, case: str | None, found: Attendance) -> Check:
     """The rows that are left may be the easy ones, so no gate is judged on them."""
     named = [one_line(loss) for loss in found.lost[:_MOST_NAMED]]
-    named += [f"and {len(found.lost) - _MOST_NAMED:,} more"] * (len(found.lost) > _MOST_NAMED)
+    if len(found.lost) > _MOST_NAMED:
+        named.append(f"and {len(found.lost) - _MOST_NAMED:,} more")
     message = (
         f"{'; '.join(named)}. "
         "Record a failed example with its score, or deselect the tests to leave the gates unchecked."

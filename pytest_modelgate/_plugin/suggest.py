@@ -36,14 +36,16 @@ def suggest(run: Run, report: Report, folder: Path, start: Path) -> list[str]:
             if file.names:
                 folder.mkdir(parents=True, exist_ok=True)
                 write_whole(path, file.text().encode())
-                step += ":" if config else f": cp {shlex.join([shown_path(path, start), target])}"
-                step += f" they are also in {shown_path(path, start)}" * bool(config)
+                shown = shown_path(path, start)
+                step += f": they are also in {shown}" if config else f": cp {shlex.join([shown, target])}"
         except OSError as error:
             report.problems.append(
                 f"{shown_path(path, start)} could not be written: {one_line(error.strerror)}."
             )
     if file.names:
-        lines += ["", step, *["Then record the baselines: pytest --modelgate-update"] * file.needs_baselines]
+        lines += ["", step]
+        if file.needs_baselines:
+            lines.append("Then record the baselines: pytest --modelgate-update")
     if report.errors:
         lines.append(
             f"If a message asks for a setting such as task, put it under the model in {target}. "

@@ -88,7 +88,8 @@ def _roc(detail: Detail) -> Chart:
     curves = _curves(detail)
     for kind, curve in reversed(curves + _faint(curves)):
         plot.line([(0, 0), *zip(curve["fpr"], curve["recall"], strict=True)], kind)
-    legend = [(kind, _auc(curve)) for kind, curve in curves] + [_FAINT] * bool(_faint(curves))
+    legend = [(kind, _auc(curve)) for kind, curve in curves]
+    legend += [_FAINT] if _faint(curves) else []
     legend += _mark_cutoffs(plot, detail, "fpr", "recall")
     return Chart("ROC curve", f"{_whose(detail)} Diagonal: chance.", plot.svg(), legend)
 
@@ -101,7 +102,8 @@ def _precision_recall(detail: Detail) -> Chart:
         caption += " Flat line: chance."
     for kind, curve in reversed(curves + _faint(curves)):
         plot.line([(0, curve["precision"][0]), *zip(curve["recall"], curve["precision"], strict=True)], kind)
-    legend = [(kind, one_line(curve["name"])) for kind, curve in curves] + [_FAINT] * bool(_faint(curves))
+    legend = [(kind, one_line(curve["name"])) for kind, curve in curves]
+    legend += [_FAINT] if _faint(curves) else []
     legend += _mark_cutoffs(plot, detail, "recall", "precision")
     return Chart("Precision and recall", caption, plot.svg(), legend)
 
@@ -114,7 +116,7 @@ def _sweep(sweep: Detail, cutoff: float | None) -> Chart:
         if old:
             plot.line(zip(old["cutoffs"], old[name], strict=True), f"{kind} faint")
         plot.line(zip(sweep["cutoffs"], sweep[name], strict=True), kind)
-    legend += [_FAINT] * bool(old)
+    legend += [_FAINT] if old else []
     if cutoff is not None and plot.x.low <= cutoff <= plot.x.high:
         plot.line([(cutoff, 0), (cutoff, 1)], "guide")
         legend.append(("guide", f"cutoff in use, {cutoff:g}"))
@@ -153,7 +155,7 @@ def _regression(points: Sequence[Sequence[float]], residuals: Detail) -> Iterato
         plot.steps(start, width, old, "old")
     plot.line([(0, 0), (0, plot.y.high)], "guide")
     caption = f"Too high in {residuals['high']:.0%} of rows, and too low in {residuals['low']:.0%}."
-    yield Chart("Residuals", caption, plot.svg(), [_OLD] * bool(old))
+    yield Chart("Residuals", caption, plot.svg(), [_OLD] if old else [])
 
     against = [(predicted, predicted - actual) for actual, predicted in points]
     x, y = Axis.over(at for at, _ in against), Axis.over([0, *(error for _, error in against)])
@@ -185,7 +187,9 @@ def _depths(name: str, curve: Detail) -> Chart:
         plot.line(zip(places, values, strict=True), "old")
     plot.line(zip(places, new, strict=True), "s0")
     plot.marks(zip(places, new, strict=True), "dot", 2.5)
-    legend = [("s0", "this model"), _OLD] * len(old) + [("guide", "a gate's k")] * bool(curve["gated"])
+    legend = [("s0", "this model"), _OLD] if old else []
+    if curve["gated"]:
+        legend.append(("guide", "a gate's k"))
     return Chart(f"{name} against k", "Counting only the first k items of each ranking.", plot.svg(), legend)
 
 
@@ -208,8 +212,8 @@ def _distribution(name: str, bins: Detail) -> Chart:
     median, high = (", was ".join(map(show, each)) for each in zip(*bins["quantiles"], strict=True))
     caption = f"Median {median}. 95% quantile {high}."
     caption += f" A sample of {bins['sample']:,} rows." if bins["sample"] else ""
-    caption += " The outer bars take in the tails." * bins["is_clipped"]
-    return Chart(f"Distribution of {one_line(name)}", caption, plot.svg(), [_OLD] * len(old))
+    caption += " The outer bars take in the tails." if bins["is_clipped"] else ""
+    return Chart(f"Distribution of {one_line(name)}", caption, plot.svg(), [_OLD] if old else [])
 
 
 def _axis_name(name: str) -> str:

@@ -48,4 +48,4 @@ def append_step_summary(summary: bytes) -> None:
         with open(path, "ab") as file:
             # GitHub drops a summary that is too large, with whatever else the step wrote.
             if file.tell() + len(summary) < _STEP_SUMMARY_BYTES:
-                file.write(b"\n" * bool(file.tell()) + summary)
+                file.write(b"\n" + summary if file.tell() else summary)

@@ -53,7 +53,7 @@ def _free_name(test: str, taken: Mapping[str, str]) -> str:
     """For a helper that names no model, after its test."""
     words = re.findall(r"[^\W_]+", test.partition("::")[2].rpartition("::")[2].removeprefix("test"))
     stem = "_".join(words)[:60] or "model"
-    names = (stem + f"_{count}" * (count > 1) for count in range(1, len(taken) + 2))
+    names = (f"{stem}_{count}" if count > 1 else stem for count in range(1, len(taken) + 2))
     return next(name for name in names if name.casefold() not in taken)
 
 
@@ -154,10 +154,12 @@ class _Model:
         is_wary = any(each["settings"].get("if_unsure") == "fail" for each in self._each)
         rules = f"{_flow(limits['rules'] | ({'if_unsure': 'estimate'} if is_wary else {}))}  # {today}"
         if isinstance(regression, str) or regression["metric"] != name:
-            yield from [f"      {_flow(name)}: {rules}"] * bool(limits["rules"])
+            if limits["rules"]:
+                yield f"      {_flow(name)}: {rules}"
             return
         yield f"      {_flow(name)}:"
-        yield from [f"        - {rules}"] * bool(limits["rules"])
+        if limits["rules"]:
+            yield f"        - {rules}"
         check, suggestion = self._pairs[0]
         yield from _comment(_promise(regression, check["rows"] or 0, suggestion), 4)
         gate = {"max_regression": 0, "if_unsure": "pass"}

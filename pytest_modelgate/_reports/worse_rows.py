@@ -33,7 +33,7 @@ def loss_rows(found: Detail) -> tuple[str, list[tuple[str, str, str]]]:
         show = "{:,.0f}".format if is_whole and abs(new) + abs(old) < 1e7 else brief_format(new, old)
         return show(old), show(new)
 
-    rests = ("…" * bool(shared) + _shortened(each[len(shared) :]) for each in ids)
+    rests = (("…" if shared else "") + _shortened(each[len(shared) :]) for each in ids)
     return _shortened(shared), [(rest, *cells(*pair)) for rest, pair in zip(rests, numbers, strict=True)]
 
 

@@ -88,12 +88,10 @@ def _steps(old: dict[str, Any], new: dict[str, Any], model: Model | None) -> lis
     """The metrics that baseline gates hold, old beside new."""
     before, after = _metrics(old), _metrics(new)
     gates = [gate for gate in (model.gates if model else ()) if gate.rule.on_baseline]
-    held = [gate.name if gate.name in before else gate.question.metric.name for gate in gates] or list(
-        before
-    )[:3]
+    held = [gate.name if gate.name in before else gate.question.metric.name for gate in gates]
     steps = [
         f"{name} {before[name]} -> {after[name]}"
-        for name in dict.fromkeys(held)
+        for name in dict.fromkeys(held or list(before)[:3])
         if name in before and name in after
     ]
     if any(old.get(part) != new.get(part) for part in _CONTENT):

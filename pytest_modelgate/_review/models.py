@@ -77,10 +77,8 @@ def _demands(model: Model) -> list[_Demand]:
     inherited = {key: value for key, value in model.settings.items() if key in _INHERITED}
     demands = []
     for gate in model.gates:
-        rule, own = (
-            gate.rule.name,
-            {key: value for key, value in gate.settings.items() if key not in RULES},
-        )
+        rule = gate.rule.name
+        own = {key: value for key, value in gate.settings.items() if key not in RULES}
         settings = inherited | own | {rule: gate.limit, "metric": gate.question.metric.name}
         demands.append(_Demand(gate.name, rule, settings))
     return demands

@@ -24,9 +24,8 @@ class Review:
     commit: Commit
     baselines: Path  # a copy of the commit's
     is_approved: bool
-    models: Mapping[str, Model] | None = (
-        None  # the commit's, under today's names. None if they cannot be read
-    )
+    # The commit's, under today's names. None if they cannot be read.
+    models: Mapping[str, Model] | None = None
     of_models: list[ChangeRecord] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 

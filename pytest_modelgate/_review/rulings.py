@@ -14,9 +14,8 @@ from .._spec.model import Limit, any_of
 from .._spec.rules import IN_YAML
 
 Settings: TypeAlias = Mapping[str, Any]
-Judgement: TypeAlias = Callable[
-    [Any, Any, Settings], bool
-]  # of the old value, the new, and the new's neighbours
+# Of the old value, the new, and the new's neighbours.
+Judgement: TypeAlias = Callable[[Any, Any, Settings], bool]
 Rows: TypeAlias = frozenset[tuple[str, frozenset[Any]]]
 
 

@@ -98,7 +98,9 @@ def _check_slicing(gate: Gate) -> None:
     question, rule = gate.question, gate.rule
     if rule.against == "slices" and not question.scope.by:
         raise SettingError(f"{rule.name} compares slices. Name their column with by.", rule.name)
-    known = {*question.scope.columns, *gate.search} - {*question.scope.by * (rule.against == "slices")}
+    known = {*question.scope.columns, *gate.search}
+    if rule.against == "slices":
+        known -= set(question.scope.by)
     for name in {name for waiver in gate.waivers for name, _ in waiver.where} - known:
         raise SettingError(
             f"{rule.name} gives no verdict for a slice of {quoted(name)}, "

@@ -38,7 +38,7 @@ class _Sum:
 
     def adds_up(self, *, is_marked: bool) -> bool:
         is_rounded = is_marked or self.last % 1 != 0 or self.total % 1 != 0
-        return math.isclose(self.last, self.total, rel_tol=_ROUNDING * is_rounded)
+        return math.isclose(self.last, self.total, rel_tol=_ROUNDING if is_rounded else 0.0)
 
 
 class Totals:
