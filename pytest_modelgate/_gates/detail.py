@@ -67,7 +67,7 @@ def _with_variants(own: Evaluation, shown: Shown, gates: Sequence[Gate]) -> tupl
 def detail_of(
     evidence: Evidence, shown: Shown, gates: Sequence[Gate], changed: Changes | None, result: Result
 ) -> Detail:
-    own, both, train = evidence.own, evidence.both, evidence.train
+    own, both = evidence.own, evidence.both
     table, rows = _with_variants(own, shown, gates)
     # Old and new are only set side by side on the same rows.
     drawn = exhibits(both or own, _questions(own, gates))
@@ -84,7 +84,6 @@ def detail_of(
             if name not in shown.metrics
         },
         "groups": own.groups,
-        "train_rows": train.rows if train else None,
         "baseline_rows": both.rows if both else None,
         "gone_rows": evidence.paired.gone if evidence.paired else None,
         **_runs(both or own, table, list(rows.values())),
