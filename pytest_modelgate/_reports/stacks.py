@@ -104,7 +104,8 @@ def _part_row(entry: Entry) -> Row:
         note = gate["message"]
     else:
         # A finding's first remark is about the whole search, and stands above its rows.
-        note = " ".join(detail.get("remarks", ())["rank" in detail :])
+        remarks = detail.get("remarks", ())
+        note = " ".join(remarks[1:] if "rank" in detail else remarks)
     name = ", ".join(filter(None, names))
     return Row(name, entry.status, detail.get("support", ""), reading, note, gate["unsure"])
 

@@ -56,7 +56,16 @@ def assert_no_leakage(train: Any, test: Any, *, max_shared: int = 0, model: str 
     if examples:
         message += f" ({'first ' if len(shared) > len(examples) else ''}{which})"
     gate = GateResult(
-        *("leakage", "shared_rows", "max", limit, None, None, len(shared), None, None, False),
+        name="leakage",
+        metric="shared_rows",
+        rule="max",
+        limit=limit,
+        slice=None,
+        label=None,
+        value=len(shared),
+        low=None,
+        high=None,
+        unsure=False,
         outcome="passed" if passed else "failed",
         message=message,
         _detail={"title": "rows shared with train", "is_count": True},
