@@ -13,9 +13,9 @@ import numpy as np
 from scipy.special import expit, softmax
 from sklearn import metrics as sk
 
-from pytest_modelgate import Predictions
+from pytest_modelgate import Predictions, evaluate
 
-from .kinds import NO_LOSS, gates_of, has_failed, level_gates, verdicts
+from .kinds import NO_LOSS, gates_of, has_failed, verdicts
 
 POPULATION_ROWS = 2_000_000
 SIZES = (200, 5000)
@@ -119,12 +119,12 @@ def true_values(scenario, rows=POPULATION_ROWS):
 def coverage(scenario, rows, runs, population_rows=POPULATION_ROWS):
     """For each metric, the share of its intervals that hold the true value."""
     truth, random = true_values(scenario, population_rows), np.random.default_rng(rows)
-    hits, gates = {name: [] for name in truth}, [gate for name in truth for gate in level_gates(name, {})]
+    hits = {name: [] for name in truth}
     for _ in range(runs):
-        found = verdicts(gates, Predictions(**SCENARIOS[scenario](random, rows)))
-        for (name, value), (result,) in zip(truth.items(), found, strict=True):
-            if result.low is not None:
-                hits[name].append(result.low <= abs(value) <= result.high)
+        found = evaluate(**SCENARIOS[scenario](random, rows)).metrics
+        for name, value in truth.items():
+            if found[name].low is not None:
+                hits[name].append(found[name].low <= value <= found[name].high)
     return {name: float(np.mean(each)) for name, each in hits.items()}
 
 

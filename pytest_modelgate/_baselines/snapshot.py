@@ -9,7 +9,7 @@ import io
 import json
 import zipfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,10 @@ class Snapshot:
     def format(self) -> int:
         first = self.runs[0]
         return 1 if len(self.runs) == 1 and first.lengths is None and not first.values else 2
+
+    def without_rows(self) -> Snapshot:
+        """It still tells what it held."""
+        return replace(self, ids=None, runs=[run.at(np.arange(0)) for run in self.runs])
 
     def to_bytes(self) -> bytes:
         """A ZIP file of NumPy arrays. It is not compressed, as that would depend on the version of zlib."""

@@ -176,6 +176,9 @@ class StoredBaseline:
             _, here, there = np.intersect1d(new.ids, old.ids, assume_unique=True, return_indices=True)
             ours, theirs = [run.at(here) for run in ours], [run.at(there) for run in theirs]
         self.is_unchanged = _are_among(ours, theirs)
+        if first.ids is not None:
+            del first.ids.digests  # the gates need the room
+        self._old, self._new = old.without_rows(), new if self.may_change else new.without_rows()
 
     def lacks(self, question: Question) -> str:
         """What a question reads that these predictions would not store."""

@@ -242,7 +242,8 @@ class PackedText(Column):
     @classmethod
     def packing(cls, ids: Column) -> Column:
         if not isinstance(ids.data, Coded):
-            return Column(ids.data, ids.name, from_text=ids.from_text)
+            fits = ids.data.dtype.kind == "i" and len(ids) and np.abs(ids.data).max() < 2**31
+            return Column(ids.data.astype(np.int32) if fits else ids.data, ids.name, from_text=ids.from_text)
         texts = np.array([str(as_key(value)).encode(errors="surrogatepass") for value in ids.data.values])
         return cls(texts[ids.data.codes], ids.name, from_text=ids.from_text)
 

@@ -11,6 +11,7 @@ from .column import Column
 from .layout import Layout
 from .readers.location import Location, read_tables
 from .readers.part import folded
+from .source import Memory
 from .stream import Stream
 from .table import Table
 
@@ -32,6 +33,13 @@ class Files(Stream):
     def tables(self) -> Iterator[Table]:
         slices = list(self.layout.slice_columns(self.reading).values())
         return read_tables(self._location, self.layout.required(self.reading), slices, self.absent)
+
+    def load(self, purpose: str) -> Memory:
+        import pyarrow
+
+        memory = super().load(purpose)
+        pyarrow.default_memory_pool().release_unused()  # it would keep the room of every batch for itself
+        return memory
 
     def batches(self) -> Iterator[Batch]:
         spellings: dict[str, str] = {}

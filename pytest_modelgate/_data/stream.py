@@ -15,8 +15,8 @@ from .._errors import InputError
 from .._progress import progress
 from .._text import quoted, suggestion
 from .batch import Batch, Side, Slices
-from .coded import Array
-from .column import PackedText, repeated_rows, within_runs
+from .coded import Array, Coded
+from .column import Column, PackedText, repeated_rows, within_runs
 from .layout import Layout, score_lists
 from .nested import Nested, nested_rows
 from .reading import Reading
@@ -125,7 +125,7 @@ class Stream(Source):
         return job.merge(parts)
 
     def load(self, purpose: str) -> Memory:
-        batches = [replace(each, ids=each.ids and PackedText.packing(each.ids)) for each in self._checked()]
+        batches = list(map(_packed, self._checked()))
         if any(isinstance(batch.ids, PackedText) for batch in batches):
             batches = [replace(each, ids=each.ids and PackedText.joined([each.ids])) for each in batches]
         batch = Batch.joined(batches)
@@ -164,6 +164,25 @@ class Stream(Source):
             f"the id of row {first:,} (counting from 0) stood in an earlier row. "
             "Ids must be unique: remove the copies, or use another column."
         )
+
+
+def _packed(batch: Batch) -> Batch:
+    """In the least memory that loses nothing."""
+
+    def few(column: Column) -> Column:
+        data = column.data
+        if not (isinstance(data, np.ndarray) and data.ndim == 1 and data.dtype == np.int64 and len(data)):
+            return column
+        return (
+            replace(column, data=Coded(data.astype(np.uint8), range(256)).used())
+            if 0 <= data.min() <= data.max() < 256
+            else column
+        )
+
+    outputs = tuple(replace(each, y_pred=each.y_pred and few(each.y_pred)) for each in batch.outputs)
+    return replace(
+        batch, truth=few(batch.truth), outputs=outputs, ids=batch.ids and PackedText.packing(batch.ids)
+    )
 
 
 def read_batch(batch: Batch, sides: tuple[Side, ...], reading: Reading) -> Batch:

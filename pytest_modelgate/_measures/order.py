@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -113,7 +114,7 @@ class Order(OneByOne):
                 pile.total(SQUARE) / pile.total() ** 2 for pile in (ranking.positive, ranking.negative)
             )
         else:
-            variance = rows.variance(self._influence(entry, side))
+            variance = rows.variance(self._influence(entry, {side: 1}))
             _, weight, square = rows.class_mass[:, rows.present]
             shares = weight / weight.sum() if target != "macro" else 1 / len(weight)
             pull = float(np.sum(np.square(shares) * square / weight**2) * 2)
@@ -126,9 +127,7 @@ class Order(OneByOne):
 
     def _change_at(self, entry: int, confidence: float) -> Array:
         new, old = (self.values(side)[entry] for side in (CANDIDATE, REFERENCE))
-        variance = self._entries[entry][0].variance(
-            self._influence(entry, CANDIDATE) - self._influence(entry, REFERENCE)
-        )
+        variance = self._entries[entry][0].variance(self._influence(entry, {CANDIDATE: 1, REFERENCE: -1}))
         if variance <= 1e-24 and (new != old or not 1e-12 < new < 1 - 1e-12):
             ends = [self._interval_at(entry, confidence, side) for side in (CANDIDATE, REFERENCE)]
             return of_difference(new, ends[0], old, ends[1])
@@ -136,7 +135,7 @@ class Order(OneByOne):
 
     def _left_out_at(self, entry: int, side: int) -> Array:
         rows, _ = self._entries[entry]
-        return np.asarray(self.values(side)[entry] - rows.by_unit(self._influence(entry, side)))
+        return np.asarray(self.values(side)[entry] - rows.by_unit(self._influence(entry, {side: 1})))
 
     def _unit_mass(self) -> Array:
         return np.array([rows.unit_mass(target) for rows, target in self._entries]).T
@@ -173,20 +172,21 @@ class Order(OneByOne):
             + negative * rows.unbiased(steps.negatives, squares.negatives)
         )
 
-    def _influence(self, entry: int, side: int) -> Array:
-        """Rows tie the classes' rankings together, and two models' too, so averages and changes go by row."""
-        rows, target = self._entries[entry]
-        total = np.zeros(len(rows.strata))
-        for position, share in self._shares(entry).items():
-            ranking, steps = rows.ranking(side, position), rows.steps(side, position)
-            value = self.metric.formula(steps)
-            moved = ranking.of_each_row(self.metric.influence(steps, value))
-            total += share * moved.reshape(-1, len(total)).sum(axis=0)
+    def _influence(self, entry: int, signs: dict[int, int]) -> Array:
+        """Of these models' values, each with its sign.
+
+        Rows tie the classes' rankings together, and two models' too, so averages and changes go by row.
+        """
+        (rows, target), shares = self._entries[entry], self._shares(entry)
+        total = np.zeros(len(rows.ranking(CANDIDATE, next(iter(shares)))))
+        for (side, sign), (position, share) in product(signs.items(), shares.items()):
+            value = self.metric.formula(rows.steps(side, position))
+            influence = self.metric.influence(rows.steps(side, position), value)
+            rows.ranking(side, position).add_influence(total, influence, sign * share)
             if target == "weighted" and position is not None:
-                total += rows.is_positive(position) * (
-                    (value - self.values(side)[entry]) / rows.class_mass[WEIGHT].sum()
-                )
-        return total
+                lead = (value - self.values(side)[entry]) / rows.class_mass[WEIGHT].sum()
+                total += rows.is_positive(position) * (sign * lead)
+        return total.reshape(-1, len(rows.strata)).sum(axis=0) if None in shares else total
 
 
 def _sum_of_squares(values: Array, weights: Array) -> float:

@@ -27,7 +27,8 @@ class ScoredRows:
     units: Coded
     columns: Sequence[dict[int, int]]  # for each model, from a class's position to its column
     classes: Classes
-    _rankings: dict[tuple[int, int | None], tuple[Ranking, Steps]] = field(default_factory=dict)
+    _rankings: dict[tuple[int, int | None], Ranking] = field(default_factory=dict)
+    _steps: dict[tuple[int, int | None], Steps] = field(default_factory=dict)
 
     @cached_property
     def _strata_mass(self) -> Array:
@@ -84,20 +85,20 @@ class ScoredRows:
         own = table[:, columns[position]] if position in columns else -table[:, 0].astype(np.float64)
         return own, self.is_positive(position)
 
-    def _ranked(self, side: int, position: int | None) -> tuple[Ranking, Steps]:
+    def ranking(self, side: int, position: int | None) -> Ranking:
         if (side, position) not in self._rankings:
             mass = self.mass
             if mass is not None and position is None:
                 mass = np.tile(mass, len(self._pooled))
-            ranking = Ranking(*self.of_class(side, position), mass)
-            self._rankings[side, position] = ranking, ranking.steps()
+            self._rankings[side, position] = Ranking(*self.of_class(side, position), mass)
         return self._rankings[side, position]
 
-    def ranking(self, side: int, position: int | None) -> Ranking:
-        return self._ranked(side, position)[0]
-
     def steps(self, side: int, position: int | None) -> Steps:
-        return self._ranked(side, position)[1]
+        """Only the last are kept, as they are large and quick to make."""
+        if (side, position) not in self._steps:
+            self._steps.clear()
+            self._steps[side, position] = self.ranking(side, position).steps()
+        return self._steps[side, position]
 
     def are_labels(self, side: int) -> bool:
         return all(((part == 0) | (part == 1)).all() for part in (self.scores[side][:100], self.scores[side]))

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._data.coded import Array
+from .._data.coded import CHUNK, Array
 from .._metrics.kinds import Influence, Steps
 from .tally import WEIGHT
 
@@ -22,27 +22,23 @@ class Pile:
             self.scores = scores.compress(chosen).astype(np.float64, copy=False)
             self.scores.sort()
         else:
-            self.scores, self.mass = (
-                scores[self.rows].astype(np.float64, copy=False),
-                mass.take(self.rows, axis=1),
-            )
+            rows = self.rows()
+            self.scores, self.mass = scores[rows].astype(np.float64, copy=False), mass.take(rows, axis=1)
 
-    @cached_property
     def rows(self) -> Array:
         """Where each stood."""
-        rows = np.flatnonzero(self._chosen)
-        if len(rows) < _FEW_ROWS:
-            return rows[np.argsort(self._given[rows])]
-        # Sorting is many times quicker than argsort, so each score carries its row in place of its last bits.
-        low = (1 << len(self._chosen).bit_length()) - 1
-        packed = self._given[rows].astype(np.float64).view(np.int64)
-        packed &= ~low
-        packed |= rows
-        packed.view(np.float64).sort()
-        rows = np.bitwise_and(packed, low, out=packed)
-        return rows[
-            np.argsort(self._given[rows], kind="stable")
-        ]  # which mends the few that those bits decided
+        rows = _narrow(np.flatnonzero(self._chosen))
+        if len(rows) >= _FEW_ROWS:
+            # Sorting is many times quicker than argsort, so each score carries its row in its last bits.
+            low = (1 << len(self._chosen).bit_length()) - 1
+            packed = self._given[rows].astype(np.float64, copy=False).view(np.int64)
+            packed &= ~low
+            packed |= rows
+            packed.view(np.float64).sort()
+            np.bitwise_and(packed, low, out=rows, casting="unsafe")
+            del packed
+        # On rows that are nearly in order, this only mends the few that those bits decided.
+        return rows[np.argsort(self._given[rows], kind="stable")]
 
     @cached_property
     def _running(self) -> Array:
@@ -66,23 +62,33 @@ class Ranking:
         positive, negative = self.positive.scores, self.negative.scores
         is_edge = np.ones(len(positive) + 1, bool)
         np.not_equal(positive[1:], positive[:-1], out=is_edge[1:-1])
-        self._edges = np.flatnonzero(is_edge)
-        self.thresholds = positive if len(self._edges) > len(positive) else positive[self._edges[:-1]]
-        self._below = self._through = _search_sorted(negative, self.thresholds)
+        self._edges = _narrow(np.flatnonzero(is_edge))
+        thresholds = positive if len(self._edges) > len(positive) else positive[self._edges[:-1]]
+        self._below = self._through = _narrow(_search_sorted(negative, thresholds))
         if len(negative) and len(
-            tied := np.flatnonzero(negative.take(self._below, mode="clip") == self.thresholds)
+            tied := np.flatnonzero(negative.take(self._below, mode="clip") == thresholds)
         ):
             self._through = self._below.copy()
-            self._through[tied] = np.searchsorted(negative, self.thresholds[tied], "right")
+            self._through[tied] = np.searchsorted(negative, thresholds[tied], "right")
 
-    def of_each_row(self, influence: Influence) -> Array:
-        moved = np.empty(len(self.positive.scores) + len(self.negative.scores))
-        moved[self.positive.rows] = np.repeat(influence.positive, np.diff(self._edges))
-        values, ends = np.empty(2 * len(self._below) + 1), np.empty(2 * len(self._below) + 1, np.intp)
-        values[::2], values[1::2] = influence.between, influence.tied
-        ends[:-1:2], ends[1::2], ends[-1] = self._below, self._through, len(self.negative.scores)
-        moved[self.negative.rows] = np.repeat(values, np.diff(ends, prepend=0))
-        return moved
+    def __len__(self) -> int:
+        return len(self.positive.scores) + len(self.negative.scores)
+
+    def add_influence(self, total: Array, influence: Influence, factor: float) -> None:
+        """To each row's entry in ``total``."""
+        below, through, negatives = self._below, self._through, len(self.negative.scores)
+        values, ends = influence.between, np.append(below, below.dtype.type(negatives))
+        if through is not below:
+            values = np.insert(values, np.arange(1, len(values)), influence.tied)
+            ends = np.insert(ends, np.arange(1, len(ends)), through)
+        for pile, moves, last in [
+            (self.positive, influence.positive, self._edges[1:]),
+            (self.negative, values, ends),
+        ]:
+            rows = pile.rows()
+            moved = np.repeat(moves * factor, np.diff(last, prepend=last.dtype.type(0)))
+            for start in range(0, len(moved), CHUNK):
+                total[rows[start : start + CHUNK]] += moved[start : start + CHUNK]
 
     def steps(self, row: int = WEIGHT) -> Steps:
         below = self.negative.before(self._below, row)
@@ -93,6 +99,10 @@ class Ranking:
             self.positive.total(row),
             self.negative.total(row),
         )
+
+
+def _narrow(rising: Array) -> Array:
+    return rising.astype(np.int32) if not len(rising) or rising[-1] < 2**30 else rising
 
 
 def _search_sorted(haystack: Array, needles: Array, step: int = 512) -> Array:
