@@ -125,7 +125,7 @@ def pair_sources(
     except OtherRowsError as error:
         raise InputError(
             f"the baseline {error}. Give both models' predictions for the same rows, in the same "
-            f"order or with ids.{f' {MOVING} on the model.' * error.has_ids}"
+            f"order or with ids.{f' {MOVING} on the model.' if error.has_ids else ''}"
         ) from None
     count = len(pairs[0][0])
     # As in one table, as many runs that are all alike are one old model, which stands beside each.

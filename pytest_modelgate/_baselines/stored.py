@@ -27,7 +27,7 @@ from .._spec.model import Gate, Question
 from .._text import one_line
 from . import folder
 from .fingerprint import as_other_precision, fingerprint
-from .pairing import MOVING, OtherRowsError, Paired, each_pair, shared_rows, side_by_side
+from .pairing import MOVING, OtherRowsError, Paired, TooFewSharedError, each_pair, shared_rows, side_by_side
 from .snapshot import Snapshot
 from .training import Training
 
@@ -135,9 +135,8 @@ class StoredBaseline:
         elif isinstance(error, folder.DamagedBaselineError):
             self.problem = f"{file} is damaged ({error}). Restore it from git, or run {accept}."
         elif isinstance(error, OtherRowsError):
-            moving = f" {MOVING}{'' if error.has_ids else ', and pass ids'}." * (
-                type(error) is OtherRowsError
-            )
+            moving = f" {MOVING}." if error.has_ids else f" {MOVING}, and pass ids."
+            moving = "" if isinstance(error, TooFewSharedError) else moving
             self.problem = (
                 f"{file} was recorded on other rows: it {error}. If that change is meant, "
                 f"run {accept}.{moving}"
@@ -177,7 +176,7 @@ class StoredBaseline:
             ours, theirs = [run.at(here) for run in ours], [run.at(there) for run in theirs]
         self.is_unchanged = _are_among(ours, theirs)
         if first.ids is not None:
-            del first.ids.digests  # the gates need the room
+            first.ids.forget_digests()
         self._old, self._new = old.without_rows(), new if self.may_change else new.without_rows()
 
     def lacks(self, question: Question) -> str:
@@ -247,7 +246,8 @@ def _check_fingerprint(batch: Batch, old: Snapshot, reading: Reading) -> None:
     for part, mismatch in _MISMATCHES.items():
         if found[part] != old.fingerprint[part]:
             raise OtherRowsError(
-                f"has {mismatch}{', or another order of rows' * (old.ids is None)}", old.ids is not None
+                f"has {mismatch}{', or another order of rows' if old.ids is None else ''}",
+                old.ids is not None,
             )
 
 

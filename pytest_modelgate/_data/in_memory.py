@@ -131,7 +131,8 @@ def _common_length(lengths: Mapping[str, int]) -> int:
         if length != rows:
             raise InputError(
                 f"{first} has {counted(rows, 'row')} but {name} has {length:,}. "
-                "Rows pair by position, so pass columns of the same rows."
+                "Rows pair by position, so pass columns of the same rows, "
+                "and several runs as a list of Predictions."
             )
     return rows
 

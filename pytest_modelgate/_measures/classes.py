@@ -71,6 +71,8 @@ def check_truth(truth: Sequence[Label], predicted: Sequence[Label]) -> None:
         raise InputError(f"y_true has an empty label. {remedy}")
     if 0 < len(words) < len(truth) and all(word.strip().casefold() in _MISSING for word in words):
         raise InputError(f"y_true holds {listed(words)} among numbers, which marks a missing value. {remedy}")
+    if truth and all(str(label).strip().casefold() in _MISSING for label in (*truth, *predicted)):
+        raise InputError(f"y_true holds nothing but {listed(words)}, which marks a missing value. {remedy}")
     negative = [plain for plain in spelled.values() if isinstance(plain, int) and plain < 0]
     if negative == [_PADDING] and _PADDING not in predicted:
         raise InputError(

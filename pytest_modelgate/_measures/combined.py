@@ -46,7 +46,7 @@ class Derived(Measure):
         self.rows, self.support, self.positives = inner.rows, inner.support, inner.positives
 
     @property
-    def is_slow(self) -> bool:  # type: ignore[override]
+    def is_slow(self) -> bool:
         return self._inner.is_slow
 
     def unsigned(self) -> Measure:

@@ -133,7 +133,7 @@ class CustomMeasure(OneByOne):
         self._seconds = 0.0
 
     @property
-    def is_slow(self) -> bool:  # type: ignore[override]
+    def is_slow(self) -> bool:
         self.values()
         share = min(1, _MOST_RESAMPLED_ROWS / max(self.rows.max(), 1)) if self.metric.aggregate else 1
         return not self._draws and bool(self._seconds * share * _RESAMPLES > _PATIENCE_SECONDS)

@@ -163,13 +163,14 @@ class Evaluation:
         return OverRuns(found, self.runs, [side.runs for side in self.source.sides])
 
     def summary(self, statistic: Statistic[S]) -> S:
-        if isinstance(statistic, ScoreCounts) and statistic not in self._states:
-            statistic = statistic.kin  # type: ignore[assignment]
-        if statistic not in self._states:
+        # Scores that no gate needs were asked for under their kin.
+        asked: Any = statistic if statistic in self._states else statistic.kin
+        if asked not in self._states:
             raise MissingInputError("it was not asked for.")
-        if (state := self._states[statistic]) is None:
+        state: S | None = self._states[asked]
+        if state is None:
             raise MissingInputError("every row there has weight 0. Give some a weight above 0.")
-        return state  # type: ignore[no-any-return]
+        return state
 
     def _once(self, key: Hashable, compute: Any) -> Any:
         if key not in self._derived:

@@ -83,7 +83,6 @@ class Measure(ABC):
     remarks: tuple[str, ...] = ()  # what a message must say of how it was measured
     warning = ""  # of input that is suspect
     is_bare = False  # one number stands for all rows
-    is_slow = False  # its interval is worth the time only where a verdict rests on it
 
     def __init__(self, question: Question, frame: Frame, sides: int) -> None:
         self.question, self.metric, self.frame, self.sides = question, question.metric, frame, sides
@@ -113,6 +112,11 @@ class Measure(ABC):
     def tally(self, entry: int) -> str:
         """The counts behind the value, as in '152 of 183'."""
         return ""
+
+    @property
+    def is_slow(self) -> bool:
+        """Its interval is worth the time only where a verdict rests on it."""
+        return False
 
     def reference_tally(self) -> str:
         """What a comparison rests on, where that is more than the rows."""

@@ -144,8 +144,8 @@ class Setup:
             return found, model.pos_label  # a baseline gets its own
         return None if given.has_pred else _first(given.cutoff, model.cutoff), model.pos_label
 
-    def _can_decide(self, side: int, options: Options) -> str:
-        """Why it cannot, or nothing."""
+    def _why_undecided(self, side: int, options: Options) -> str:
+        """Why a model gives no labels, or nothing."""
         given, (cutoff, _) = self.source.sides[side], self._cutoff(side, options)
         if cutoff is None and given.has_pred:
             return ""
@@ -186,16 +186,16 @@ class Setup:
         return Decision(labels, column, tuple(found), cutoff)
 
     def can_decide(self, options: Options) -> bool:
-        return self.has_classes and not self._can_decide(0, options)
+        return self.has_classes and not self._why_undecided(0, options)
 
     def decisions(self, options: Options) -> tuple[Decision, ...]:
         """The candidate's, and the baseline's if it can decide."""
-        if why := self._can_decide(0, options):
+        if why := self._why_undecided(0, options):
             raise MissingInputError(why)
         keys = [
             (side, *self._cutoff(side, options))
             for side in range(len(self.source.sides))
-            if not self._can_decide(side, options)
+            if not self._why_undecided(side, options)
         ]
         self._decisions |= {key: self._decision(*key) for key in keys if key not in self._decisions}
         return tuple(self._decisions[key] for key in keys)

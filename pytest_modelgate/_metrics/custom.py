@@ -23,8 +23,8 @@ class Custom(Metric):
     aggregate: str | None = None
 
     def effective(self, given: Options) -> set[str]:
-        cuts = {"cutoff", *["pos_label"] * (given.cutoff is not None)} if self.uses == "y_pred" else set()
-        return super().effective(given) | cuts
+        cuts = {"cutoff"} if given.cutoff is None else {"cutoff", "pos_label"}
+        return super().effective(given) | (cuts if self.uses == "y_pred" else set())
 
 
 CUSTOM: dict[str, Custom] = {}

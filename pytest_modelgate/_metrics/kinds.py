@@ -43,7 +43,7 @@ class Metric:
 
     def effective(self, given: Options) -> set[str]:
         """The options that have an effect, of a gate that has these."""
-        return {"confidence", "if_unsure", *self.takes, *self.needs, *["average"] * self.by_class}
+        return {"confidence", "if_unsure", *self.takes, *self.needs, *(["average"] if self.by_class else [])}
 
 
 class Hits(NamedTuple):

@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -175,14 +175,13 @@ class Confusion(Cells):
         columns = [self.truth, *self.decided]
         if len(positions) == 1:
             return self._spread(self._pattern([column == positions[0] for column in columns]), 0, 1)
-        totals = 0.0
+        patterns: Any = 0.0
         for index, column in enumerate(columns):
             pattern = self._pattern([other == column for other in columns])
             is_first = pattern < 2 ** (len(columns) - index)
-            totals += self._spread(pattern, column, self.size, is_first)  # type: ignore[assignment]
-        patterns: Array = np.asarray(totals)
+            patterns += self._spread(pattern, column, self.size, is_first)
         patterns[:, 0] = remainder(self._spread(self.place * 0, 0, 1)[:, 0], patterns.sum(axis=1))
-        return patterns[..., list(positions)]
+        return np.asarray(patterns[..., list(positions)])
 
 
 def one_table(truth: Array, decided: tuple[Array, ...], mass: Array, size: int) -> Confusion:

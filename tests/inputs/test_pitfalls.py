@@ -141,3 +141,10 @@ def test_a_custom_metrics_interval_takes_500_calls(judge):
 def test_bare_numbers_need_no_column_of_the_table(table):
     result = evaluate(values={"size": 3}, data=table(y=[0, 1, 1]))
     assert (result.metrics["size"].value, result.rows) == (3, 3)
+
+
+def test_nothing_but_na_on_both_sides_is_no_perfect_score(tmp_path):
+    (path := tmp_path / "p.csv").write_text("y,p\nNA,NA\nNA,NA\n")
+    with pytest.raises(InputError, match="nothing but 'NA'"):
+        metrics.accuracy("y", "p", data=path)
+    assert metrics.accuracy("y", "p", data=path, labels=["NA", "EU"]) == 1
