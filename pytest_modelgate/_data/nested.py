@@ -106,6 +106,9 @@ class Nested(Column):
     def is_numeric(self) -> bool:
         return False
 
+    def head(self) -> Nested:
+        return replace(self, data=self.data[:1000])
+
     def not_flat(self) -> InputError:
         found = f"has shape {self.data.shape}" if self.data.ndim > 1 else "holds lists or other containers"
         return not_one_column(self.name, found)

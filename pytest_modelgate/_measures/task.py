@@ -56,7 +56,8 @@ def _of_nested(truth: Nested, tasks: tuple[Task, ...]) -> Task:
         return "ranking"
     if not truth.could_be_marks:
         raise truth.not_flat()
-    if (truth.marks(None).per_row == 1).all():
+    # The first rows mostly settle it, at a fraction of the cost.
+    if all((each.marks(None).per_row == 1).all() for each in (truth.head(), truth)):
         raise InputError(
             "y_true is one-hot, which could be one class a row or several labels that happen not to meet. "
             "Set task to 'classification' or 'multilabel'."

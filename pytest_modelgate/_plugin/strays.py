@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import os
 import re
 import warnings
@@ -16,7 +15,7 @@ import pytest
 
 from .._files import FILE_NAMES
 from .._run import Run
-from .._text import one_line
+from .._text import nearest, one_line
 
 # An idle run must not wait for a walk through a large repository, or through a folder of images.
 _MOST_FOLDERS, _MOST_FOLDERS_IF_STRICT, _MOST_ENTRIES = 100, 10_000, 500
@@ -72,9 +71,7 @@ def _folders(root: Path) -> Iterator[list[Path]]:
 
 def _is_near_miss(name: str) -> bool:
     stem, is_yaml, _ = name.casefold().partition(".y")
-    return bool(is_yaml) and (
-        "modelgate" in stem or bool(difflib.get_close_matches(stem, ["modelgate"], 1, 0.8))
-    )
+    return bool(is_yaml) and ("modelgate" in stem or nearest(stem, ["modelgate"], 0.8) is not None)
 
 
 def _has_models(file: Path) -> bool:
