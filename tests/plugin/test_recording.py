@@ -14,7 +14,7 @@ from pytest_modelgate._plugin import ratchet
 
 UPDATE = "--modelgate-update"
 TEST = """
-import os, sys
+import os, select, sys
 
 def test(modelgate):
     right = int(os.environ["RIGHT"])
@@ -23,7 +23,8 @@ def test(modelgate):
 def test_wait():
     if "WAIT" in os.environ:
         print("compared", file=sys.stderr, flush=True)
-        input()
+        while not select.select([sys.stdin], [], [], 0.05)[0]:  # input() can miss a signal as it starts
+            pass
 """
 
 
