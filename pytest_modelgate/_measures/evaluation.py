@@ -206,9 +206,15 @@ class Evaluation:
             classes.position(options.pos_label)
         return frame, [classes.target(options) if question.metric.by_class else None]
 
+    def _score_columns(self, side: int) -> dict[int, int]:
+        columns: dict[int, int] = self._once(
+            ("columns", side), lambda: self.setup.score_columns(side, self.classes)
+        )
+        return columns
+
     def check_view(self, view: View) -> None:
         for side in range(len(view.score_labels)):
-            self.setup.score_columns(side, self.classes)
+            self._score_columns(side)
 
     def totals(self, sums: Sums) -> Totals:
         """In the order of the frame's slices."""
@@ -226,7 +232,7 @@ class Evaluation:
 
     def check_decisions(self, decisions: Sequence[Decision]) -> None:
         for side in (side for side, decision in enumerate(decisions) if decision.labels):
-            self.setup.score_columns(side, self.classes)
+            self._score_columns(side)
 
     def tables(self, scope: Scope, decisions: Sequence[Decision]) -> Tables:
         self.check_decisions(decisions)
@@ -255,7 +261,7 @@ class Evaluation:
         strata = (
             truth.codes if positions == list(range(len(positions))) else np.array(positions).take(truth.codes)
         )
-        columns = [self.setup.score_columns(side, self.classes) for side in range(statistic.sides)]
+        columns = list(map(self._score_columns, range(statistic.sides)))
         return [
             ScoredRows(
                 strata[rows],

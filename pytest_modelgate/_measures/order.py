@@ -14,7 +14,7 @@ from .._metrics.kinds import OfOrder
 from .._metrics.options import Options
 from .._spec.model import Question
 from .._stats.intervals import around, of_difference, on_logit_scale, wilson, z_score
-from .._stats.order import Ranking
+from .._stats.order import Moves, Ranking
 from .._stats.tally import ROWS, SQUARE, WEIGHT
 from .._text import listed, quoted
 from .measure import CANDIDATE, REFERENCE, Frame, Measure, OneByOne, Problem, Recipe, counted_support, recipe
@@ -114,7 +114,7 @@ class Order(OneByOne):
                 pile.total(SQUARE) / pile.total() ** 2 for pile in (ranking.positive, ranking.negative)
             )
         else:
-            variance = rows.variance(self._influence(entry, {side: 1}))
+            variance = rows.variance(self._moves(entry, {side: 1}))
             _, weight, square = rows.class_mass[:, rows.present]
             shares = weight / weight.sum() if target != "macro" else 1 / len(weight)
             pull = float(np.sum(np.square(shares) * square / weight**2) * 2)
@@ -127,7 +127,7 @@ class Order(OneByOne):
 
     def _change_at(self, entry: int, confidence: float) -> Array:
         new, old = (self.values(side)[entry] for side in (CANDIDATE, REFERENCE))
-        variance = self._entries[entry][0].variance(self._influence(entry, {CANDIDATE: 1, REFERENCE: -1}))
+        variance = self._entries[entry][0].variance(self._moves(entry, {CANDIDATE: 1, REFERENCE: -1}))
         if variance <= 1e-24 and (new != old or not 1e-12 < new < 1 - 1e-12):
             ends = [self._interval_at(entry, confidence, side) for side in (CANDIDATE, REFERENCE)]
             return of_difference(new, ends[0], old, ends[1])
@@ -135,7 +135,7 @@ class Order(OneByOne):
 
     def _left_out_at(self, entry: int, side: int) -> Array:
         rows, _ = self._entries[entry]
-        return np.asarray(self.values(side)[entry] - rows.by_unit(self._influence(entry, {side: 1})))
+        return np.asarray(self.values(side)[entry] - rows.by_unit(self._moves(entry, {side: 1})))
 
     def _unit_mass(self) -> Array:
         return np.array([rows.unit_mass(target) for rows, target in self._entries]).T
@@ -172,21 +172,20 @@ class Order(OneByOne):
             + negative * rows.unbiased(steps.negatives, squares.negatives)
         )
 
-    def _influence(self, entry: int, signs: dict[int, int]) -> Array:
+    def _moves(self, entry: int, signs: dict[int, int]) -> Moves:
         """Of these models' values, each with its sign.
 
         Rows tie the classes' rankings together, and two models' too, so averages and changes go by row.
         """
-        (rows, target), shares = self._entries[entry], self._shares(entry)
-        total = np.zeros(len(rows.ranking(CANDIDATE, next(iter(shares)))))
-        for (side, sign), (position, share) in product(signs.items(), shares.items()):
+        rows, target = self._entries[entry]
+        for (side, sign), (position, share) in product(signs.items(), self._shares(entry).items()):
             value = self.metric.formula(rows.steps(side, position))
             influence = self.metric.influence(rows.steps(side, position), value)
-            rows.ranking(side, position).add_influence(total, influence, sign * share)
-            if target == "weighted" and position is not None:
-                lead = (value - self.values(side)[entry]) / rows.class_mass[WEIGHT].sum()
-                total += rows.is_positive(position) * (sign * lead)
-        return total.reshape(-1, len(rows.strata)).sum(axis=0) if None in shares else total
+            # A row also adds to its class's share of a weighted average.
+            lead = (value - self.values(side)[entry]) / rows.class_mass[WEIGHT].sum()
+            yield from rows.ranking(side, position).moves(
+                influence, sign * share, sign * lead if target == "weighted" else 0.0
+            )
 
 
 def _sum_of_squares(values: Array, weights: Array) -> float:

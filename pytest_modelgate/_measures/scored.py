@@ -13,7 +13,7 @@ from .._data.coded import Array, Coded
 from .._metrics.kinds import Steps
 from .._metrics.probability import SUM_TOLERANCE
 from .._stats.confusion import remainder
-from .._stats.order import Ranking
+from .._stats.order import Moves, Pile, Ranking
 from .._stats.tally import ROWS, SQUARE, WEIGHT, add_mass
 from .classes import Classes
 
@@ -29,6 +29,7 @@ class ScoredRows:
     classes: Classes
     _rankings: dict[tuple[int, int | None], Ranking] = field(default_factory=dict)
     _steps: dict[tuple[int, int | None], Steps] = field(default_factory=dict)
+    _cells_of: dict[Pile, Array] = field(default_factory=dict)
 
     @cached_property
     def _strata_mass(self) -> Array:
@@ -118,34 +119,48 @@ class ScoredRows:
         """The factor n / (n - 1), for the effective number of rows."""
         return 1 / np.maximum(1 - square / weight / weight, 0.5)
 
-    def variance(self, influence: Array) -> float:
+    def _rows_of(self, pile: Pile) -> Array:
+        rows = pile.rows()
+        # A pile of pooled classes has each row several times.
+        return rows if rows.max(initial=0) < len(self.strata) else rows % len(self.strata)
+
+    def variance(self, moves: Moves) -> float:
+        influence = np.zeros(len(self.strata))
+        for pile, moved in moves:
+            np.add.at(influence, self._rows_of(pile), moved)
         squared = influence**2 if self.mass is None else influence**2 * self.mass[SQUARE]
         by_stratum = np.bincount(self.strata, squared, len(self.classes))
         return float(np.nansum(by_stratum * self.unbiased(*self._strata_mass[1:])))
 
     @cached_property
     def _cells(self) -> Array:
-        return self.units.codes.astype(np.intp) * len(self.classes) + self.strata
+        cells = self.units.codes.astype(np.min_scalar_type(len(self.units.values) * len(self.classes)))
+        cells *= len(self.classes)
+        np.add(cells, self.strata, out=cells, casting="unsafe")
+        return cells
 
-    def _by_cell(self, values: Array | None) -> Array:
+    def _by_cell(self, cells: Array, mass: Array | None, values: Array | None = None) -> Array:
         """[unit, stratum]"""
         shape = len(self.units.values), len(self.classes)
-        weights = values if self.mass is None else self.mass[WEIGHT] * (1 if values is None else values)
-        return np.bincount(self._cells, weights, shape[0] * shape[1]).reshape(shape)
+        weights = values if mass is None else mass[WEIGHT] * (1 if values is None else values)
+        return np.bincount(cells, weights, shape[0] * shape[1]).reshape(shape)
 
     @cached_property
     def _cell_mass(self) -> Array:
-        return self._by_cell(None)
+        return self._by_cell(self._cells, self.mass)
 
-    def by_unit(self, influence: Array) -> Array:
+    def by_unit(self, moves: Moves) -> Array:
         """What each unit adds to the value.
 
         The more of a class it holds, the less the rest of that weighs.
         """
-        totals = self._strata_mass[WEIGHT]
+        totals, added = self._strata_mass[WEIGHT], np.zeros(self._cell_mass.shape)
+        for pile, moved in moves:
+            if pile not in self._cells_of:
+                self._cells_of[pile] = self._cells[self._rows_of(pile)]
+            added += self._by_cell(self._cells_of[pile], pile.mass, moved)
         rest = remainder(totals, self._cell_mass)
-        moved: Array = (self._by_cell(influence) * np.where(rest > 0, totals / rest, 1.0)).sum(axis=1)
-        return moved
+        return np.asarray((added * np.where(rest > 0, totals / rest, 1.0)).sum(axis=1))
 
     def unit_mass(self, target: int | str | None) -> Array:
         """Of the rarer kind of row, which most of the noise is from."""
@@ -155,6 +170,6 @@ class ScoredRows:
         positives = (
             self._cell_mass[:, target]
             if self.marks is None
-            else self._by_cell(self.marks[:, target]).sum(axis=1)
+            else self._by_cell(self._cells, self.mass, self.marks[:, target]).sum(axis=1)
         )
         return np.asarray(min(positives, rows - positives, key=np.sum) + 1e-9 * rows)

@@ -17,7 +17,7 @@ from .plan import Statistic
 from .tally import Tally, mass_of
 
 MAX_UNGATED_SCORES = 1_000_000
-_MARKED_CELLS = 2**21
+_MARKED_CELLS = 2**22
 
 
 @dataclass(frozen=True)

@@ -55,8 +55,10 @@ class RowIndex:
         if batch.ids is not None:
             return _units(Column(batch.ids.hashes(), "ids"))[0]
         # Each lap starts at another unit, so that no rhythm in the rows can gather in one.
-        laps, positions = np.divmod(batch.start + np.arange(len(batch)), MOST_UNITS)
-        return Coded((hashed(laps) + positions.astype(np.uint64)).astype(np.uint8), range(MOST_UNITS))
+        lap, position = divmod(batch.start, MOST_UNITS)
+        starts = hashed(lap + np.arange((position + len(batch)) // MOST_UNITS + 1)).astype(np.uint8)
+        units = (starts[:, None] + np.arange(MOST_UNITS, dtype=np.uint8)).ravel()
+        return Coded(units[position : position + len(batch)], range(MOST_UNITS))
 
 
 def _units(groups: Column) -> tuple[Coded, Array]:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 
-from .._data.coded import CHUNK, Array
+from .._data.coded import Array
 from .._metrics.kinds import Influence, Steps
 from .tally import WEIGHT
 
@@ -28,6 +30,7 @@ class Pile:
     def rows(self) -> Array:
         """Where each stood."""
         rows = _narrow(np.flatnonzero(self._chosen))
+        unsettled: Array | slice = slice(None)
         if len(rows) >= _FEW_ROWS:
             # Sorting is many times quicker than argsort, so each score carries its row in its last bits.
             low = (1 << len(self._chosen).bit_length()) - 1
@@ -36,9 +39,13 @@ class Pile:
             packed |= rows
             packed.view(np.float64).sort()
             np.bitwise_and(packed, low, out=rows, casting="unsafe")
+            packed &= ~low
+            is_close = packed[1:] == packed[:-1]
             del packed
-        # On rows that are nearly in order, this only mends the few that those bits decided.
-        return rows[np.argsort(self._given[rows], kind="stable")]
+            unsettled = np.append(is_close, False) | np.append(False, is_close)  # those bits decided these
+        close = rows[unsettled]
+        rows[unsettled] = close[np.argsort(self._given[close], kind="stable")]
+        return rows
 
     @cached_property
     def _running(self) -> Array:
@@ -53,6 +60,9 @@ class Pile:
 
     def at_least(self, cutoffs: Array, row: int = WEIGHT) -> Array:
         return self.total(row) - self.before(np.searchsorted(self.scores, cutoffs), row)
+
+
+Moves: TypeAlias = Iterator[tuple[Pile, Array]]  # how far each row of a pile moves a value, in its order
 
 
 class Ranking:
@@ -71,24 +81,18 @@ class Ranking:
             self._through = self._below.copy()
             self._through[tied] = np.searchsorted(negative, thresholds[tied], "right")
 
-    def __len__(self) -> int:
-        return len(self.positive.scores) + len(self.negative.scores)
-
-    def add_influence(self, total: Array, influence: Influence, factor: float) -> None:
-        """To each row's entry in ``total``."""
+    def moves(self, influence: Influence, factor: float, lead: float) -> Moves:
+        """The influence times ``factor``, and for a positive row plus ``lead``."""
         below, through, negatives = self._below, self._through, len(self.negative.scores)
         values, ends = influence.between, np.append(below, below.dtype.type(negatives))
         if through is not below:
             values = np.insert(values, np.arange(1, len(values)), influence.tied)
             ends = np.insert(ends, np.arange(1, len(ends)), through)
-        for pile, moves, last in [
-            (self.positive, influence.positive, self._edges[1:]),
-            (self.negative, values, ends),
+        for pile, moves, last, added in [
+            (self.positive, influence.positive, self._edges[1:], lead),
+            (self.negative, values, ends, 0.0),
         ]:
-            rows = pile.rows()
-            moved = np.repeat(moves * factor, np.diff(last, prepend=last.dtype.type(0)))
-            for start in range(0, len(moved), CHUNK):
-                total[rows[start : start + CHUNK]] += moved[start : start + CHUNK]
+            yield pile, np.repeat(moves * factor + added, np.diff(last, prepend=last.dtype.type(0)))
 
     def steps(self, row: int = WEIGHT) -> Steps:
         below = self.negative.before(self._below, row)

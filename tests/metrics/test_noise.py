@@ -198,15 +198,22 @@ def test_equal_groups_give_the_t_interval_of_their_means(classes):
         assert ends(found.changes[name]) == pytest.approx(by_groups(1.0 * new - old, groups))
 
 
-def test_auc_and_averages_in_groups_have_about_the_jackknifes_error():
+@pytest.mark.parametrize("average", ["macro", "weighted", "micro"])
+def test_auc_and_averages_in_groups_have_about_the_jackknifes_error(average):
     random, groups = np.random.default_rng(0), np.arange(1200) % 40
-    truth = random.integers(3, size=1200)
+    truth, weights = random.integers(3, size=1200), random.uniform(0.5, 2, 1200)
     scores = random.normal(size=(1200, 3)) + np.eye(3)[truth] * random.uniform(0, 2, 40)[groups, None]
-    found = evaluate(truth, y_score=scores, groups=groups).metrics
+    found = evaluate(truth, y_score=scores, groups=groups, sample_weight=weights, average=average).metrics
+
+    def on_kept(function, *columns):
+        return lambda kept: function(
+            *(c[kept] for c in columns), average=average, sample_weight=weights[kept]
+        )
+
     references = {
-        "roc_auc": lambda kept: sk.roc_auc_score(np.eye(3)[truth[kept]], scores[kept]),
-        "average_precision": lambda kept: sk.average_precision_score(np.eye(3)[truth[kept]], scores[kept]),
-        "f1": lambda kept: sk.f1_score(truth[kept], scores[kept].argmax(axis=1), average="macro"),
+        "roc_auc": on_kept(sk.roc_auc_score, np.eye(3)[truth], scores),
+        "average_precision": on_kept(sk.average_precision_score, np.eye(3)[truth], scores),
+        "f1": on_kept(sk.f1_score, truth, scores.argmax(axis=1)),
     }
     for name, function in references.items():
         error = np.std([function(groups != group) for group in range(40)]) * 39**0.5

@@ -227,3 +227,15 @@ def test_scaling_weights_changes_no_value_and_no_interval(name, classes, scale):
     )
     assert len(plain) >= 4
     assert_same_metrics(plain, scaled)
+
+
+def test_scores_that_differ_only_in_their_last_bits_keep_their_order():
+    random = np.random.default_rng(0)
+    truth, weights, steps = random.integers(2, size=9000), random.random(9000), random.integers(50, size=9000)
+    near = random.choice([-0.7, 0.0, 0.3], 9000) * (1 + (steps + 20 * truth) * 2.0**-52)
+    scores = np.where(random.random(9000) < 0.8, near, random.normal(size=9000))
+    for name, reference in [("roc_auc", sk.roc_auc_score), ("average_precision", sk.average_precision_score)]:
+        expected = reference(truth, scores, sample_weight=weights)
+        assert getattr(metrics, name)(truth, scores, sample_weight=weights) == pytest.approx(
+            expected, rel=1e-12
+        )
