@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from operator import eq
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -154,6 +155,20 @@ def checked_weights(column: Column) -> Array:
     if weights.min() < 0:
         column.refuse(weights < 0, "negative weight", "Weights must be 0 or more.")
     return weights
+
+
+def checked_groups(column: Column) -> Column:
+    """Empty text is a missing group, as it is in a file."""
+    data = column.complete().data
+    if (
+        isinstance(data, Coded)
+        and "" in data.values
+        and (is_empty := data.lookup(partial(eq, ""), bool)).any()
+    ):
+        column.refuse(
+            is_empty, "empty name", "Give such rows their group, or each one of its own.", show=False
+        )
+    return column
 
 
 def all_weights_zero(rows: int) -> InputError:

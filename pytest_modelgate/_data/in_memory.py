@@ -20,6 +20,7 @@ from .batch import (
     Side,
     Slices,
     all_weights_zero,
+    checked_groups,
     checked_matrix,
     checked_scores,
     checked_values,
@@ -101,7 +102,7 @@ def read_columns(given: Mapping[str, Any]) -> tuple[Memory, float]:
         (Output(columns.get("y_pred"), scores, numbers),),
         weights,
         columns["ids"].unique(runs) if "ids" in columns else None,
-        columns.get("groups"),
+        checked_groups(columns["groups"]) if "groups" in columns else None,
         runs,
         Slices({name: partial(Column.of, raw, f"slice {quoted(name)}") for name, raw in slices.items()}),
     )

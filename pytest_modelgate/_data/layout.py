@@ -14,6 +14,7 @@ from .batch import (
     Batch,
     Output,
     Slices,
+    checked_groups,
     checked_matrix,
     checked_scores,
     checked_values,
@@ -120,7 +121,7 @@ class Layout:
             outputs,
             weights,
             key(self.ids, "ids"),
-            key(self.groups, "groups"),
+            None if self.groups is None else checked_groups(column(self.groups, "key", "groups")),
             None if runs is None else runs.slices("runs"),
             Slices.of(slices),
         )

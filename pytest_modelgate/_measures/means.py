@@ -32,6 +32,9 @@ def of_means(metric: OfMeans, question: Question, setup: Setup) -> Recipe:
         evaluation.check_view(sums.view)
         measure = Means(question, evaluation.frame(question.scope), evaluation.totals(sums), sums.sides)
         measure.mistake = metric.mistake(len(evaluation.classes)) if metric.mistake else 0.0
+        measure.warning = (
+            metric.doubt(question.options, len(sums.view.score_labels[0])) if metric.doubt else ""
+        )
         measure.remarks = setup.remarks(question.options, sums.view.decisions)
         return measure
 

@@ -107,7 +107,7 @@ class Measure(ABC):
 
     def note(self, entry: int, side: int = CANDIDATE) -> str:
         """What a reader must know to trust the value."""
-        return ""
+        return self.warning
 
     def tally(self, entry: int) -> str:
         """The counts behind the value, as in '152 of 183'."""

@@ -10,6 +10,7 @@ from typing import Any
 from .._text import number
 from .arrays import Array, np
 from .kinds import CLASSES, Guard, OfMeans, Rows, Term
+from .options import Options
 
 BINS = 15
 _EPSILON = sys.float_info.epsilon
@@ -65,6 +66,15 @@ def in_top(rows: Rows, k: int) -> Any:
     return rivals.view(np.uint8).sum(axis=1, dtype=np.uint32) <= k
 
 
+def _why_always_in_top(options: Options, classes: int) -> str:
+    is_certain = (options.k or 0) >= classes
+    return (
+        f"top_k_accuracy is 1 for any model, as k={options.k} holds all {classes:,} classes"
+        if is_certain
+        else ""
+    )
+
+
 def bin_of(claimed: Array) -> Any:
     """A bin holds its upper edge, and the first holds 0 too."""
     return np.clip(np.ceil(claimed * BINS), 1, BINS).astype(np.intp) - 1
@@ -115,5 +125,6 @@ METRICS = (
         terms=(Term(in_top, option="k"),),
         undefined="there is one column of scores. Pass a column for each class",
         noise="share",
+        doubt=_why_always_in_top,
     ),
 )

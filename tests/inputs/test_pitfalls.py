@@ -59,6 +59,15 @@ def test_an_empty_truth_is_refused_and_an_empty_prediction_is_wrong(table):
     assert metrics.accuracy("y", "p", data=table(y=["a", "b", "a"], p=["a", "a", ""])) == pytest.approx(1 / 3)
 
 
+@pytest.mark.parametrize(("gap", "said"), [("", "empty name"), (None, "missing value")])
+def test_a_row_without_a_group_is_refused(gap, said, table):
+    columns = {"y": [0, 1, 1], "p": [0, 1, 0], "g": ["a", "b", gap]}
+    with pytest.raises(InputError, match=said):
+        evaluate("y", "p", groups="g", data=table(**columns))
+    with pytest.raises(InputError, match=f"groups has 1 {said}, at row 2"):
+        evaluate(columns["y"], columns["p"], groups=columns["g"])
+
+
 def test_na_is_a_class_only_among_words_or_by_name(table):
     data = table(y=["1", "0", "NA", "NA"], p=["1", "1", "NA", "NA"])
     with pytest.raises(InputError, match="'NA' among numbers"):
@@ -96,6 +105,15 @@ def test_suspect_input_keeps_its_verdict_and_warns(gates, truth, predicted, warn
     assert judge(gates, truth, predicted).passed
     (said,) = run.recorder.checks[-1]["warnings"]
     assert warning in said
+
+
+@pytest.mark.parametrize(("k", "is_warned"), [(2, False), (3, True), (5, True)])
+def test_a_top_k_that_holds_every_class_warns(k, is_warned, judge, run):
+    truth, scores = [0, 1, 2], np.eye(3)[[1, 2, 0]]
+    assert judge(f"top_k_accuracy: {{min: 0.9, k: {k}}}", truth, y_score=scores).passed == is_warned
+    said = [f"top_k_accuracy is 1 for any model, as k={k} holds all 3 classes"] if is_warned else []
+    assert [warning.partition(": ")[2] for warning in run.recorder.checks[-1]["warnings"]] == said
+    assert evaluate(truth, y_score=scores, k=k).metrics["top_k_accuracy"].note == "".join(said)
 
 
 def test_a_near_miss_of_a_models_name_warns(configure, run):

@@ -33,6 +33,7 @@ def test_each_group_is_in_one_part_and_the_parts_have_their_sizes(stratify):
     [
         (GROUPS[:5], "groups has 5"),
         (Y, "only 2 groups"),
+        (["", *GROUPS[1:].astype(str)], "1 empty name"),
         (pd.Series(GROUPS)[::-1], "different pandas indexes"),
     ],
 )
