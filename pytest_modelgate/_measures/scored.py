@@ -128,7 +128,10 @@ class ScoredRows:
         influence = np.zeros(len(self.strata))
         for pile, moved in moves:
             np.add.at(influence, self._rows_of(pile), moved)
-        squared = influence**2 if self.mass is None else influence**2 * self.mass[SQUARE]
+            del moved  # a check of a stored baseline needs the most memory here
+        squared = np.square(influence, out=influence)
+        if self.mass is not None:
+            squared *= self.mass[SQUARE]
         by_stratum = np.bincount(self.strata, squared, len(self.classes))
         return float(np.nansum(by_stratum * self.unbiased(*self._strata_mass[1:])))
 
