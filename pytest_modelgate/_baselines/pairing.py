@@ -30,8 +30,8 @@ class OtherRowsError(InputError):
         self.has_ids = has_ids  # so that min_shared would help
 
 
-class TooFewSharedError(OtherRowsError):
-    pass
+class SharingError(OtherRowsError):
+    """Even with min_shared, there are no rows to compare on."""
 
 
 class Paired(NamedTuple):
@@ -40,6 +40,7 @@ class Paired(NamedTuple):
     gone: int = 0
     new: int = 0
     may_move: bool = False
+    own: Source | None = None  # a given baseline, with the truth that it came with
 
     @property
     def words(self) -> str:
@@ -54,9 +55,7 @@ def shared_rows(
     """The part of the batch that a baseline has too, and where each of those rows stands in the baseline."""
     if digests is None or batch.ids is None:
         if min_shared:
-            raise TooFewSharedError(
-                "and the test set must both have ids, by which min_shared finds their rows"
-            )
+            raise SharingError("and the test set must both have ids, by which min_shared finds their rows")
         if rows != len(batch):
             raise OtherRowsError(f"has {counted(rows, 'row')} and the test set has {len(batch):,}")
         return batch, np.arange(rows)
@@ -66,7 +65,7 @@ def shared_rows(
     is_shared = digests[places] == batch.ids.digests
     shared = int(is_shared.sum())
     if min_shared and shared < min_shared * rows * (1 - 1e-12):
-        raise TooFewSharedError(
+        raise SharingError(
             f"shares {shared:,} of its {counted(rows, 'row')} with the test set, fewer than min_shared "
             f"{percent(min_shared)}: {rows - shared:,} are gone and {len(batch) - shared:,} are new"
         )
@@ -120,7 +119,7 @@ def pair_sources(
                 if not min_shared:
                     _check_same_rows(shared, other, as_numbers=reading.as_numbers)
             pairs.append((shared, other.outputs[0]))
-    except TooFewSharedError:
+    except SharingError:
         raise
     except OtherRowsError as error:
         raise InputError(
@@ -131,7 +130,8 @@ def pair_sources(
     # As in one table, as many runs that are all alike are one old model, which stands beside each.
     old_runs = None if len(theirs) == len(ours) > 1 else len(theirs)
     source = side_by_side(memory, pairs, old.sides[0], len(ours), old_runs)
-    return Paired(source, count, len(theirs[0]) - count, len(ours[0]) - count, bool(min_shared))
+    gone, new = len(theirs[0]) - count, len(ours[0]) - count
+    return Paired(source, count, gone, new, bool(min_shared), old if old.has_truth else None)
 
 
 def _check_classes(ours: Batch, theirs: Batch) -> None:

@@ -27,7 +27,7 @@ from .._spec.model import Gate, Question
 from .._text import one_line
 from . import folder
 from .fingerprint import as_other_precision, fingerprint
-from .pairing import MOVING, OtherRowsError, Paired, TooFewSharedError, each_pair, shared_rows, side_by_side
+from .pairing import MOVING, OtherRowsError, Paired, SharingError, each_pair, shared_rows, side_by_side
 from .snapshot import Snapshot
 from .training import Training
 
@@ -46,7 +46,7 @@ class StoredBaseline:
         self._summary: dict[str, Any] = {}
         self._shown_at = place
         self.problem, self.accept_command = "", f"pytest --modelgate-accept {model}"
-        self.is_unchanged = self.has_same_rows = False
+        self.is_unchanged = self.has_same_rows = self.loses_spread = False
         self.is_accepted, self.may_change = accept, update or accept
 
     @classmethod
@@ -136,7 +136,7 @@ class StoredBaseline:
             self.problem = f"{file} is damaged ({error}). Restore it from git, or run {accept}."
         elif isinstance(error, OtherRowsError):
             moving = f" {MOVING}." if error.has_ids else f" {MOVING}, and pass ids."
-            moving = "" if isinstance(error, TooFewSharedError) else moving
+            moving = "" if isinstance(error, SharingError) else moving
             self.problem = (
                 f"{file} was recorded on other rows: it {error}. If that change is meant, "
                 f"run {accept}.{moving}"
@@ -170,6 +170,7 @@ class StoredBaseline:
         if old is None:
             return
         ours, theirs = new.runs, old.runs
+        self.loses_spread = _are_copies(ours) and not _are_copies(theirs)
         self.has_same_rows = new.rows == old.rows and new.fingerprint["ids"] == old.fingerprint["ids"]
         if new.ids is not None and old.ids is not None and not self.has_same_rows:
             _, here, there = np.intersect1d(new.ids, old.ids, assume_unique=True, return_indices=True)
@@ -223,6 +224,10 @@ def _are_among(new: Sequence[Training], old: Sequence[Training]) -> bool:
             return False
         left.remove(same)
     return True
+
+
+def _are_copies(runs: Sequence[Training]) -> bool:
+    return all(run.repeats(runs[0]) for run in runs[1:])
 
 
 def _directions(gates: Sequence[Gate]) -> dict[str, int] | None:

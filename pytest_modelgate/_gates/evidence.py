@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from .._baselines.pairing import Paired
+from .._baselines.pairing import Paired, SharingError
 from .._baselines.stored import StoredBaseline
 from .._data.source import Source
 from .._errors import InputError
@@ -14,6 +14,7 @@ from .._measures.evaluation import Evaluation
 from .._measures.measure import Measure, Problem
 from .._spec.model import Gate, Model
 from .._text import counted
+from .alignment import check_alignment
 from .inputs import Inputs
 from .judge import Circumstances, verdicts
 from .results import GateResult
@@ -89,15 +90,20 @@ def gather(inputs: Inputs, stored: StoredBaseline | None, ask: Callable[[Evaluat
         evaluation.update()
         return evaluation
 
-    paired, both = inputs.paired, None
+    paired, both, unpaired = inputs.paired, None, inputs.unpaired
     if paired:
-        both = evaluated(paired.source)
+        try:
+            check_alignment(inputs)
+            both = evaluated(paired.source)
+        except SharingError as error:
+            paired, unpaired = None, f"the baseline {error}."
     elif stored:
         inputs = replace(inputs, source=(memory := inputs.source.load("a stored baseline")))
         if inputs.model.min_shared and memory.batch.ids is None:
             raise InputError("min_shared finds the rows that both have by their ids. Pass ids.")
         try:
             paired = stored.paired_with(memory, inputs.reading, inputs.model.min_shared)
+            check_alignment(replace(inputs, paired=paired), stored.old_value)
             both = evaluated(paired.source)
         except InputError as error:
             paired = None
@@ -105,4 +111,4 @@ def gather(inputs: Inputs, stored: StoredBaseline | None, ask: Callable[[Evaluat
     own = both if both and paired and not paired.new else evaluated(inputs.source)
     if stored:
         stored.take(own, inputs.source.load("a stored baseline"))
-    return Evidence(inputs.model, own, both, paired, stored, inputs.unpaired)
+    return Evidence(inputs.model, own, both, paired, stored, unpaired)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from .._baselines.pairing import Paired, TooFewSharedError, pair_sources
+from .._baselines.pairing import Paired, SharingError, pair_sources
 from .._data.predictions import Predictions
 from .._data.reading import Reading, are_probabilities
 from .._data.source import Input, Source
@@ -83,7 +83,7 @@ def resolve(
             source=memory,
             paired=pair_sources(memory, baseline, test._index, reading, model.min_shared),
         )
-    except TooFewSharedError as error:
+    except SharingError as error:
         return replace(inputs, source=memory, unpaired=f"the baseline {error}.")
 
 

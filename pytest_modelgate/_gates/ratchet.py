@@ -39,6 +39,11 @@ def _objection(evidence: Evidence, gates: Sequence[Gate]) -> str:
             if (gain := _gain(gate, result))[0] < 0:
                 return result.message
             gains.append(gain)
+    if stored.loses_spread:
+        return (
+            f"its {stored.runs:,} runs predict the same, and the baseline's differ. Give each its own seed, "
+            f"or if the seed no longer matters, run {stored.accept_command}"
+        )
     # Of many trainings of one recipe, the luckiest would otherwise stay.
     if (
         stored.runs == stored.old_runs > 1

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from .arrays import Array, np
-from .kinds import CLASSES_OR_SETS, Influence, OfOrder, Steps
+from .kinds import CLASSES_OR_SETS, Influence, OfOrder, Steps, half
 
 
 def positives_from(steps: Steps) -> Array:
@@ -78,6 +78,7 @@ METRICS = (
         formula=roc_auc,
         influence=roc_auc_influence,
         is_symmetric=True,
+        when_shuffled=half,
     ),
     _metric(
         "average_precision",

@@ -36,6 +36,8 @@ class Metric:
     in_unit_of_truth: bool = False
     needs_rows: bool = False  # no summary of them will do
     columns: tuple[str, ...] = ()  # those that it reads besides
+    # What becomes of a value when predictions meet the wrong rows, where the value alone tells.
+    when_shuffled: Callable[[float], float] | None = None
 
     @property
     def gated_range(self) -> tuple[float, float]:
@@ -97,6 +99,14 @@ class Guard(NamedTuple):
     terms: tuple[Term, ...]
     holds: Callable[..., Any]
     why: Callable[..., str]
+
+
+def zero(_: float) -> float:
+    return 0.0
+
+
+def half(_: float) -> float:
+    return 0.5
 
 
 def unchanged(value: Any, *_: Any) -> Any:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from .arrays import Array, np
-from .kinds import CLASSES, CLASSES_OR_SETS, Margins, OfCounts
+from .kinds import CLASSES, CLASSES_OR_SETS, Margins, OfCounts, zero
 from .options import Options
 
 
@@ -127,6 +127,7 @@ METRICS = (
         formula=_kappa,
         undefined="the truth and the predictions are all one class",
         ordered_by="weights",
+        when_shuffled=zero,
     ),
     _metric(
         "mcc",

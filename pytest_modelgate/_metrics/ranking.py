@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .arrays import Array, np
-from .kinds import Hits, OfMeans, Rows, Term
+from .kinds import Hits, OfMeans, Rows, Term, zero
 
 
 def _total(hits: Hits, k: int | None, gains: Any = 1.0) -> Array:
@@ -50,7 +50,12 @@ def _metric(name: str, meaning: str, of_query: Callable[..., Any], **facts: Any)
 
 
 METRICS = (
-    _metric("ndcg", "Relevance found, counting more near the top, as a share of the best possible", ndcg),
+    _metric(
+        "ndcg",
+        "Relevance found, counting more near the top, as a share of the best possible",
+        ndcg,
+        when_shuffled=zero,
+    ),
     _metric("mrr", "One over the place of the first relevant item", reciprocal_rank),
     _metric("map", "Precision at each relevant item's place, averaged", average_precision),
     _metric(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -131,7 +132,7 @@ METRICS = (
         formula=lambda absolute, size: 100 * absolute / size,
         undefined="the truth is zero in every row. Use mae",
     ),
-    _fit("r2", "Share of the truth's variance that the model explains"),
+    _fit("r2", "Share of the truth's variance that the model explains", when_shuffled=operator.neg),
     _fit("adjusted_r2", "R² less a penalty for each feature", needs=("n_features",), adjusted=_with_penalty),
     _in_unit(
         "bias",

@@ -122,6 +122,7 @@ def trainings(*rights):
         ((700, 700, 700, 700), "failed", "keep"),  # copies of the worst of them
         ((720, 700, 710), "passed", "unchanged"),
         ((701, 711, 721), "passed", "keep"),  # luck could explain it
+        ((900, 900, 900), "passed", "keep"),  # the seed never reached the training
         ((900, 910, 920), "passed", "write"),
         ((700, 710, 720, 715), "passed", "write"),
     ],
@@ -130,6 +131,11 @@ def test_runs_are_replaced_only_by_as_many_that_are_no_worse(rights, outcome, ac
     record(ACCURACY, trainings(700, 710, 720))
     gate, wish = update(ACCURACY, trainings(*rights))
     assert (gate.outcome, wish["action"]) == (outcome, action)
+
+
+def test_copies_may_replace_copies(record, update):
+    record(ACCURACY, trainings(700, 700, 700))
+    assert update(ACCURACY, trainings(900, 900, 900))[1]["action"] == "write"
 
 
 def test_one_run_is_judged_with_the_spread_of_five(record, judge):

@@ -1,0 +1,51 @@
+"""Whether ids name the same rows as they did. Under min_shared the truth may change, so it cannot vouch."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+from .._baselines.pairing import SharingError
+from .._data.source import Source
+from .._measures.evaluation import Evaluation
+from .._measures.measure import REFERENCE, Measure
+from .._spec.model import Question
+from .._text import number_format
+from .inputs import Inputs
+from .shown import Shown, shown_questions
+
+_CONFIDENCE = 0.999
+_SKILL_LEFT = 0.25  # corrected labels cost an old model some of its skill, but hardly the rest
+
+
+def check_alignment(inputs: Inputs, recorded: Callable[[str], float | None] | None = None) -> None:
+    """An old model that is set against other rows only guesses, and any new one would beat it."""
+    if not (inputs.model.min_shared and (paired := inputs.paired)):
+        return
+    for name, question in shown_questions(inputs.setup(paired.source), ()).items():
+        if (shuffled := question.metric.when_shuffled) is None:
+            continue
+        if recorded:
+            before = recorded(name)
+        else:
+            own = paired.own and _measured(inputs, paired.own, question)
+            before = own.values()[0] if own else None
+        measure = None if before is None else _measured(inputs, paired.source, question)
+        if before is None or measure is None or math.isnan((now := measure.values(REFERENCE)[0]) - before):
+            continue
+        is_guessing = abs(now - shuffled(before)) < _SKILL_LEFT * (before - shuffled(before))
+        if is_guessing and measure.interval(_CONFIDENCE, REFERENCE)[1, 0] < before:
+            show = number_format(now, before, exact_limit=False)
+            raise SharingError(
+                f"had {name} {show(before)} on its own rows and has {show(now)} on today's, as if its ids "
+                "now named other rows. An id must stay with its row, which a row's number does not"
+            )
+        return
+
+
+def _measured(inputs: Inputs, source: Source, question: Question) -> Measure | None:
+    evaluation, name = Evaluation(inputs.setup(source)), question.metric.name
+    shown = Shown({name: question})
+    shown.ask(evaluation, [name])
+    evaluation.update()
+    return shown.answered(evaluation.measure, name)
