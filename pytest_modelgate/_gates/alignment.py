@@ -5,32 +5,34 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from .._baselines.pairing import SharingError
+from .._baselines.pairing import Paired, SharingError
 from .._data.source import Source
 from .._measures.evaluation import Evaluation
 from .._measures.measure import REFERENCE, Measure
+from .._measures.setup import Setup
 from .._spec.model import Question
 from .._text import number_format
-from .inputs import Inputs
 from .shown import Shown, shown_questions
 
 _CONFIDENCE = 0.999
 _SKILL_LEFT = 0.25  # corrected labels cost an old model some of its skill, but hardly the rest
 
 
-def check_alignment(inputs: Inputs, recorded: Callable[[str], float | None] | None = None) -> None:
+def check_alignment(
+    paired: Paired, setup: Callable[[Source], Setup], recorded: Callable[[str], float | None] | None = None
+) -> None:
     """An old model that is set against other rows only guesses, and any new one would beat it."""
-    if not (inputs.model.min_shared and (paired := inputs.paired)):
+    if not paired.may_move:
         return
-    for name, question in shown_questions(inputs.setup(paired.source), ()).items():
+    for name, question in shown_questions(setup(paired.source), ()).items():
         if (shuffled := question.metric.when_shuffled) is None:
             continue
         if recorded:
             before = recorded(name)
         else:
-            own = paired.own and _measured(inputs, paired.own, question)
+            own = paired.own and _measured(setup(paired.own), question)
             before = own.values()[0] if own else None
-        measure = None if before is None else _measured(inputs, paired.source, question)
+        measure = None if before is None else _measured(setup(paired.source), question)
         if before is None or measure is None or math.isnan((now := measure.values(REFERENCE)[0]) - before):
             continue
         is_guessing = abs(now - shuffled(before)) < _SKILL_LEFT * (before - shuffled(before))
@@ -43,8 +45,8 @@ def check_alignment(inputs: Inputs, recorded: Callable[[str], float | None] | No
         return
 
 
-def _measured(inputs: Inputs, source: Source, question: Question) -> Measure | None:
-    evaluation, name = Evaluation(inputs.setup(source)), question.metric.name
+def _measured(setup: Setup, question: Question) -> Measure | None:
+    evaluation, name = Evaluation(setup), question.metric.name
     shown = Shown({name: question})
     shown.ask(evaluation, [name])
     evaluation.update()

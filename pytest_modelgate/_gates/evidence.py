@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from .._baselines.pairing import Paired, SharingError
+from .._baselines.pairing import Paired
 from .._baselines.stored import StoredBaseline
 from .._data.source import Source
 from .._errors import InputError
@@ -90,20 +90,16 @@ def gather(inputs: Inputs, stored: StoredBaseline | None, ask: Callable[[Evaluat
         evaluation.update()
         return evaluation
 
-    paired, both, unpaired = inputs.paired, None, inputs.unpaired
+    paired, both = inputs.paired, None
     if paired:
-        try:
-            check_alignment(inputs)
-            both = evaluated(paired.source)
-        except SharingError as error:
-            paired, unpaired = None, f"the baseline {error}."
+        both = evaluated(paired.source)
     elif stored:
         inputs = replace(inputs, source=(memory := inputs.source.load("a stored baseline")))
         if inputs.model.min_shared and memory.batch.ids is None:
             raise InputError("min_shared finds the rows that both have by their ids. Pass ids.")
         try:
             paired = stored.paired_with(memory, inputs.reading, inputs.model.min_shared)
-            check_alignment(replace(inputs, paired=paired), stored.old_value)
+            check_alignment(paired, inputs.setup, stored.old_value)
             both = evaluated(paired.source)
         except InputError as error:
             paired = None
@@ -111,4 +107,4 @@ def gather(inputs: Inputs, stored: StoredBaseline | None, ask: Callable[[Evaluat
     own = both if both and paired and not paired.new else evaluated(inputs.source)
     if stored:
         stored.take(own, inputs.source.load("a stored baseline"))
-    return Evidence(inputs.model, own, both, paired, stored, unpaired)
+    return Evidence(inputs.model, own, both, paired, stored, inputs.unpaired)

@@ -15,6 +15,7 @@ from .._measures.task import resolve_task
 from .._metrics.kinds import Task
 from .._metrics.options import Target
 from .._spec.model import Gate, Model, Question
+from .alignment import check_alignment
 
 _TELLING_ROWS = 20  # so many logits hardly all lie between 0 and 1
 
@@ -78,13 +79,11 @@ def resolve(
         return replace(inputs, paired=Paired(inputs.source))
     memory = inputs.source.load("a baseline from another table")
     try:
-        return replace(
-            inputs,
-            source=memory,
-            paired=pair_sources(memory, baseline, test._index, reading, model.min_shared),
-        )
+        paired = pair_sources(memory, baseline, test._index, reading, model.min_shared)
+        check_alignment(paired, inputs.setup)
     except SharingError as error:
         return replace(inputs, source=memory, unpaired=f"the baseline {error}.")
+    return replace(inputs, source=memory, paired=paired)
 
 
 def _check_logits(given: Input, baseline: Input, reading: Reading) -> None:
