@@ -50,9 +50,9 @@ def recipe(random):
     return train
 
 
-def retrained(random, stored, drop=0.0):
+def retrained(random, stored, drop=0.0, new=1):
     train = recipe(random)
-    return has_failed(*verdicts(gates_of("accuracy", NO_LOSS), train(1, drop), train(stored)))
+    return has_failed(*verdicts(gates_of("accuracy", NO_LOSS), train(new, drop), train(stored)))
 
 
 def updated(random, updates):
@@ -103,6 +103,8 @@ CASES = {
     "Retrained, against one stored run: runs that fail": (partial(retrained, stored=1), 1),
     "Retrained, against five stored runs: runs that fail": (partial(retrained, stored=5), 1),
     "The same, with a true drop of two points: runs that fail": (partial(retrained, stored=5, drop=0.02), 1),
+    "Retrained three times, against three: runs that fail": (partial(retrained, stored=3, new=3), 1),
+    "Retrained five times, against five: runs that fail": (partial(retrained, stored=5, new=5), 1),
     "Retrained, after the first recording of five runs: runs that fail": (partial(updated, updates=0), 8),
     "Retrained, after twenty more updates: runs that fail": (partial(updated, updates=20), 8),
     "A search, equal models: runs that fail": (searched, 4),

@@ -16,6 +16,9 @@ from .._stats.intervals import around, hull, t_score, unseen, z_score
 from .._text import counted, quoted, slice_name
 from .measure import CANDIDATE, REFERENCE, Frame, Measure, Problem
 
+_TELLING_RUNS = 3
+_SECOND_LOOK = 0.2  # its rate of false alarms, as a share of the first's
+
 
 class Given(Measure):
     """Bare numbers, which say nothing of their noise."""
@@ -171,32 +174,37 @@ class OverRuns(Repeated):
     def runs(self, side: int = CANDIDATE) -> list[float]:
         return list(self._repeats(side)[:, 0].tolist())
 
-    def _widened(self, value: Array, arms: Array, sides: Sequence[Array], confidence: float) -> Array:
-        """Welch's sum of the noise of rows, and that of retraining as all runs of either side show it."""
-        if not (freedom := sum(len(each) - 1 for each in sides)):
-            return np.asarray(value + arms)
-        pooled = sum(np.square(each - each.mean(axis=0)).sum(axis=0) for each in sides) / freedom
+    def _widened(
+        self, value: Array, errors: Array, sides: Sequence[Array], telling: Sequence[Array], confidence: float
+    ) -> Array:
+        """Welch's sum of the noise of rows, and that of retraining as the runs of ``telling`` show it."""
+        if not (freedom := sum(len(each) - 1 for each in telling)):
+            return np.asarray(value + errors * z_score(confidence))
+        pooled = sum(np.square(each - each.mean(axis=0)).sum(axis=0) for each in telling) / freedom
         of_runs = pooled * sum(1 / len(each) for each in sides)
         # A bare number has no noise of rows, but its runs still differ.
         total = (
-            np.square(
-                np.where(np.isnan(arms) & self._inner.is_bare & (of_runs > 0), 0, arms) / z_score(confidence)
-            )
-            + of_runs
+            np.square(np.where(np.isnan(errors) & self._inner.is_bare & (of_runs > 0), 0, errors)) + of_runs
         )
         scores = t_score(confidence, np.nan_to_num(freedom * np.square(total / of_runs), nan=np.inf))
         return np.asarray(value + np.array([[-1], [1]]) * scores * np.sqrt(total))
 
     def _interval(self, confidence: float, side: int) -> Array:
         arms = self._arms(self._inner.values(side), self._inner.interval(confidence, side))
-        return self._widened(self.values(side), arms, [self._repeats(side)], confidence)
+        sides = [self._repeats(side)]
+        return self._widened(self.values(side), arms / z_score(confidence), sides, sides, confidence)
 
     def _change(self, confidence: float) -> Array:
-        change, arms = (
-            self.gated_values() - self.gated_values(REFERENCE),
-            self._arms(*self._inner.change(confidence)),
-        )
-        return self._widened(change, arms, [self._repeats(CANDIDATE), self._repeats(REFERENCE)], confidence)
+        change = self.gated_values() - self.gated_values(REFERENCE)
+        errors = self._arms(*self._inner.change(confidence)) / z_score(confidence)
+        new, old = sides = [self._repeats(CANDIDATE), self._repeats(REFERENCE)]
+        ends = self._widened(change, errors, sides, sides, confidence)
+        if len(new) > 1 and len(old) >= _TELLING_RUNS and self.metric.has_direction:
+            # A new run that collapsed would pass for noise, and so excuse itself and the others.
+            own = self._widened(change, errors, sides, [old], 1 - (1 - confidence) * _SECOND_LOOK)
+            kinder = int(self.metric.greater_is_better)
+            ends[kinder] = (np.fmin if kinder else np.fmax)(ends[kinder], own[kinder])
+        return ends
 
     def tally(self, entry: int) -> str:
         count = len(self._repeats(CANDIDATE))

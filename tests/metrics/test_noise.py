@@ -475,3 +475,14 @@ def test_grouped_pass_rates_match_statsmodels(real_data):
         *ends(both.changes["passed"]),
     ]
     assert found == pytest.approx([0.7712, 0.8728, 0.6166, 0.7394, 0.0751, 0.2129], abs=5e-5)
+
+
+@pytest.mark.parametrize("wrong", [(150, 500), (150, 150, 500), (100, 100, 100, 100, 500)])
+@pytest.mark.parametrize("metric", ["accuracy", "mae"])
+def test_a_run_that_collapsed_does_not_pass_for_noise(metric, wrong, judge):
+    def runs(counts):
+        return [Predictions(*right_in(1000 - count, 1000)) for count in counts]
+
+    gate = f"{metric}: {{max_regression: 0, if_unsure: pass}}"
+    assert not judge(gate, runs(wrong), baseline=runs([98, 99, 100, 101, 102])).passed
+    assert judge(gate, runs(wrong), baseline=runs([98, 99, 100, 101, 500])).passed
