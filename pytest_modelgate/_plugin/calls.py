@@ -22,7 +22,7 @@ def calls_in(file: Path, models: Collection[str]) -> dict[str, set[Call]]:
     """By each function's qualified name, with those of the file's helpers and fixtures that it names."""
     try:
         source = file.read_bytes()
-        tree = ast.parse(source if b".record(" in source else "")
+        tree = ast.parse(source if b".record" in source else "")
     except (OSError, SyntaxError, ValueError):  # pytest reports it, if it is to run
         return {}
     constants = {
@@ -36,9 +36,15 @@ def calls_in(file: Path, models: Collection[str]) -> dict[str, set[Call]]:
 
     def reached(name: str, is_in_loop: bool, seen: set[tuple[str, bool]]) -> Iterator[Call]:
         seen.add((name, is_in_loop))
+        called = set()
         for node, is_repeated in _nodes(functions[name], is_in_loop):
-            if isinstance(node, ast.Call) and (target := _target(node, constants, models)):
-                yield Call(*target, is_repeated)
+            if isinstance(node, ast.Call):
+                call = _without_partial(node)
+                called.add(call.func)
+                if target := _target(call, constants, models):
+                    yield Call(*target, is_repeated)
+            elif isinstance(node, ast.Attribute) and node not in called and _is_ours(node):
+                yield Call(UNKNOWN, UNKNOWN, is_repeated)  # it is handed on, as by a fixture
             if (other := _named(node, name)) in functions and (other, is_repeated) not in seen:
                 yield from reached(other, is_repeated, seen)
 
@@ -68,6 +74,17 @@ def _named(node: ast.AST, inside: str) -> str:
     return ""
 
 
+def _without_partial(call: ast.Call) -> ast.Call:
+    if call.args and ast.unparse(call.func) in ("partial", "functools.partial"):
+        rest = ast.keyword(None, ast.Name("rest"))  # as **rest, since any other argument may follow
+        return ast.Call(call.args[0], call.args[1:], [*call.keywords, rest])
+    return call
+
+
+def _is_ours(method: ast.Attribute) -> bool:
+    return method.attr == "record" and ast.unparse(method.value).endswith("modelgate")
+
+
 def _target(
     call: ast.Call, constants: dict[str, ast.expr], models: Collection[str]
 ) -> tuple[str, str | None] | None:
@@ -81,5 +98,5 @@ def _target(
         return None
     keywords = {keyword.arg: keyword.value for keyword in call.keywords}
     model = text(call.args[0] if call.args else keywords.get("model", keywords.get(None)))
-    is_ours = model in models or (model == UNKNOWN and ast.unparse(call.func.value).endswith("modelgate"))
+    is_ours = model in models or (model == UNKNOWN and _is_ours(call.func))
     return (model, text(keywords.get("case", keywords.get(None)))) if model and is_ours else None

@@ -20,7 +20,7 @@ def with_path(config: Config, name: str, path: str, started_in: Path) -> Config:
     path = path if os.path.isabs(path) else os.path.relpath(started_in / path, folder)
     test, tables = model.data["test"], {}
     for role, table in model.data.items():
-        is_shared = table["path"] == test["path"]
+        is_shared = (folder / table["path"]).resolve() == (folder / test["path"]).resolve()
         tables[role] = {**table, "path": path} if is_shared else table
         shares_a_column = any(
             key in table and table[key] == test.get(key) for key in ("y_pred", "y_score", "values")

@@ -159,13 +159,15 @@ def _key(cell: Any, name: str) -> Any:
 
 
 def _cell(cell: Any, name: str, read: Callable[[Any, str], Any]) -> Any:
-    """JSON has no sets, and only text for keys, so those two stand under a tag."""
+    """JSON has no sets, and only text for keys, so those stand under a tag."""
     if hasattr(cell, "items"):
         return {"mapping": [[_label(key, name), _number(each, name)] for key, each in cell.items()]}
     if isinstance(cell, Set):
         return {"set": [read(each, name) for each in cell]}
     if not isinstance(cell := _plain(cell), (list, tuple)):
         return read(cell, name)
+    if cell and all(isinstance(each, tuple) and len(each) == 2 for each in cell):
+        return {"pairs": [[_label(item, name), _number(score, name)] for item, score in cell]}
     if len(cell) == 1 and isinstance(cell[0], list):  # from a batch of one
         cell = cell[0]
     return [read(each, name) for each in cell]
@@ -174,4 +176,6 @@ def _cell(cell: Any, name: str, read: Callable[[Any, str], Any]) -> Any:
 def untagged(cell: Any) -> Any:
     if not isinstance(cell, dict):
         return cell
+    if "pairs" in cell:
+        return list(map(tuple, cell["pairs"]))
     return set(cell["set"]) if "set" in cell else dict(cell["mapping"])

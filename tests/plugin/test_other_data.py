@@ -44,3 +44,9 @@ def test_a_path_is_replaced_relative_to_where_pytest_starts(workers, team, monke
 )
 def test_what_is_refused(arguments, said, team):
     assert said in team.run(*(f"--modelgate-data={each}" for each in arguments), status=4).text
+
+
+def test_a_baseline_in_the_same_file_follows_however_its_path_is_spelled(team):
+    team.write("modelgate.yaml", YAML.replace("{y_pred: old}", "{path: ./absent.csv, y_pred: old}"))
+    team.run("--modelgate-data=columns=out/day=1.csv", "-k", "columns", status=0)
+    assert team.gates[0]["value"] == -1

@@ -135,6 +135,13 @@ HARD = {
     "helper": "def note(g):\n  g.record(model='bot')\ndef test_hard(modelgate):\n  1 / 0\n  note(modelgate)",
     "module": "pytest.importorskip('no_such')\ndef test_hard(modelgate):\n  modelgate.record('bot')",
     "empty": "@pytest.mark.parametrize('n', [])\ndef test_hard(modelgate, n):\n  modelgate.record('bot')",
+    **{
+        handed: f"""import functools
+@pytest.fixture
+def note(modelgate): return {handed}
+def test_hard(note): pytest.skip()"""
+        for handed in ["modelgate.record", "functools.partial(modelgate.record, 'bot')"]
+    },
     "loop": """def test_hard(modelgate):
     for n in range(5):
         n == 1 and pytest.skip()
@@ -478,3 +485,12 @@ def test_repoqa(project, real_data, monkeypatch):
     found = np.array([found[0], *found[2:]])
     assert found[:, 0] == pytest.approx(expected[:, 0])
     assert found == pytest.approx(expected, abs=0.008)  # a share's interval is not symmetric
+
+
+def test_a_ranking_may_be_pairs_of_item_and_score(project):
+    project.write("modelgate.yaml", "models: {search: {task: ranking, gates: {mrr: 0.5}}}")
+    project.write(
+        "test_it.py", "def test(modelgate): modelgate.record('search', ['a'], [('a', 1), ('b', 9)])"
+    )
+    project.run(status=0)
+    assert judged(project) == (1, 0.5)
