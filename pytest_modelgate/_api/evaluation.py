@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
+from .._data.files import Files
 from .._data.predictions import Predictions, is_predictions, one_predictions
 from .._data.readers.location import Location
 from .._gates.check import Check
@@ -116,6 +117,10 @@ def check_files(model: Model, folder: Path, run: Run | None = None) -> Check:
         if not columns.keys() & {"y_pred", "y_score"}:
             columns.pop("y_true", None)
         location = Location(folder, columns.pop("path"), *(columns.pop(key, None) for key in _OF_LOCATION))
+        if role == "baseline" and "runs" in above and columns["runs"] == above["runs"]:
+            one = Predictions(**columns | {"runs": None}, data=location)
+            if isinstance(one._input, Files) and not one._input.has_column(columns["runs"]):
+                return one  # an old model that was trained once
         return Predictions(**columns, data=location)
 
     test = predictions("test")

@@ -29,6 +29,7 @@ class Side:
     score_width: int = 0
     score_names: tuple[Label, ...] | None = None
     names_are_classes: bool = False
+    truth_names: tuple[Label, ...] | None = None  # of a truth with a column for each class, as they stand
     cutoff: float | Target | None = None
     logits: bool | None = None
     values: tuple[str, ...] = ()
@@ -111,12 +112,13 @@ class Batch:
     slices: Slices = field(default_factory=Slices)
     start: int = 0  # how many rows came before it
     ignored: int = 0  # how many of its rows ignore_label has left out
+    positions: Array | None = None  # where the others stood, if it has left any out
 
     def __len__(self) -> int:
         return len(self.truth)
 
     def __getitem__(self, rows: Selection) -> Batch:
-        parts = {name: _take(getattr(self, name), rows) for name in _COLUMNS}
+        parts = {name: _take(getattr(self, name), rows) for name in (*_COLUMNS, "positions")}
         outputs = tuple(output[rows] for output in self.outputs)
         return replace(self, **parts, outputs=outputs, slices=self.slices.at(rows))
 
@@ -128,7 +130,18 @@ class Batch:
             slices=Slices.joined([part.slices for part in parts]),
             start=parts[0].start,
             ignored=sum(part.ignored for part in parts),
+            positions=_joined_positions(parts) if any(part.ignored for part in parts) else None,
         )
+
+    def position_of(self, rows: Array) -> Array:
+        """Among the rows as the user gave them."""
+        return rows if self.positions is None else self.positions[rows]
+
+
+def _joined_positions(parts: Sequence[Batch]) -> Array:
+    starts = np.cumsum([0, *(len(part) + part.ignored for part in parts[:-1])])
+    each = (part.position_of(np.arange(len(part))) for part in parts)
+    return np.concatenate(list(map(np.add, starts, each)))
 
 
 _COLUMNS = ("truth", "weights", "ids", "groups", "runs")

@@ -55,7 +55,10 @@ class Batches(Stream):
         raise self.no_rows()
 
     def tables(self) -> Iterator[Table]:
-        return (table for each in self._pass() if (table := self._table(*each)).rows)
+        for table in (table for each in self._pass() if (table := self._table(*each)).rows):
+            for output in self.layout.outputs if self.reading.task == "ranking" else ():
+                _check_lists(table, output.y_pred)
+            yield table
 
     def _table(self, index: int, given: dict[Any, Any]) -> Table:
         required, columns = self.layout.required(self.reading), {}
@@ -92,6 +95,15 @@ class Batches(Stream):
             rows += len(batch)
         if gathered:
             yield _joined(gathered, start)
+
+
+def _check_lists(table: Table, name: Any) -> None:
+    """A list of records would pass for batches, with each item for a query."""
+    if not isinstance(name, Mapping) and np.isscalar(first := next(iter(table.columns[name]))):
+        raise InputError(
+            f"column {quoted(name)} is {quoted(first)} at {table.place.of(0)}, but a ranking is a list. "
+            "A batch holds several queries. For a list of records, pass data=pandas.DataFrame(records)."
+        )
 
 
 def _form(batch: Batch) -> list[Any]:

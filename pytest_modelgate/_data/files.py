@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from .._text import quoted
 from .batch import Batch, Side
@@ -33,6 +34,10 @@ class Files(Stream):
     def tables(self) -> Iterator[Table]:
         slices = list(self.layout.slice_columns(self.reading).values())
         return read_tables(self._location, self.layout.required(self.reading), slices, self.absent)
+
+    def has_column(self, name: str) -> bool:
+        tables = read_tables(self._location, self.layout.required(self.reading), [name], {})
+        return any(name in table.columns for table in islice(tables, 1))
 
     def load(self, purpose: str) -> Memory:
         import pyarrow

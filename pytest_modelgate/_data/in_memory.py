@@ -66,10 +66,12 @@ def bare_number(value: Any, name: str) -> float | None:
 
 def read_columns(given: Mapping[str, Any]) -> tuple[Memory, float]:
     """Also gives the unit that the weights are in."""
+    queries = None
     if isinstance(given.get("y_true"), Mapping):
         if "ids" in given:
             raise InputError("the queries that key y_true are its ids. Leave ids out.")
         given = {**given, **by_query(given["y_true"], given.get("y_pred"))}
+        queries = given["ids"]
     bare = {name: at for name, each in given["values"].items() if (at := bare_number(each, name)) is not None}
     values = {f"value {quoted(name)}": each for name, each in given["values"].items() if name not in bare}
     keys = {name: given[name] for name in ("sample_weight", "ids", "groups", "runs") if name in given}
@@ -81,7 +83,12 @@ def read_columns(given: Mapping[str, Any]) -> tuple[Memory, float]:
     others = raw_scores | {f"slice {quoted(name)}": raw for name, raw in slices.items()}
     lengths = {name: len(column) for name, column in columns.items()}
     rows = _common_length(lengths | {name: count_rows(raw, name) for name, raw in others.items()})
-    check_indexes({name: pandas_index(raw) for name, raw in (outcomes | values | keys | others).items()})
+    indexes = {name: pandas_index(raw) for name, raw in (outcomes | values | keys | others).items()}
+    if queries is not None and any(index is not None for index in indexes.values()):
+        import pandas as pd
+
+        indexes = {"y_true, by its keys,": pd.Index(queries), **indexes}
+    check_indexes(indexes)
 
     columns = {name: column.complete() for name, column in columns.items()}
     scores = _scores(raw_scores)
@@ -111,6 +118,7 @@ def read_columns(given: Mapping[str, Any]) -> tuple[Memory, float]:
         0 if scores is None else scores.shape[1],
         score_names,
         isinstance(given.get("y_score"), Mapping),
+        truth_names=batch.truth.names,
         values=tuple(numbers),
         bare=frozenset(bare),
     )

@@ -59,7 +59,7 @@ class Layout:
         predicted: Role = "number" if reading.as_numbers else "label"
         roles: dict[str, Role] = {}
         for named in (self.y_true, *(output.y_pred for output in self.outputs)):
-            roles.update(dict.fromkeys(_names(named), "value" if isinstance(named, Mapping) else predicted))
+            roles.update(dict.fromkeys(_names(named), "number" if isinstance(named, Mapping) else predicted))
         others: list[tuple[Iterable[str | None], Role]] = [
             ((name for output in self.outputs for name in output.scores), "number"),
             ((name for output in self.outputs for name in output.values.values()), "value"),

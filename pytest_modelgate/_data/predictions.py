@@ -224,6 +224,7 @@ def _stream(data: Any, given: Mapping[str, Any]) -> Input:
         len(scores),
         tuple(map(class_name, scores)) or None,
         isinstance(given.get("y_score"), Mapping),
+        truth_names=tuple(map(class_name, layout.y_true)) if isinstance(layout.y_true, Mapping) else None,
         values=tuple(given["values"]),
         bare=frozenset(own.bare),
     )

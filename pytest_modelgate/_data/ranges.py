@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 from itertools import pairwise
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from .._spec.labels import marks_missing
 from .coded import Array, Coded
 from .column import Column, is_missing
 
-_MOST_VALUES = 20
+MOST_VALUES = 20
 _RANGES = 5
 _FOUND: WeakKeyDictionary[Column, Coded] = WeakKeyDictionary()  # each column stands in many pairs
 
 
 def searched(column: Column) -> Coded:
     if column not in _FOUND:
-        numbers = _numbers(column) if column.exceeds(_MOST_VALUES + _has_gaps(column)) else None
+        numbers = _numbers(column) if column.exceeds(MOST_VALUES + _has_gaps(column)) else None
         coded = column.keys.used() if numbers is None else _ranges(numbers)
         _FOUND[column] = Coded(coded.codes.astype(np.min_scalar_type(len(coded.values))), coded.values)
     return _FOUND[column]
@@ -36,8 +38,12 @@ def _numbers(column: Column) -> Array | None:
         return column.data
     if not column.from_text and any(isinstance(value, str) for value in column.data.values):
         return None
+
+    def number(value: Any) -> float:
+        return np.nan if is_missing(value) or marks_missing(value) else float(value)
+
     try:
-        return column.data.lookup(lambda value: np.nan if is_missing(value) else float(value), np.float64)
+        return column.data.lookup(number, np.float64)
     except (TypeError, ValueError):
         return None
 

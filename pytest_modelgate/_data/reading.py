@@ -52,7 +52,8 @@ class Reading:
             raise InputError(f"ignore_label needs one label a row, and the task is {self.task}. Remove it.")
         code = LabelIndex(truth.keys.values).find(self.ignore_label)
         kept = np.arange(len(truth)) if code is None else np.flatnonzero(truth.keys.codes != code)
-        return batch if len(kept) == len(batch) else replace(batch[kept], ignored=len(batch) - len(kept))
+        ignored = len(batch) - len(kept)
+        return replace(batch[kept], ignored=ignored, positions=kept) if ignored else batch
 
     def as_probabilities(self, output: Output) -> Output:
         if (scores := output.y_score) is None or not len(scores):

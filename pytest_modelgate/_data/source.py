@@ -171,7 +171,7 @@ def _shape(run: Memory) -> dict[str, object]:
     return {
         "y_true": (run.has_truth, batch.truth.names),
         "y_pred": side.has_pred,
-        "y_score": (side.score_width, side.score_names),
+        "y_score": (side.score_width, side.score_names, side.score_width > 1 and side.truth_names),
         "cutoff": side.cutoff,
         "values": (set(side.values), side.bare),
         **{name: column is None for name, column in given.items()},

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -13,7 +13,10 @@ from .._measures.evaluation import Evaluation
 from .._measures.measure import Measure
 from .._metrics.kinds import Metric
 from .._run import Run, current_recorder, current_run, is_reported
-from .._spec.model import Gate, Model, Question
+from .._spec.labels import LabelIndex
+from .._spec.model import Gate, Model, Question, Scope, any_of
+from .._stats.census import SliceKeys
+from .._text import slice_name
 from .changed import changed_rows, changes_of
 from .check import Check
 from .detail import detail_of, want_detail
@@ -68,6 +71,7 @@ def examine(
     def ask(evaluation: Evaluation) -> None:
         for gate in asked:
             evaluation.ask(gate.question.under(model.options))
+            evaluation.want(_listed_values(gate))
         if suggester:
             suggester.ask(evaluation)
         shown.ask(evaluation, later.now)
@@ -136,11 +140,26 @@ def _evaluated_train(
     return evaluation
 
 
+def _listed_values(gate: Gate) -> list[SliceKeys]:
+    """For each list in ``where``, which of its values occur."""
+    where = gate.question.scope.where
+    return [SliceKeys(Scope((name,), where)) for name, wanted in where if len(any_of(wanted)) > 1]
+
+
+def _unmatched(gate: Gate, evaluation: Evaluation) -> Iterator[str]:
+    for statistic in _listed_values(gate):
+        (name,), found = statistic.scope.by, LabelIndex(key[0] for key in evaluation.summary(statistic))
+        for value in any_of(dict(statistic.scope.where)[name]):
+            if found.find(value) is None:
+                yield f"no row has {slice_name({name: value})}, which where lists. Check its spelling."
+
+
 def _warnings(evidence: Evidence, judged: Judged, shown: Shown) -> list[str]:
     model, warnings = evidence.model, []
     for gate, _ in judged:
         found = evidence.measure(gate)
-        for words in filter(None, [gate.doubt, found.warning if isinstance(found, Measure) else ""]):
+        doubts = [found.warning, *_unmatched(gate, evidence.of(gate))] if isinstance(found, Measure) else []
+        for words in filter(None, [gate.doubt, *doubts]):
             warnings.append((f"{model.file}:{gate.line}: " if gate.line else "") + words)
             if not current_recorder():  # no report will say it
                 shown.note(gate.metric_key, words)

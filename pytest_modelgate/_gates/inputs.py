@@ -9,6 +9,7 @@ from .._baselines.pairing import Paired, SharingError, pair_sources
 from .._data.predictions import Predictions
 from .._data.reading import Reading, are_probabilities
 from .._data.source import Input, Source
+from .._data.stream import HEAD_ROWS
 from .._errors import InputError
 from .._measures.setup import Setup
 from .._measures.task import resolve_task
@@ -17,7 +18,8 @@ from .._metrics.options import Target
 from .._spec.model import Gate, Model, Question
 from .alignment import check_alignment
 
-_TELLING_ROWS = 20  # so many logits hardly all lie between 0 and 1
+_TELLING_SCORES = 20  # so many logits hardly all lie between 0 and 1
+_NO_LOGITS = "logits is set, but the scores look like probabilities. If they are, remove the setting."
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Inputs:
     source: Source  # all of the candidate's rows
     paired: Paired | None = None
     unpaired: str = ""  # why a baseline that was given cannot be compared with
+    are_logits: bool = False  # the setting says so of the candidate's scores, and they look it
 
     def setup(self, source: Source | None = None) -> Setup:
         return Setup(source or self.source, self.model, self.task)
@@ -71,10 +74,14 @@ def resolve(
     columns = [name for each in questions for name in (*each.scope.columns, *each.metric.columns)]
     slices = tuple(dict.fromkeys([*columns, *(name for gate in gates for name in gate.search)]))
     reading = Reading(task, slices, model.labels, model.logits, model.ignore_label)
-    inputs = Inputs(model, task, reading, open_source(model, given, reading, questions, gates))
+    are_logits = bool(reading.logits) and not _look_like_probabilities(given, 0, task)
+    if reading.logits and not are_logits:
+        model = replace(model, warnings=(*model.warnings, _NO_LOGITS))
+    source = open_source(model, given, reading, questions, gates)
+    inputs = Inputs(model, task, reading, source, are_logits=are_logits)
     if baseline is None:
         return inputs
-    _check_logits(given, baseline._input, reading)
+    _check_logits(inputs, one_table or baseline._input, "the baseline's")
     if one_table:
         return replace(inputs, paired=Paired(inputs.source))
     memory = inputs.source.load("a baseline from another table")
@@ -86,20 +93,22 @@ def resolve(
     return replace(inputs, source=memory, paired=paired)
 
 
-def _check_logits(given: Input, baseline: Input, reading: Reading) -> None:
-    """Probabilities that are taken for logits would make the baseline look worse than it is."""
-    if not (reading.logits and baseline.sides[0].logits is None and baseline.sides[0].score_width):
-        return
-    head = given.head()
-    new, old = (
-        head.outputs[0].y_score,
-        (head if len(given.sides) > 1 else baseline.head()).outputs[-1].y_score,
-    )
-    if new is None or old is None or (old.shape[1] == 1 and len(old) < _TELLING_ROWS):
-        return
-    if are_probabilities(old, reading.task) and not are_probabilities(new, reading.task):
+def _look_like_probabilities(given: Input, side: int, task: Task | None) -> bool:
+    if not given.sides[side].score_width or (scores := given.head().outputs[side].y_score) is None:
+        return False
+    is_telling = (scores.shape[1] > 1 and task != "multilabel") or scores.size >= _TELLING_SCORES
+    return is_telling and are_probabilities(scores[:HEAD_ROWS], task)
+
+
+def _check_logits(inputs: Inputs, other: Input, whose: str) -> None:
+    """Probabilities that are taken for logits would make the other side look worse than it is."""
+    if (
+        inputs.are_logits
+        and other.sides[-1].logits is None
+        and _look_like_probabilities(other, -1, inputs.task)
+    ):
         raise InputError(
-            "logits is set, but the baseline's scores look like probabilities. "
+            f"logits is set, but {whose} scores look like probabilities. "
             "Give its logits too, or say which they are with Predictions(..., logits=False) or True."
         )
 
@@ -108,6 +117,7 @@ def resolve_train(inputs: Inputs, train: Predictions, questions: Sequence[Questi
     model, reading = under_call(inputs.model, train), inputs.reading
     if train._input.has_truth != inputs.source.has_truth and inputs.task is None:
         raise InputError("it has a y_true, and test has only values. Give both the same.")
+    _check_logits(inputs, train._input, "its")
     task = inputs.task if train._input.has_truth else None
     reading = Reading(task, reading.slices, model.labels, model.logits, model.ignore_label)
     return Setup(open_source(model, train._input, reading, questions), model, task)

@@ -12,14 +12,14 @@ import numpy as np
 
 from .._data.coded import Array
 from .._data.column import Column
-from .._data.ranges import searched
+from .._data.ranges import MOST_VALUES, searched
 from .._errors import InputError
 from .._measures.evaluation import Evaluation
 from .._measures.measure import Measure, Problem
 from .._measures.setup import Setup
 from .._spec.model import Gate, Limit, Model, Scope
 from .._stats.index import Key
-from .._text import counted, listed, number_format, slice_name
+from .._text import counted, listed, number_format, quoted, slice_name
 from .findings import Finding
 from .judge import Circumstances, Judge, Wording, verdicts
 from .messages import with_words
@@ -75,6 +75,11 @@ def _tried(judge: Judge) -> Array:
     return is_tried
 
 
+def _is_like_ids(judge: Judge) -> bool:
+    rows = judge.measure.rows
+    return len(judge.gate.question.scope.by) == 1 and np.sum(rows == 1) > max(MOST_VALUES, rows.sum() / 2)
+
+
 def _suspects(judges: Iterable[Judge], tried: int) -> list[_Suspect]:
     """The slices that are proven bad, at one rate of false alarms for all that were tried.
 
@@ -105,6 +110,13 @@ def search(gate: Gate, model: Model, evaluation: Evaluation, given: Circumstance
                 "which is the limit. "
                 "Leave out the columns with the most values, or group their values into fewer."
             )
+    for (name,) in (judge.gate.question.scope.by for judge in judges if _is_like_ids(judge)):
+        return [
+            wording.unanswered(
+                f"most rows have a value of {quoted(name)} to themselves, so its slices could prove nothing. "
+                "Make it a number, which is cut into ranges, or group its values, as times into days."
+            )
+        ]
     if not (tried := sum(int(_tried(judge).sum()) for judge in judges)):
         return [wording.unanswered("no slice has a value and reaches min_rows. Lower it, or add rows.")]
     if all(np.isnan(judge.findings(model.options.level).ends).all() for judge in judges):

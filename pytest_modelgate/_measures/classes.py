@@ -6,10 +6,9 @@ from collections.abc import Sequence
 
 from .._errors import InputError, PosLabelError
 from .._metrics.options import Options
-from .._spec.labels import Label, LabelIndex, Typed, label_from_text, label_order
+from .._spec.labels import Label, LabelIndex, Typed, label_from_text, label_order, marks_missing
 from .._text import listed, quoted, suggestion
 
-_MISSING = {"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", ".", "?"}
 _PADDING = -100
 
 
@@ -69,9 +68,9 @@ def check_truth(truth: Sequence[Label], predicted: Sequence[Label]) -> None:
     remedy = "Mend those rows or, if it is a class, name every class in labels."
     if any(not word.strip() for word in words):
         raise InputError(f"y_true has an empty label. {remedy}")
-    if 0 < len(words) < len(truth) and all(word.strip().casefold() in _MISSING for word in words):
+    if 0 < len(words) < len(truth) and all(map(marks_missing, words)):
         raise InputError(f"y_true holds {listed(words)} among numbers, which marks a missing value. {remedy}")
-    if truth and all(str(label).strip().casefold() in _MISSING for label in (*truth, *predicted)):
+    if truth and all(map(marks_missing, (*truth, *predicted))):
         raise InputError(f"y_true holds nothing but {listed(words)}, which marks a missing value. {remedy}")
     negative = [plain for plain in spelled.values() if isinstance(plain, int) and plain < 0]
     if negative == [_PADDING] and _PADDING not in predicted:
@@ -107,11 +106,12 @@ def _completed(truth: Sequence[Label], predicted: Sequence[Label], pos_label: La
 
 def _check_kinds(classes: Sequence[Label], predicted: Sequence[Label]) -> None:
     known = [label for label in classes if not isinstance(label, Typed)]
-    kinds, predicted_kinds = ({isinstance(label, str) for label in labels} for labels in (known, predicted))
+    spelled = known or [*classes, *map(label_from_text, classes)]  # the names of columns may spell numbers
+    kinds, predicted_kinds = ({isinstance(label, str) for label in labels} for labels in (spelled, predicted))
     everything = {*known, *predicted}
     twins = [label for label in everything if isinstance(label, int) and str(label) in everything]
     if twins or (predicted and kinds.isdisjoint(predicted_kinds)):
         raise InputError(
-            f"y_true holds {listed(known, 3)} and y_pred holds {listed(predicted, 3)}: text never equals a "
-            "number. Convert both to the same type."
+            f"y_true holds {listed(known or classes, 3)} and y_pred holds {listed(predicted, 3)}: "
+            "text never equals a number. Convert both to the same type."
         )

@@ -55,18 +55,20 @@ class Setup:
         assert head.truth.names is not None
         return head.truth.names
 
-    def _classes_of_columns(self, width: int) -> Classes:
+    def _classes_of_columns(self, side: Side) -> Classes:
         """This takes a pass of its own, which only columns of scores that do not state their classes need."""
-        if self.labels:
-            return Classes((), labels=self.labels)
+        if labels := self.labels or side.truth_names:
+            return Classes((), labels=labels)
         head = None if self.source.is_repeatable else self.source.head().truth
         if head is not None and (head.is_numeric or isinstance(head, Nested)):
-            return Classes(range(width))  # as a network's outputs are. Any other label is refused later
+            return Classes(
+                range(side.score_width)
+            )  # as a network's outputs are. Any other label is refused later
         if head is not None:
             raise InputError(
                 "batches are read once, so the class of each column of y_score must be given. Pass labels."
             )
-        if len(truth := sorted(self._true_labels, key=label_order)) != width:
+        if len(truth := sorted(self._true_labels, key=label_order)) != side.score_width:
             check_truth(truth, ())
         return Classes(truth)
 
@@ -95,7 +97,7 @@ class Setup:
             and not self.source.head().truth.is_numeric
         ):
             return names
-        classes = self._classes_of_columns(side.score_width)
+        classes = self._classes_of_columns(side)
         if names and any(classes.index.find(name) is not None for name in names):
             return names
         spelled = {str(label).casefold() for label in classes.labels}
@@ -118,9 +120,10 @@ class Setup:
         given, remarks = self.source.sides[0], []
         unused = _first(given.cutoff, self.options.cutoff)
         if decisions and given.has_pred and options.cutoff is None and unused is not None:
+            remarks.append(f"by y_pred, not by the cutoff {_shown(unused)}")
+        elif decisions and options.cutoff is None and self.options.cutoff not in (None, unused):
             remarks.append(
-                "by y_pred, "
-                f"not by the cutoff {unused if isinstance(unused, Target) else format(unused, 'g')}"
+                f"by the cutoff {_shown(unused)}, not by the model's {_shown(self.options.cutoff)}"
             )
         for whose, decision in zip(["the", "the baseline's"], decisions, strict=False):
             if decision.target:
@@ -262,6 +265,10 @@ class Setup:
                 "Name a column after each class, or pass labels."
             )
         return columns
+
+
+def _shown(cutoff: Any) -> str:
+    return str(cutoff) if isinstance(cutoff, Target) else format(cutoff, "g")
 
 
 def _first(value: Any, default: Any) -> Any:

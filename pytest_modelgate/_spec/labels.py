@@ -14,6 +14,7 @@ Label: TypeAlias = Any
 # An exponent needs its sign, as programs write it, so that a code such as 3E5 stays text.
 _WHOLE = re.compile(r"-?(0|[1-9]\d{0,30})(?P<fraction>\.0+|\.|(\.\d+)?[eE]\+\d\d?)?", re.ASCII)
 _BOOLEANS = {"true": True, "false": False}
+_MISSING = {"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", ".", "?"}
 
 
 class Typed(str):
@@ -40,6 +41,11 @@ def label_from_text(text: str) -> Label:
     if "e" not in text.lower():
         return int(text.partition(".")[0])
     return int(float(text)) if float(text).is_integer() else str(text)
+
+
+def marks_missing(label: Label) -> bool:
+    """As R, SQL and spreadsheets write a missing number."""
+    return str(label).strip().casefold() in _MISSING
 
 
 def plain_label(value: Any) -> Label:

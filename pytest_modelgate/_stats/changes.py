@@ -58,7 +58,7 @@ class ChangedRows(Statistic[dict[Label, Changes]]):
 
     def of_batch(self, batch: Batch, index: RowIndex | None) -> dict[Label, Changes]:
         if (runs := batch.runs) is None:
-            return {None: self._changes(batch)} if len(batch) else {}
+            return {None: self._changes(batch)}
         used = runs.used()
         return {
             run: self._changes(batch[np.flatnonzero(used.codes == at)]) for at, run in enumerate(used.values)
@@ -74,7 +74,7 @@ class ChangedRows(Statistic[dict[Label, Changes]]):
 
         def ids(rows: Array) -> list[Label]:
             if batch.ids is None:
-                return list(rows.tolist())
+                return list(batch.position_of(rows).tolist())
             return [as_key(batch.ids.at(row)) for row in rows.tolist()]
 
         broken, fixed = np.flatnonzero(losses > 0), np.flatnonzero(losses < 0)
@@ -85,7 +85,7 @@ class ChangedRows(Statistic[dict[Label, Changes]]):
         return Changes(
             next(named),
             next(named),
-            len(batch),
+            len(batch) + batch.ignored,
             batch.ids is None,
             losses[worst],
             terms,

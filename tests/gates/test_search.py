@@ -117,3 +117,20 @@ def test_a_waived_loss_does_not_become_the_baseline(record, judge, run):
     run.update = True
     assert outcomes(judge(gates, [1, 0], [1, 1])) == ["waived"]
     assert run.recorder.checks[-1]["recording"]["action"] == "keep"
+
+
+@pytest.mark.parametrize("gap", ["", "NA", "NULL"])
+def test_a_gap_in_a_file_leaves_a_column_of_numbers(gap, judge, tmp_path):
+    frame = pd.DataFrame({"y": 1, "p": (ROWS < 2400) * 1, "amount": np.where(ROWS, ROWS + 0.5, np.nan)})
+    frame.to_csv(tmp_path / "p.csv", index=False, na_rep=gap)
+    (gate,) = judge("accuracy: {min: 0.7, search: [amount]}", "y", "p", data=tmp_path / "p.csv").gates
+    assert (gate.outcome, gate.slice) == ("failed", {"amount": "2,400 or more"})
+
+
+def test_a_column_with_a_value_for_each_row_cannot_pass_a_search(judge):
+    slices = SLICES | {"time": pd.date_range("2024", periods=len(ROWS), freq="min")}
+    (gate,) = judge(
+        "accuracy: {min: 0.5, search: [region, time]}", ROWS >= 0, ROWS < 2400, slices=slices
+    ).gates
+    assert gate.outcome == "failed"
+    assert "most rows have a value of 'time' to themselves" in gate.message

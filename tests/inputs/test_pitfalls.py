@@ -9,6 +9,7 @@ import pytest
 
 from pytest_modelgate import (
     InputError,
+    Predictions,
     UndefinedMetricError,
     assert_recall_at_least,
     evaluate,
@@ -166,3 +167,110 @@ def test_nothing_but_na_on_both_sides_is_no_perfect_score(tmp_path):
     with pytest.raises(InputError, match="nothing but 'NA'"):
         metrics.accuracy("y", "p", data=path)
     assert metrics.accuracy("y", "p", data=path, labels=["NA", "EU"]) == 1
+
+
+SCORE = {"gates": "score: 0.9", "model": "values: {score: higher}"}
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ('score\n1\n""\n1\n', 3),
+        ("score\n1\n\n1\n", 3),
+        ('score\n1\n1\n""\n', 4),
+        ("score,ms\n,\n1,5\n", 2),
+        ("score;ms\r\n1;5\r\n\r\n;\r\n1;5\r\n", 4),
+    ],
+)
+def test_an_example_whose_values_are_all_missing_is_not_skipped(text, line, save, judge):
+    with pytest.raises(InputError, match=rf"p\.csv:{line}: this row is empty"):
+        judge(**SCORE, data=save(text))
+
+
+@pytest.mark.parametrize("text", ["score\n1\n0\n\n\n", "id,score\na,1\n\nb,0\n,\n,\n"])
+def test_but_blank_lines_and_padding_are(text, save, judge):
+    assert judge(**SCORE, data=save(text)).gates[0].value == 0.5
+
+
+def test_as_are_empty_rows_among_those_with_a_truth(save):
+    marks = {"y_true": {"a": "a", "b": "b"}, "y_pred": {"a": "p", "b": "q"}}
+    assert evaluate(**marks, task="multilabel", data=save("a,b,p,q\n1,0,1,0\n,,,\n1,1,1,0\n")).rows == 2
+
+
+@pytest.mark.parametrize("argument", ["sample_weight", "groups"])
+def test_a_column_that_is_indexed_by_query_must_be_in_the_order_of_the_truth(argument):
+    queries = {"q1": {"a"}, "q2": {"b"}}, {"q1": ["a"], "q2": ["x"]}
+    column = pd.Series({"q2": 9, "q1": 1})
+    with pytest.raises(InputError, match=f"by its keys, and {argument} have different pandas indexes"):
+        evaluate(*queries, **{argument: column})
+    for aligned in column.sort_index(), pd.Series([1, 9]):
+        value = evaluate(*queries, **{argument: aligned}).metrics["mrr"].value
+        assert value == pytest.approx(0.1 if argument == "sample_weight" else 0.5)
+
+
+def test_records_of_rankings_are_no_batches():
+    records = [{"y": ["a", "b"], "p": ["b", "a"]}, {"y": ["c"], "p": ["x", "c"]}]
+    with pytest.raises(InputError, match=r"list of records, pass data=pandas\.DataFrame"):
+        evaluate("y", "p", task="ranking", data=records)
+    assert evaluate("y", "p", task="ranking", data=pd.DataFrame(records)).metrics["mrr"].value == 0.75
+    assert evaluate("y", "p", task="ranking", data=[{"y": ["a"], "p": [["a"]]}]).metrics["mrr"].value == 1
+
+
+def test_a_one_hot_frame_names_the_classes_of_labels_and_of_scores():
+    truth = pd.get_dummies(pd.Series(list("abca")))[list("cab")]
+    for predicted in list("abcb"), pd.get_dummies(pd.Series(list("abcb"))):
+        assert evaluate(truth, predicted, task="classification").metrics["accuracy"].value == 0.75
+    for labels, order in [(None, "cab"), (list("bca"), "bca")]:
+        scores = truth[list(order)].to_numpy(float)
+        assert (
+            evaluate(truth, y_score=scores, labels=labels, task="classification").metrics["roc_auc"].value
+            == 1
+        )
+    with pytest.raises(InputError, match="y_true holds 'a', 'b', 'c' and y_pred holds 0, 1, 2"):
+        evaluate(truth, [0, 1, 2, 0], task="classification")
+
+
+@pytest.mark.parametrize("gate", ["accuracy: 0.1", "accuracy: {min: 0.1, search: [y]}"])
+@pytest.mark.parametrize("way", WAYS)
+def test_ignored_rows_keep_their_places_in_the_count(way, gate, judge, tmp_path):
+    frame = pd.DataFrame(
+        {"y": [-100, -100, -100, 0, -100, 1], "p": [0, 0, 0, 0, 0, 0], "old": [0, 0, 0, 1, 0, 1]}
+    )
+    gate = "accuracy: 0.1" if way == "dask" else gate  # a search loads the rows
+    data, model = WAYS[way](frame, tmp_path), "ignore_label: -100, task: classification"
+    result = judge(gate, "y", "p", data=data, baseline=("y", "old"), model=model)
+    assert (result.fixed.ids, result.broken.ids) == ([3], [5])
+
+
+def test_probabilities_are_not_taken_for_logits(judge, run):
+    truth = np.arange(100) % 2
+    logits, sure = 3 * truth - 1.5, np.where(truth, 0.99, 0.01)
+    gate = "log_loss: {max_overfit: 0.1}"
+    with pytest.raises(InputError, match="train: logits is set, but its scores look like probabilities"):
+        judge(gate, truth, y_score=logits, logits=True, train=Predictions(truth, y_score=sure))
+    train = Predictions(truth, y_score=sure, logits=False)
+    result = judge(gate, truth, y_score=logits, logits=True, train=train)
+    assert result.gates[0].value == pytest.approx(np.log1p(np.exp(-1.5)) + np.log(0.99))
+    assert run.recorder.checks[-1]["warnings"] == []
+    judge("log_loss: 1", truth, y_score=sure, logits=True)
+    assert "look like probabilities" in run.recorder.checks[-1]["warnings"][0]
+
+
+def test_a_cutoff_that_displaces_the_models_is_named(judge):
+    def message(cutoff):
+        return (
+            judge("recall: 0.5", [0, 1], y_score=[0.2, 0.6], cutoff=cutoff, model="cutoff: 0.9")
+            .gates[0]
+            .message
+        )
+
+    assert "by the cutoff 0.5, not by the model's 0.9" in message(0.5)
+    assert "cutoff" not in message(0.9) + message(None)
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_listed_value_that_no_row_has_is_warned_of(way, judge, run, tmp_path):
+    frame = pd.DataFrame({"y": [0, 1, 0, 1], "p": [0, 1, 1, 0], "l": ["en", "en", "de", "de"]})
+    judge("accuracy: {min: 0.9, where: {l: [en, DE]}}", "y", "p", data=WAYS[way](frame, tmp_path))
+    (warning,) = run.recorder.checks[-1]["warnings"]
+    assert "no row has l=DE, which where lists" in warning

@@ -112,3 +112,17 @@ def test_a_yaml_file_in_the_wrong_place_is_not_passed_over_in_silence(repo):
     (repo.path / "modelgate.yaml").rename(repo.path / "tests/modelgate.yaml")
     assert "--modelgate-config" in repo.run("tests/modelgate.yaml", status=4).text
     assert "tests/modelgate.yaml is not read" in repo.run(status=0).text
+
+
+@pytest.mark.parametrize(("old", "runs"), [("old.csv", 1), ("old", 3)])
+def test_runs_are_compared_with_an_old_file_that_has_runs_or_none(old, runs, project):
+    data = f"{{path: new, y_true: y, y_pred: p, runs: seed, baseline: {{path: {old}}}}}"
+    project.write(
+        "modelgate.yaml", f"models: {{m: {{data: {data}, gates: {{accuracy: {{max_regression: 0}}}}}}}}"
+    )
+    for name, predicted in {"new/seed=1": 1, "new/seed=2": 0, "old/seed=1": 1, "old/seed=2": 1}.items():
+        project.write(f"{name}/p.csv", f"y,p\n0,0\n1,{predicted}")
+    project.write("old/seed=3/p.csv", "y,p\n0,1\n1,1")
+    project.write("old.csv", "y,p\n0,0\n1,1")
+    project.run(status=1)
+    assert f"2 runs against {runs}" in project.gates[0]["message"]

@@ -37,12 +37,16 @@ def read_text(stream: IO[str], separators: str, part: Part) -> Iterator[Piece]:
     header = find_header(lines, separators, part)
     positions = part.positions(header.cells, header.line)
     check_title(lines, header, [positions[name] for name in part.required], part)
+    has_only_values = set(part.required.values()) == {"value"}
     line, rest = header.last_line + 1, "".join(lines[header.last_line :])
     while text := rest + (more := stream.read(BLOCK_CHARACTERS) + stream.readline()):
         if "\0" in text:
             raise part.undecodable()
         text, rest = text if text.endswith("\n") else text + "\n", ""
-        if is_irregular := _is_irregular(text, header.sep):
+        is_irregular = _is_irregular(text, header.sep)
+        if has_only_values and (is_irregular or len(header.cells) == 1):
+            _check_no_empty_row(text, header, part, line)
+        if is_irregular:
             text, rest = _regular(text, header, part, line, may_go_on=bool(more) and len(text) < LONGEST_ROW)
         place = part.lines_from(line, text)
         if text and (table := _parse(text, header, positions.values(), place)).num_rows:
@@ -58,6 +62,20 @@ def _is_irregular(text: str, sep: str) -> bool:
     if '"' in text:
         pattern += rf'|^(?:(?:[^"{s}\n]*|{cell}+){s})*(?:[^"{s}\n]+"|{cell}*"[^"\n]*\n|{cell}+[^"{s}\n])'
     return bool(pc.match_substring_regex(pa.scalar(text.encode()), f"(?m){pattern}").as_py())
+
+
+def _check_no_empty_row(text: str, header: Header, part: Part, line: int) -> None:
+    """With no truth or id beside the values, an empty row is how an example that failed is written."""
+    s, rows = re.escape(header.sep), f"\n{text}"
+    # A spreadsheet may end in empty rows, and any file in blank lines.
+    last = len(rows.rstrip(" \t\n" if len(header.cells) == len(part.required) else f' \t\n"{header.sep}'))
+    empty = rf'\n[ \t"{s}]*\n' if len(header.cells) == 1 else rf'\n *["{s}][ \t"{s}]*\n'
+    if (found := re.search(empty, rows)) and found.start() < last:
+        line += text.count("\n", 0, found.start())
+        raise InputError(
+            f"{part.shown}:{line}: this row is empty, so its values are missing. "
+            "No row is dropped for you: mend it or, if it is no example, remove it."
+        )
 
 
 def _regular(text: str, header: Header, part: Part, line: int, *, may_go_on: bool) -> tuple[str, str]:
