@@ -43,11 +43,15 @@ def read_text(stream: IO[str], separators: str, part: Part) -> Iterator[Piece]:
         if "\0" in text:
             raise part.undecodable()
         text, rest = text if text.endswith("\n") else text + "\n", ""
-        is_irregular = _is_irregular(text, header.sep)
-        if has_only_values and (is_irregular or len(header.cells) == 1):
-            _check_no_empty_row(text, header, part, line)
-        if is_irregular:
+        if is_irregular := _is_irregular(text, header.sep):
             text, rest = _regular(text, header, part, line, may_go_on=bool(more) and len(text) < LONGEST_ROW)
+        if has_only_values and (is_irregular or len(header.cells) == 1):
+            end = _start_of_padding(text, header, part)
+            _check_no_empty_row(text[:end], header, part, line)
+            if more:  # it is padding only if no row follows
+                text, rest = text[:end], text[end:] + rest
+        if is_irregular:
+            text = _without_empty_rows(text, header.sep)
         place = part.lines_from(line, text)
         if text and (table := _parse(text, header, positions.values(), place)).num_rows:
             columns = {name: table[str(at)].chunk(0) for name, at in positions.items()}
@@ -64,14 +68,18 @@ def _is_irregular(text: str, sep: str) -> bool:
     return bool(pc.match_substring_regex(pa.scalar(text.encode()), f"(?m){pattern}").as_py())
 
 
+def _start_of_padding(text: str, header: Header, part: Part) -> int:
+    """A spreadsheet may end in empty rows, and any file in blank lines."""
+    rows, has_other_columns = f"\n{text}", len(header.cells) > len(part.required)
+    return rows.index("\n", len(rows.rstrip(f' \t\n"{header.sep}' if has_other_columns else " \t\n")))
+
+
 def _check_no_empty_row(text: str, header: Header, part: Part, line: int) -> None:
     """With no truth or id beside the values, an empty row is how an example that failed is written."""
-    s, rows = re.escape(header.sep), f"\n{text}"
-    # A spreadsheet may end in empty rows, and any file in blank lines.
-    last = len(rows.rstrip(" \t\n" if len(header.cells) == len(part.required) else f' \t\n"{header.sep}'))
+    s = re.escape(header.sep)
     empty = rf'\n[ \t"{s}]*\n' if len(header.cells) == 1 else rf'\n *["{s}][ \t"{s}]*\n'
-    if (found := re.search(empty, rows)) and found.start() < last:
-        line += text.count("\n", 0, found.start())
+    if found := re.search(empty, f"\n{text}"):
+        line += text.count("\n", 0, found.start()) + text.count("\0", 0, found.start())
         raise InputError(
             f"{part.shown}:{line}: this row is empty, so its values are missing. "
             "No row is dropped for you: mend it or, if it is no example, remove it."
@@ -112,12 +120,18 @@ def _regular(text: str, header: Header, part: Part, line: int, *, may_go_on: boo
     rows, line_end, begun = re.sub(rf'(?<![^{s}\n]) *"(?:{closed}|{unclosed})', rewrite, text).rpartition(
         "\n"
     )
-    rows = re.sub(rf'(?m)^(?:[ \t{s}]|"")+$' + ("|(?<![^ \n]) +" if header.sep == " " else ""), "", rows)
     # TSV is often written without quoting, so a cell of which each line is a whole row is no cell.
     for row in re.finditer(r"(?m)^.*\0.*", rows) if header.sep == "\t" else ():
         if all(each.count("\t") == len(header.cells) - 1 > 0 for each in row[0].split("\0")):
             raise runs_on(rows[: row.start()])
     return rows + line_end, begun.replace("\0", "\n") + text[rest_at:]
+
+
+def _without_empty_rows(text: str, sep: str) -> str:
+    """They become blank lines, which Arrow skips. Where spaces separate, several count as one."""
+    return re.sub(
+        rf'(?m)^(?:[ \t{re.escape(sep)}]|"")+$' + ("|(?<![^ \n]) +" if sep == " " else ""), "", text
+    )
 
 
 def _parse(text: str, header: Header, positions: Iterable[int], place: Place) -> Any:
