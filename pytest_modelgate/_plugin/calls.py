@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 UNKNOWN = "?"  # a model or a case that only running the test would tell
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_Function = ast.FunctionDef | ast.AsyncFunctionDef
 _LOOPS = (ast.For, ast.AsyncFor, ast.While, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
@@ -33,29 +33,31 @@ def calls_in(file: Path, models: Collection[str]) -> dict[str, set[Call]]:
         if isinstance(target, ast.Name)
     }
     functions = dict(_functions(tree, ""))
+    renamed = {node: alias for function in functions.values() for node, alias in _aliases(function)}
+    aliases = set(renamed.values())
 
     def reached(name: str, is_in_loop: bool, seen: set[tuple[str, bool]]) -> Iterator[Call]:
         seen.add((name, is_in_loop))
-        called = set()
+        explained = set(renamed)
         for node, is_repeated in _nodes(functions[name], is_in_loop):
             if isinstance(node, ast.Call):
                 call = _without_partial(node)
-                called.add(call.func)
-                if target := _target(call, constants, models):
+                explained.add(call.func)
+                if target := _target(call, constants, models, aliases):
                     yield Call(*target, is_repeated)
-            elif isinstance(node, ast.Attribute) and node not in called and _is_ours(node):
-                yield Call(UNKNOWN, UNKNOWN, is_repeated)  # it is handed on, as by a fixture
+            elif node not in explained and _is_ours(node, aliases):
+                yield Call(UNKNOWN, UNKNOWN, is_repeated)  # it is handed on
             if (other := _named(node, name)) in functions and (other, is_repeated) not in seen:
                 yield from reached(other, is_repeated, seen)
 
     return {name: calls for name in functions if (calls := set(reached(name, False, set())))}
 
 
-def _functions(parent: ast.Module | ast.ClassDef, prefix: str) -> Iterator[tuple[str, ast.AST]]:
+def _functions(parent: ast.Module | ast.ClassDef, prefix: str) -> Iterator[tuple[str, _Function]]:
     for node in parent.body:
         if isinstance(node, ast.ClassDef):
             yield from _functions(node, f"{prefix}{node.name}.")
-        elif isinstance(node, _FUNCTIONS):
+        elif isinstance(node, _Function):
             yield prefix + node.name, node
 
 
@@ -81,12 +83,29 @@ def _without_partial(call: ast.Call) -> ast.Call:
     return call
 
 
-def _is_ours(method: ast.Attribute) -> bool:
-    return method.attr == "record" and ast.unparse(method.value).endswith("modelgate")
+def _is_ours(node: ast.AST, aliases: Collection[str] = ()) -> bool:
+    match node:
+        case ast.Name(id=name, ctx=ast.Load()):
+            return name in aliases
+        case ast.Attribute(value=owner, attr="record"):
+            return ast.unparse(owner).endswith("modelgate")
+    return False
+
+
+def _aliases(function: _Function) -> Iterator[tuple[ast.AST, str]]:
+    """Each place where ``record`` gets another name: that of a variable, or of the fixture that gives it."""
+    for statement in function.body:
+        match statement:
+            case ast.Assign(targets=[ast.Name(id=name)], value=value) if _is_ours(value):
+                yield value, name
+            case ast.Return(ast.expr() as value) | ast.Expr(ast.Yield(ast.expr() as value)) if _is_ours(
+                value
+            ):
+                yield value, function.name
 
 
 def _target(
-    call: ast.Call, constants: dict[str, ast.expr], models: Collection[str]
+    call: ast.Call, constants: dict[str, ast.expr], models: Collection[str], aliases: Collection[str]
 ) -> tuple[str, str | None] | None:
     def text(node: ast.expr | None) -> str | None:
         node = constants.get(node.id, node) if isinstance(node, ast.Name) else node
@@ -94,9 +113,10 @@ def _target(
             return None
         return str(node.value) if isinstance(node, ast.Constant) else UNKNOWN
 
-    if not (isinstance(call.func, ast.Attribute) and call.func.attr == "record"):
+    is_certain = _is_ours(call.func, aliases)
+    if not (is_certain or (isinstance(call.func, ast.Attribute) and call.func.attr == "record")):
         return None
     keywords = {keyword.arg: keyword.value for keyword in call.keywords}
     model = text(call.args[0] if call.args else keywords.get("model", keywords.get(None)))
-    is_ours = model in models or (model == UNKNOWN and _is_ours(call.func))
+    is_ours = model in models or (model == UNKNOWN and is_certain)
     return (model, text(keywords.get("case", keywords.get(None)))) if model and is_ours else None

@@ -136,11 +136,19 @@ HARD = {
     "module": "pytest.importorskip('no_such')\ndef test_hard(modelgate):\n  modelgate.record('bot')",
     "empty": "@pytest.mark.parametrize('n', [])\ndef test_hard(modelgate, n):\n  modelgate.record('bot')",
     **{
-        handed: f"""import functools
+        use: f"""import functools
+Runner = str
 @pytest.fixture
 def note(modelgate): return {handed}
-def test_hard(note): pytest.skip()"""
-        for handed in ["modelgate.record", "functools.partial(modelgate.record, 'bot')"]
+def test_hard(note):
+    pytest.skip()
+    {use}"""
+        for handed, use in [
+            ("modelgate.record", "note('bot')"),
+            ("modelgate.record", "run_examples(note)"),
+            ("Runner(modelgate.record)", "note.run()"),
+            ("functools.partial(modelgate.record, 'bot')", "note()"),
+        ]
     },
     "loop": """def test_hard(modelgate):
     for n in range(5):
@@ -494,3 +502,28 @@ def test_a_ranking_may_be_pairs_of_item_and_score(project):
     )
     project.run(status=0)
     assert judged(project) == (1, 0.5)
+
+
+@pytest.mark.parametrize("give", ["return", "yield"])
+def test_record_under_another_name_owes_rows_only_to_the_model_that_it_names(project, give):
+    model = "{values: {ok: higher}, gates: {ok: 0.9}}"
+    project.write("modelgate.yaml", f"models: {{a: {model}, b: {model}}}")
+    project.write(
+        "test_it.py",
+        f"""import pytest
+@pytest.fixture
+def note(modelgate): {give} modelgate.record
+def test_a(note): note('a', values=dict(ok=0))
+def test_b(note):
+    pytest.skip()
+    note('b', values=dict(ok=1))
+def test_c(modelgate):
+    write = modelgate.record
+    write('b', values=dict(ok=1))""",
+    )
+    project.run("-k", "test_a", status=1)
+    assert judged(project) == (1, 0)
+    project.run(status=1)
+    a, b = (gate["message"] for gate in project.gates)
+    assert "is below the minimum" in a
+    assert "test_b was skipped" in b
