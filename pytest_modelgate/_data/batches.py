@@ -16,6 +16,7 @@ from .batch import Batch, Side
 from .column import Place
 from .containers import count_rows, frame_columns, to_array
 from .layout import Layout
+from .reading import Reading
 from .stream import RawTable, Stream, no_column
 from .table import Table
 
@@ -47,12 +48,25 @@ class Batches(Stream):
 
     @cached_property
     def first(self) -> Table:
-        rest = self._pass()
-        for begun in rest:
-            if (table := self._table(*begun)).rows:
-                self._begun.append(chain([begun], rest))
-                return table
-        raise self.no_rows()
+        return self._ahead(1)[0]
+
+    def heads(self, rows: int) -> list[Batch]:
+        return [self.layout.batch(table, Reading()) for table in self._ahead(rows)]
+
+    def _ahead(self, rows: int) -> list[Table]:
+        """The tables of the first rows, which the next pass gives again."""
+        rest, seen, tables = self._pass(), [], []
+        for index, given in rest:
+            if (table := self._table(index, given)).rows:
+                tables.append(table)
+            if (rows := rows - table.rows) <= 0:
+                seen.append((index, given))
+                break
+            seen.append((index, {name: _copied(each, quoted(name)) for name, each in given.items()}))
+        if not tables:
+            raise self.no_rows()
+        self._begun.append(chain(seen, rest))
+        return tables
 
     def tables(self) -> Iterator[Table]:
         for table in (table for each in self._pass() if (table := self._table(*each)).rows):
@@ -64,7 +78,8 @@ class Batches(Stream):
         required, columns = self.layout.required(self.reading), {}
         for name in dict.fromkeys([*required, *self.layout.slice_columns(self.reading).values()]):
             if name in given:
-                columns[name] = _copied(given[name], f"column {quoted(name)} of batch {index:,}")
+                _check_per_row(given[name], shown := f"column {quoted(name)} of batch {index:,}")
+                columns[name] = _copied(given[name], shown)
             elif name in required:
                 raise InputError(f"in batch {index:,}, {no_column(name, given)}")
             else:
@@ -99,7 +114,7 @@ class Batches(Stream):
 
 def _check_lists(table: Table, name: Any) -> None:
     """A list of records would pass for batches, with each item for a query."""
-    if not isinstance(name, Mapping) and np.isscalar(first := next(iter(table.columns[name]))):
+    if isinstance(name, str) and np.isscalar(first := next(iter(table.columns[name]))):
         raise InputError(
             f"column {quoted(name)} is {quoted(first)} at {table.place.of(0)}, but a ranking is a list. "
             "A batch holds several queries. For a list of records, pass data=pandas.DataFrame(records)."
@@ -132,13 +147,16 @@ def _columns(batch: Any) -> dict[Any, Any]:
     return dict(columns)
 
 
-def _copied(column: Any, name: str) -> Any:
-    """A loader may fill the same buffer again for its next batch."""
+def _check_per_row(column: Any, name: str) -> None:
     if isinstance(column, (int, float)) or getattr(column, "ndim", None) == 0:
         raise InputError(
             f"{name} is one number for the whole batch. Give one for each row, as a loss does with "
             "reduction='none'. A squeeze() also does this to a batch of one row."
         )
-    if isinstance(column, np.ndarray) or hasattr(column, "detach"):
+
+
+def _copied(column: Any, name: str) -> Any:
+    """A loader may fill the same buffer again for its next batch."""
+    if (isinstance(column, np.ndarray) or hasattr(column, "detach")) and getattr(column, "ndim", None) != 0:
         return to_array(column, name).copy()
     return column.copy() if isinstance(column, list) or hasattr(column, "iloc") else column

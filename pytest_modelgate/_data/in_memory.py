@@ -84,11 +84,10 @@ def read_columns(given: Mapping[str, Any]) -> tuple[Memory, float]:
     lengths = {name: len(column) for name, column in columns.items()}
     rows = _common_length(lengths | {name: count_rows(raw, name) for name, raw in others.items()})
     indexes = {name: pandas_index(raw) for name, raw in (outcomes | values | keys | others).items()}
-    if queries is not None and any(index is not None for index in indexes.values()):
-        import pandas as pd
-
-        indexes = {"y_true, by its keys,": pd.Index(queries), **indexes}
     check_indexes(indexes)
+    for name, index in indexes.items():
+        if queries is not None and index is not None:
+            _check_query_order(queries, index, name)
 
     columns = {name: column.complete() for name, column in columns.items()}
     scores = _scores(raw_scores)
@@ -172,3 +171,15 @@ def _scores(raw: Mapping[str, Any]) -> Array | None:
     if "y_score" in raw and (table := nested_rows(raw["y_score"])) is not None:
         return checked_matrix(to_array(table, "y_score"), "y_score", Place())
     return checked_scores([Column.of(each, name) for name, each in raw.items()]) if raw else None
+
+
+def _check_query_order(queries: Any, index: Any, name: str) -> None:
+    """An index of other things, as a filtered frame has, says nothing of the order of the queries."""
+    keys, named = list(map(str, queries)), list(map(str, index))
+    # Row numbers may meet a few queries by chance.
+    is_by_query = set(keys) == set(named) if index.dtype.kind in "iu" else not set(keys).isdisjoint(named)
+    if is_by_query and keys != named:
+        raise InputError(
+            f"the pandas index of {name} does not follow the keys of y_true, and rows pair by position. "
+            "Align it with .loc[list(y_true)], or pass .to_numpy() if the order is right."
+        )

@@ -40,6 +40,10 @@ class Input(ABC):
     def head(self) -> Batch:
         """The first rows or more, as they came."""
 
+    def heads(self, rows: int) -> list[Batch]:
+        """The head and, where a user's batches are small, as many more as make up these rows."""
+        return [self.head()]
+
     def nested_truth(self) -> Nested | None:
         """The head of a truth that has several values in a row."""
         truth = self.head().truth

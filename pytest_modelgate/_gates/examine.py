@@ -143,7 +143,7 @@ def _evaluated_train(
 def _listed_values(gate: Gate) -> list[SliceKeys]:
     """For each list in ``where``, which of its values occur."""
     where = gate.question.scope.where
-    return [SliceKeys(Scope((name,), where)) for name, wanted in where if len(any_of(wanted)) > 1]
+    return [SliceKeys(Scope((name,), ((name, each),))) for name, each in where if len(any_of(each)) > 1]
 
 
 def _unmatched(gate: Gate, evaluation: Evaluation) -> Iterator[str]:

@@ -94,16 +94,21 @@ def resolve(
 
 
 def _look_like_probabilities(given: Input, side: int, task: Task | None) -> bool:
-    if not given.sides[side].score_width or (scores := given.head().outputs[side].y_score) is None:
+    if not given.sides[side].score_width:
         return False
-    is_telling = (scores.shape[1] > 1 and task != "multilabel") or scores.size >= _TELLING_SCORES
-    return is_telling and are_probabilities(scores[:HEAD_ROWS], task)
+    heads = (head.outputs[side].y_score for head in given.heads(_TELLING_SCORES))
+    parts = [scores[:HEAD_ROWS] for scores in heads if scores is not None]
+    must_sum_to_one = task != "multilabel" and any(scores.shape[1] > 1 for scores in parts)
+    is_telling = must_sum_to_one or sum(scores.size for scores in parts) >= _TELLING_SCORES
+    return is_telling and all(are_probabilities(scores, task) for scores in parts)
 
 
 def _check_logits(inputs: Inputs, other: Input, whose: str) -> None:
     """Probabilities that are taken for logits would make the other side look worse than it is."""
+    are_used = inputs.source.sides[0].score_width or not other.sides[-1].has_pred
     if (
         inputs.are_logits
+        and are_used
         and other.sides[-1].logits is None
         and _look_like_probabilities(other, -1, inputs.task)
     ):

@@ -77,6 +77,8 @@ def _tried(judge: Judge) -> Array:
 
 def _is_like_ids(judge: Judge) -> bool:
     rows = judge.measure.rows
+    if (judge.gate.min_rows or 0) > 1 and _tried(judge).any():
+        return False  # a long tail, which is left out
     return len(judge.gate.question.scope.by) == 1 and np.sum(rows == 1) > max(MOST_VALUES, rows.sum() / 2)
 
 
@@ -114,7 +116,8 @@ def search(gate: Gate, model: Model, evaluation: Evaluation, given: Circumstance
         return [
             wording.unanswered(
                 f"most rows have a value of {quoted(name)} to themselves, so its slices could prove nothing. "
-                "Make it a number, which is cut into ranges, or group its values, as times into days."
+                "Make it a number, which is cut into ranges, or group its values, as times into days. "
+                "If some values are common, set min_rows to search only those."
             )
         ]
     if not (tried := sum(int(_tried(judge).sum()) for judge in judges)):

@@ -80,6 +80,27 @@ def check_truth(truth: Sequence[Label], predicted: Sequence[Label]) -> None:
         )
 
 
+def check_sorted(columns: Sequence[Label]) -> None:
+    """Unnamed scores may follow a one-hot truth's columns, as a network's do, or be sorted."""
+    plain = [label_from_text(name) if isinstance(name, Typed) else name for name in columns]
+    if plain != sorted(plain, key=label_order):
+        raise InputError(
+            f"y_true's columns {listed(columns)} are not sorted, so y_score's could follow them or sorted "
+            "order, as predict_proba does. Pass labels= with the class of each column of y_score."
+        )
+
+
+def mismatch(classes: Sequence[Label], predicted: Sequence[Label]) -> str:
+    """Classes that are spelled in two ways make every row wrong, for any model and its baseline alike."""
+    index = LabelIndex(classes)
+    if len(predicted) < 2 or any(index.find(label) is not None for label in predicted):
+        return ""
+    return (
+        f"no predicted label is a class: y_true has {listed(classes, 3)}, and y_pred has "
+        f"{listed(predicted, 3)}; spell them alike"
+    )
+
+
 def _declared(truth: Sequence[Label], labels: Sequence[Label]) -> list[Label]:
     index = LabelIndex(truth)
     found = [index.find(label) for label in labels]

@@ -27,7 +27,7 @@ from .._stats.glimpses import TrueLabels
 from .._stats.piece import View
 from .._stats.plan import Plan
 from .._text import counted, listed, number, quoted
-from .classes import Classes, check_truth
+from .classes import Classes, check_sorted, check_truth
 
 
 class Setup:
@@ -61,9 +61,8 @@ class Setup:
             return Classes((), labels=labels)
         head = None if self.source.is_repeatable else self.source.head().truth
         if head is not None and (head.is_numeric or isinstance(head, Nested)):
-            return Classes(
-                range(side.score_width)
-            )  # as a network's outputs are. Any other label is refused later
+            # As a network's outputs are. Any other label is refused later.
+            return Classes(range(side.score_width))
         if head is not None:
             raise InputError(
                 "batches are read once, so the class of each column of y_score must be given. Pass labels."
@@ -113,6 +112,8 @@ class Setup:
                 f" ({listed(classes.labels)}). "
                 "Pass labels= with the class of each column, as in model.classes_."
             )
+        if not self.labels and side.truth_names:
+            check_sorted(side.truth_names)
         return tuple(classes.labels)
 
     def remarks(self, options: Options, decisions: Sequence[Decision]) -> tuple[str, ...]:

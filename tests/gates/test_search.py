@@ -134,3 +134,15 @@ def test_a_column_with_a_value_for_each_row_cannot_pass_a_search(judge):
     ).gates
     assert gate.outcome == "failed"
     assert "most rows have a value of 'time' to themselves" in gate.message
+
+
+def test_min_rows_leaves_out_a_long_tail_but_not_a_whole_column(judge):
+    slices = {"shop": np.where(ROWS < 400, "big", ROWS.astype(str)), "id": ROWS.astype(str)}
+    gates = "accuracy: {{min: 0.5, search: [{}], min_rows: 50}}".format
+    (gate,) = judge(gates("shop"), ROWS >= 0, ROWS >= 400, slices=slices).gates
+    assert (gate.outcome, gate.slice) == ("failed", {"shop": "big"})
+    assert judge(gates("shop"), ROWS % 2, ROWS % 2, slices=slices).gates[0].outcome == "passed"
+    assert (
+        "of 'id' to themselves"
+        in judge(gates("shop, id"), ROWS % 2, ROWS % 2, slices=slices).gates[0].message
+    )

@@ -218,11 +218,19 @@ def test_empty_rows_among_those_with_a_truth_are_skipped(save):
 def test_a_column_that_is_indexed_by_query_must_be_in_the_order_of_the_truth(argument):
     queries = {"q1": {"a"}, "q2": {"b"}}, {"q1": ["a"], "q2": ["x"]}
     column = pd.Series({"q2": 9, "q1": 1})
-    with pytest.raises(InputError, match=f"by its keys, and {argument} have different pandas indexes"):
+    with pytest.raises(InputError, match=f"index of {argument} does not follow the keys"):
         evaluate(*queries, **{argument: column})
-    for aligned in column.sort_index(), pd.Series([1, 9]):
+    for aligned in column.sort_index(), pd.Series([1, 9]), pd.Series([1, 9], index=[7, 3]):
         value = evaluate(*queries, **{argument: aligned}).metrics["mrr"].value
         assert value == pytest.approx(0.1 if argument == "sample_weight" else 0.5)
+
+
+def test_an_index_of_numbers_names_queries_that_are_text():
+    queries = {"1": {"a"}, "2": {"b"}}, {"1": ["a"], "2": ["x"]}
+    for index in [1, 2], [2, 5]:
+        assert evaluate(*queries, sample_weight=pd.Series([1, 3], index)).metrics["mrr"].value == 0.25
+    with pytest.raises(InputError, match="does not follow the keys"):
+        evaluate(*queries, sample_weight=pd.Series([1, 3], [2, 1]))
 
 
 def test_records_of_rankings_are_no_batches():
@@ -231,18 +239,28 @@ def test_records_of_rankings_are_no_batches():
         evaluate("y", "p", task="ranking", data=records)
     assert evaluate("y", "p", task="ranking", data=pd.DataFrame(records)).metrics["mrr"].value == 0.75
     assert evaluate("y", "p", task="ranking", data=[{"y": ["a"], "p": [["a"]]}]).metrics["mrr"].value == 1
+    with pytest.raises(InputError, match="takes no y_score"):
+        evaluate("y", y_score="s", task="ranking", data=[{"y": [[1], [2]], "s": [0.1, 0.2]}])
 
 
 def test_a_one_hot_frame_names_the_classes_of_labels_and_of_scores():
     truth = pd.get_dummies(pd.Series(list("abca")))[list("cab")]
     for predicted in list("abcb"), pd.get_dummies(pd.Series(list("abcb"))):
         assert evaluate(truth, predicted, task="classification").metrics["accuracy"].value == 0.75
-    for labels, order in [(None, "cab"), (list("bca"), "bca")]:
-        scores = truth[list(order)].to_numpy(float)
+    for frame, scores, labels in [
+        (truth[list("abc")], truth[list("abc")].to_numpy(float), None),
+        (truth, truth[list("bca")].to_numpy(float), list("bca")),
+        (truth, truth[list("bca")].astype(float), None),
+    ]:
         assert (
-            evaluate(truth, y_score=scores, labels=labels, task="classification").metrics["roc_auc"].value
+            evaluate(frame, y_score=scores, labels=labels, task="classification").metrics["roc_auc"].value
             == 1
         )
+    with pytest.raises(InputError, match="'c', 'a', 'b' are not sorted"):
+        evaluate(truth, y_score=truth.to_numpy(float), task="classification")
+    for predicted in list("abca"), truth.add_prefix("p_"):
+        with pytest.raises(InputError, match="no predicted label is a class"):
+            evaluate(truth.add_prefix("y_"), predicted, task="classification")
     with pytest.raises(InputError, match="y_true holds 'a', 'b', 'c' and y_pred holds 0, 1, 2"):
         evaluate(truth, [0, 1, 2, 0], task="classification")
 
@@ -273,6 +291,34 @@ def test_probabilities_are_not_taken_for_logits(judge, run):
     assert "look like probabilities" in run.recorder.checks[-1]["warnings"][0]
 
 
+@pytest.mark.parametrize("size", [1, 4, 100])
+def test_nor_in_small_batches_that_share_a_buffer(size, judge, run):
+    truth = np.arange(100) % 3 == 0
+
+    def batches(scores):
+        buffer = np.empty(size)
+        for at in range(0, 100, size):
+            buffer[:] = scores[at : at + size]
+            yield {"y": truth[at : at + size], "s": buffer, "step": np.array(at)}
+
+    logits, sure = 3 * truth - 1.5, np.where(truth, 0.99, 0.01)
+    gate, old = "log_loss: {max_regression: 0}", Predictions("y", y_score="s", data=batches(sure))
+    with pytest.raises(InputError, match="the baseline's scores look like probabilities"):
+        judge(gate, truth, y_score=logits, logits=True, baseline=old)
+    result = judge("log_loss: 1", "y", y_score="s", logits=True, data=batches(logits))
+    assert (result.rows, result.gates[0].value) == (100, pytest.approx(np.log1p(np.exp(-1.5))))
+    judge("log_loss: 1", "y", y_score="s", logits=True, data=batches(sure))
+    assert "look like probabilities" in run.recorder.checks[-1]["warnings"][0]
+
+
+def test_scores_that_decide_nothing_may_be_probabilities(judge):
+    truth, gate, model = np.arange(100) % 2, "accuracy: {max_regression: 0}", "logits: true, cutoff: 0.5"
+    old = Predictions(truth, truth, y_score=0.9 * truth)
+    assert judge(gate, truth, truth, baseline=old, model=model).gates[0].outcome == "passed"
+    with pytest.raises(InputError, match="the baseline's scores look like probabilities"):
+        judge(gate, truth, truth, baseline=Predictions(truth, y_score=0.9 * truth), model=model)
+
+
 def test_a_cutoff_that_displaces_the_models_is_named(judge):
     def message(cutoff):
         return (
@@ -291,3 +337,24 @@ def test_a_listed_value_that_no_row_has_is_warned_of(way, judge, run, tmp_path):
     judge("accuracy: {min: 0.9, where: {l: [en, DE]}}", "y", "p", data=WAYS[way](frame, tmp_path))
     (warning,) = run.recorder.checks[-1]["warnings"]
     assert "no row has l=DE, which where lists" in warning
+
+
+def test_but_not_one_that_only_other_rows_have(judge, run):
+    slices = {"l": ["en", "en", "de"], "region": ["n", "n", "s"]}
+    judge("accuracy: {min: 0.9, where: {l: [en, de], region: n}}", [0, 1, 0], [0, 1, 0], slices=slices)
+    assert run.recorder.checks[-1]["warnings"] == []
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize(("new", "old"), [("raw", "raw"), ("y", "raw"), ("y", "y")])
+def test_labels_that_are_spelled_another_way_are_warned_of(new, old, way, judge, run, tmp_path):
+    frame = pd.DataFrame({"y": ["ham", "spam"] * 3, "raw": ["LABEL_0", "LABEL_1"] * 3})
+    judge("accuracy: {max_regression: 0}", "y", new, baseline=("y", old), data=WAYS[way](frame, tmp_path))
+    warnings = run.recorder.checks[-1]["warnings"]
+    assert ["no predicted label is a class" in each for each in warnings] == [True] * (old == "raw")
+
+
+@pytest.mark.parametrize("truth", ["abab", "abca"])
+def test_and_noted_outside_a_test(truth):
+    accuracy = evaluate(list(truth), list(truth.upper().replace("A", "x"))).metrics["accuracy"]
+    assert (accuracy.value, "no predicted label is a class" in accuracy.note) == (0, True)
