@@ -21,7 +21,7 @@ def client(n):
     {fixture}
 
 @pytest.mark.parametrize("n", [*range(9), pytest.param(9, marks=[{mark}])])
-def test_answer(modelgate, client, n):
+def test_answer(modelgate, client, n, request):
     {before}
     modelgate.record("bot", values={{"correct": n >= int(os.environ.get("WRONG", 2))}})
     {after}
@@ -259,7 +259,10 @@ def test_leaving_with_status_0_hides_no_broken_gate(project, bot, monkeypatch):
 @pytest.mark.parametrize(("accident", "flags"), [("1 / 0", []), ("os._exit(1)", ["-n", "1"])])
 def test_the_last_attempt_counts(project, bot, accident, flags):
     first = "if n == 9 and not os.path.exists('tried'): open('tried', 'w').close()"
-    bot(before=f"{first}; modelgate.record('bot', values={{'correct': 0}}); {accident}")
+    # A worker of pytest-rerunfailures announces a test's reruns without waiting, and a quick crash can
+    # overtake that message. Reading the count back waits until it has arrived.
+    announced = "request.config.failures_db.get_test_reruns(request.node.nodeid)"
+    bot(before=f"{first}; {announced}; modelgate.record('bot', values={{'correct': 0}}); {accident}")
     project.run("--reruns", "1", *flags, status=0, apart=True)
     assert judged(project) == (10, 0.8)
 
