@@ -27,7 +27,7 @@ class Classes:
         self.labels = _completed(truth, predicted, pos_label) if labels is None else _declared(truth, labels)
         self.index = LabelIndex(self.labels)
         _check_kinds(self.labels, predicted)
-        plain = [label_from_text(label) if isinstance(label, Typed) else label for label in self.labels]
+        plain = _as_meant(self.labels)
         self.default_positive = plain.index(1) if are_exclusive and set(plain) in ({0, 1}, {-1, 1}) else None
         self.positive = self.default_positive if pos_label is None else self.position(pos_label)
 
@@ -82,7 +82,7 @@ def check_truth(truth: Sequence[Label], predicted: Sequence[Label]) -> None:
 
 def check_sorted(columns: Sequence[Label]) -> None:
     """Unnamed scores may follow a one-hot truth's columns, as a network's do, or be sorted."""
-    plain = [label_from_text(name) if isinstance(name, Typed) else name for name in columns]
+    plain = _as_meant(columns)
     if plain != sorted(plain, key=label_order):
         raise InputError(
             f"y_true's columns {listed(columns)} are not sorted, so y_score's could follow them or sorted "
@@ -99,6 +99,11 @@ def mismatch(classes: Sequence[Label], predicted: Sequence[Label]) -> str:
         f"no predicted label is a class: y_true has {listed(classes, 3)}, and y_pred has "
         f"{listed(predicted, 3)}; spell them alike"
     )
+
+
+def _as_meant(labels: Sequence[Label]) -> list[Label]:
+    """Typed text that spells a number stands for that number."""
+    return [label_from_text(label) if isinstance(label, Typed) else label for label in labels]
 
 
 def _declared(truth: Sequence[Label], labels: Sequence[Label]) -> list[Label]:
