@@ -77,9 +77,10 @@ def _tried(judge: Judge) -> Array:
 
 def _is_like_ids(judge: Judge) -> bool:
     rows = judge.measure.rows
-    if (judge.gate.min_rows or 0) > 1 and _tried(judge).any():
-        return False  # a long tail, which is left out
-    return len(judge.gate.question.scope.by) == 1 and np.sum(rows == 1) > max(MOST_VALUES, rows.sum() / 2)
+    if len(judge.gate.question.scope.by) != 1 or np.sum(rows == 1) <= max(MOST_VALUES, rows.sum() / 2):
+        return False
+    is_tail_left_out = (judge.gate.min_rows or 0) > 1 and _tried(judge).any()
+    return not is_tail_left_out
 
 
 def _suspects(judges: Iterable[Judge], tried: int) -> list[_Suspect]:
