@@ -22,7 +22,7 @@ from .._common.errors import InputError
 from .._common.text import counted, listed, number_format, one_line, percent
 from .._data.coded import Array
 from .._estimates.estimates import REFERENCE, Estimates
-from .._records import BaselineProposal, ChangeRecord
+from .._records import BaselineProposal, ChangeRecord, Gravity, change_record
 from .._session import current_session
 from .._spec.model import MAX_REGRESSION, RULES, Gate, Limit, Model
 from .earlier_losses import segment_names, todays_losses
@@ -329,9 +329,8 @@ def replacement(evidence: Evidence) -> ChangeRecord | None:
     # set has changed, so that is the one change that is reported here for such a run.
     is_approved = theirs.read_from != plan.stored.read_from
 
-    def change(words: str, *, is_easier: bool = True) -> ChangeRecord:
-        message = f"the baseline {ours.name} was {words}"
-        return {"model": ours.model, "name": "baseline", "easier": is_easier, "message": message}
+    def change(words: str, gravity: Gravity = Gravity.BASELINE_EASIER) -> ChangeRecord:
+        return change_record(ours.model, "baseline", f"the baseline {ours.name} was {words}", gravity)
 
     try:
         summary, content = ours.read()
@@ -354,7 +353,7 @@ def replacement(evidence: Evidence) -> ChangeRecord | None:
     if drops_losses:
         return change("replaced by one that no longer carries the losses of updates without proof")
     steps = _gated_changes(judged, gates)
-    return change(f"raised ({steps})" if steps else "raised", is_easier=False)
+    return change(f"raised ({steps})" if steps else "raised", Gravity.NOT_EASIER)
 
 
 def _changes_and_first_loss(evidence: Evidence, gates: Sequence[Gate]) -> str:

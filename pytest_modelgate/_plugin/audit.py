@@ -37,7 +37,8 @@ def conclude_audit(report: Report) -> None:
 def _not_audited(check: CheckRecord, why: str) -> AuditRecord:
     """Return the record that says why no fault was tried on a check's gates."""
     names = ", ".join(dict.fromkeys(one_line(gate["name"]) for gate in check["gates"]))
-    return {"fault": "all", "caught": None, "message": f"The check of {names} was not audited, as {why}."}
+    message = f"The check of {names} was not audited, as {why}."
+    return {"fault": "all", "caught": None, "has_miss": False, "message": message}
 
 
 def _constant_problem(check: CheckRecord) -> str:
@@ -108,24 +109,21 @@ def _of_rows(tried: Sequence[Trial]) -> AuditRecord:
     missed = [trial for trial in by_size if not trial["caught"]]
     caught = by_size[by_size.index(missed[-1]) + 1 :] if missed else by_size
     if not caught:
-        return {"fault": "rows", "caught": False, "message": _passes(missed[-1])}
+        return {"fault": "rows", "caught": False, "has_miss": True, "message": _passes(missed[-1])}
     message = f"A model that {caught[0]['words']} is caught."
     if missed:
         message += f" One that {missed[-1]['words']} passes. {missed[-1]['remedy']}"
-    return {"fault": "rows", "caught": True, "message": message}
+    return {"fault": "rows", "caught": True, "has_miss": bool(missed), "message": message}
 
 
 def _of_kind(kind: FaultKind, tried: Sequence[Trial]) -> AuditRecord:
     """Return the record of one kind of fault: the largest that was missed, or else the smallest caught."""
     if missed := [trial for trial in tried if not trial["caught"]]:
-        return {
-            "fault": kind,
-            "caught": False,
-            "message": _passes(max(missed, key=lambda trial: trial["size"])),
-        }
+        largest = max(missed, key=lambda trial: trial["size"])
+        return {"fault": kind, "caught": False, "has_miss": True, "message": _passes(largest)}
     smallest = min(reversed(tried), key=lambda trial: trial["size"])  # the last tried, if sizes are tied
     message = f"A model that {smallest['words']} is caught"
     # The trials of "time" are not separate times, but shorter and longer ends of the same rows.
     if len(tried) > 1 and kind != "time":
         message += f". So is every other {kind} that was tried, of {len(tried):,} in all"
-    return {"fault": kind, "caught": True, "message": f"{message}."}
+    return {"fault": kind, "caught": True, "has_miss": False, "message": f"{message}."}

@@ -12,9 +12,8 @@ import pytest
 
 from .._common.errors import ConfigError
 from .._common.files import FILE_NAMES
-from .._records import ChangeRecord
+from .._records import ChangeRecord, Gravity, change_record
 from .._review.git import Commit
-from .._review.models import change
 from .._session import Session, shown_path
 from .._spec.model import Config
 from .._spec.yaml_tree import read_tree
@@ -94,7 +93,7 @@ def files_left_out(session: pytest.Session, gate_session: Session, commit: Commi
         if settings and (reads_named_file_only or not _whole_run_reads(session, file, root)):
             shown = shown_path(file, root)
             message = f"{shown_path(settings, root)} was changed, and pytest does not read this file of gates"
-            yield change(model=shown, name=shown, message=message, easier=True)
+            yield change_record(model=shown, name=shown, message=message, gravity=Gravity.EASIER)
 
 
 def _old_and_new(commit: Commit, settings: Path) -> tuple[bytes, bytes]:

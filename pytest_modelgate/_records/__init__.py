@@ -7,8 +7,10 @@ reports display: no verdict depends on it.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from enum import IntEnum, auto
 from typing import Any, Literal, TypeAlias, TypedDict
 
+from .._common.text import one_line
 from .charts import Chart
 from .suggestions import Suggestion
 from .trials import Trials
@@ -204,6 +206,17 @@ class BaselineProposal(TypedDict):
     directions: dict[str, int] | None
 
 
+class Gravity(IntEnum):
+    """How grave a change is. The reports list changes in this order."""
+
+    MODEL_REMOVED = auto()
+    OLD_GATE_BROKEN = auto()  # today's model fails the gate as it was before the change
+    BASELINE_EASIER = auto()
+    GATE_REMOVED = auto()  # or a table of data
+    EASIER = auto()  # in any other way
+    NOT_EASIER = auto()
+
+
 class ChangeRecord(TypedDict):
     """How a gate, a setting or a baseline differs from the commit of ``--modelgate-against``."""
 
@@ -211,6 +224,18 @@ class ChangeRecord(TypedDict):
     name: str
     easier: bool  # the change lets a worse model pass
     message: str
+    gravity: int  # a Gravity, as a plain number for xdist to send
+
+
+def change_record(model: str, name: str, message: str, gravity: Gravity) -> ChangeRecord:
+    """Return the record of one change, as the reports list it."""
+    return {
+        "model": model,
+        "name": name,
+        "easier": gravity is not Gravity.NOT_EASIER,
+        "message": one_line(message),
+        "gravity": int(gravity),
+    }
 
 
 class AuditRecord(TypedDict):
@@ -219,6 +244,7 @@ class AuditRecord(TypedDict):
     fault: Literal["constant", "rows", "slice", "group", "class", "time", "all"]  # "all" if none was tried
     caught: bool | None  # None where the input could not be damaged, and so was not audited
     message: str  # one or two whole sentences. A miss names the gate that would catch it
+    has_miss: bool  # some size of this fault passes, even if larger ones are caught
 
 
 class ChangedRowsRecord(TypedDict):

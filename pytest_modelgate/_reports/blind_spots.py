@@ -100,7 +100,7 @@ class Audit(NamedTuple):
     @property
     def blind_spots(self) -> list[AuditRecord]:
         """Return the faults that were missed, were not audited, or were caught only from some size on."""
-        return [record for record in self.records if not record["caught"] or _misses_smaller_share(record)]
+        return [record for record in self.records if not record["caught"] or record["has_miss"]]
 
     @property
     def passes_constant(self) -> bool:
@@ -117,14 +117,6 @@ class Audit(NamedTuple):
         if self.misses:
             return f"the gates miss {len(self.misses)} of {kinds}"
         return f"the gates catch {tried} of {kinds}"
-
-
-def _misses_smaller_share(record: AuditRecord) -> bool:
-    """Return whether a model that fails on a small share of the rows passes, even if larger ones are caught.
-
-    Only the message tells. ``_of_rows`` in ``_plugin/audit.py`` writes it.
-    """
-    return record["fault"] == "rows" and " passes." in record["message"]
 
 
 def _first_names(names: Iterable[str]) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from .._common.files import write_atomically
+from .._records import CheckRecord
 from .cards import cards_of
 from .markdown import render_markdown
 from .origin import Origin
@@ -17,8 +18,7 @@ from .report import Report
 from .stale import keep_out_of_git, remove_reports, row_files
 
 FORMAT = 1
-# The fields of records that report.json leaves out. Any other field of a check, gate, error or selection
-# becomes part of that public format.
+# The fields of records that report.json leaves out. Any other field becomes part of that public format.
 _PRIVATE = (
     "detail",
     "recording",
@@ -31,6 +31,8 @@ _PRIVATE = (
     "unrecorded_gain",
     "trials",
     "old_gates",
+    "gravity",
+    "has_miss",
 )
 
 
@@ -68,16 +70,21 @@ def _public(record: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in record.items() if key not in _PRIVATE}
 
 
+def _public_check(check: CheckRecord) -> dict[str, Any]:
+    gates, audit = list(map(_public, check["gates"])), list(map(_public, check["audit"]))
+    return _public(check) | {"gates": gates, "audit": audit}
+
+
 def _as_json(report: Report, origin: Origin) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "passed": report.passed,
         "reasons": report.reasons,
         "warnings": report.warnings,
-        "changes": report.changes,
+        "changes": list(map(_public, report.changes)),
         **vars(origin),
         "not_checked": report.not_checked,
         "errors": list(map(_public, report.errors)),
-        "checks": [_public(check) | {"gates": list(map(_public, check["gates"]))} for check in report.checks],
+        "checks": list(map(_public_check, report.checks)),
         "selections": list(map(_public, report.selections)),
     }

@@ -12,9 +12,8 @@ from typing import Any
 from .._baselines import folder
 from .._baselines.store import StoreError
 from .._common.errors import InputError
-from .._records import ChangeRecord, CheckRecord
+from .._records import ChangeRecord, CheckRecord, Gravity, change_record
 from .._spec.model import Model, Store
-from .models import BASELINE, DELETED, change
 
 _TEST_SET_FIELDS = ("rows", "fingerprint")  # of a baseline's JSON file
 _MOST_UNGATED = 3  # the metrics to list, where none is known to be gated
@@ -41,29 +40,29 @@ def changes_to_baselines(
         model, _, case = name.partition("@")  # a name is "model" or "model@case"
         title = f"the baseline of case {case}" if case else "the baseline"
         is_live = models is None or model in models  # if not, no gate read it, so none gets easier
+        gravity = Gravity.BASELINE_EASIER if is_live else Gravity.NOT_EASIER
         judgements = [
             check["replacement"]
             for check in checks
             if check["replacement"] and (check["model"], check["case"] or "") == (model, case)
         ]
         if name not in old_names:
-            words, easier = "was added", False
+            words, gravity = "was added", Gravity.NOT_EASIER
         elif name not in new_names:
-            words, easier = DELETED, is_live
+            # This is less grave than a replacement, as the gates that lack their baseline fail anyway.
+            words, gravity = "was deleted", Gravity.EASIER if is_live else Gravity.NOT_EASIER
         elif model in accepted:
-            words, easier = "is set aside by --modelgate-accept", is_live
+            words = "is set aside by --modelgate-accept"
         elif is_live and name in unused:
-            words, easier = "was used by no check. Restore its test or case, or delete its files", True
+            words = "was used by no check. Restore its test or case, or delete its files"
         elif _has_other_losses(old, new, name):
-            words, easier = "has the same predictions, but no longer carries the same losses", is_live
+            words = "has the same predictions, but no longer carries the same losses"
         elif not (words := _replacement(old, new, name, (models or {}).get(model), store)):
             continue  # the baseline has not changed
         elif judgements:  # of several checks, any that finds it easier wins
             yield max(judgements, key=lambda record: record["easier"])
             continue
-        else:  # replaced or damaged, as `words` says, and no check has judged it
-            easier = is_live
-        yield change(model, BASELINE, f"{title} {words}", easier=easier)
+        yield change_record(model, "baseline", f"{title} {words}", gravity)
 
 
 def _replacement(old: Path, new: Path, name: str, model: Model | None, store: Store | None) -> str:
@@ -124,6 +123,6 @@ def _metric_changes(old: dict[str, Any], new: dict[str, Any], model: Model | Non
     changes = [
         f"{name} {before[name]} -> {after[name]}" for name in shown if name in before and name in after
     ]
-    if any(old.get(part) != new.get(part) for part in _TEST_SET_FIELDS):
+    if any(old.get(field) != new.get(field) for field in _TEST_SET_FIELDS):
         changes.append(f"rows {old.get('rows')} -> {new.get('rows')}, not comparable as the rows differ")
     return changes or ["other predictions"]

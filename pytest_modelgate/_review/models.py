@@ -7,39 +7,12 @@ from dataclasses import dataclass, fields, is_dataclass
 from datetime import date
 from typing import Any
 
-from .._common.text import one_line, percent
-from .._records import ChangeRecord, CheckRecord, OldGateRecord
+from .._common.text import percent
+from .._records import ChangeRecord, CheckRecord, Gravity, OldGateRecord, change_record
 from .._spec.model import RULES, Limit, Model, Waiver
 from .rulings import Settings, differences
 
 _INHERITED = ("if_unsure", "confidence")  # they mean the same on a model as on each of its gates
-
-# The words by which `gravity` knows a change.
-BASELINE = "baseline"  # the name of any change to a stored baseline
-DELETED = "was deleted"  # how the message of a deleted baseline ends
-_MODEL_REMOVED = "the model was removed"
-_BREAKS = ". Today's model breaks the old "
-_MEETS = ". Today's model meets the old "
-
-
-def change(model: str, name: str, message: str, *, easier: bool) -> ChangeRecord:
-    """Return the record of one change, as the reports list it."""
-    return {"model": model, "name": name, "easier": easier, "message": one_line(message)}
-
-
-def gravity(record: ChangeRecord) -> int:
-    """Return a change's rank in a list that has the gravest first."""
-    message = record["message"]
-    signs = [  # the first that holds gives the rank
-        message == _MODEL_REMOVED,
-        _BREAKS in message,
-        # A deleted baseline ranks lower, as its gate then fails anyway.
-        record["name"] == BASELINE and not message.endswith(DELETED),
-        # A gate or a table of data is gone. A sentence that starts with _MEETS may follow those words.
-        message.partition(_MEETS)[0].endswith(" was removed"),
-        True,  # any other change that is easier. Those that are not come last
-    ]
-    return signs.index(True) if record["easier"] else len(signs)
 
 
 def renamed_models(old: Mapping[str, Model], new: Mapping[str, Model]) -> dict[str, str]:
@@ -59,9 +32,9 @@ def changes_to_models(
     """Yield every change. The run's ``checks`` tell whether the old gates would have held."""
     for name in {**old, **new}:
         if name not in new:
-            yield change(name, name, _MODEL_REMOVED, easier=True)
+            yield change_record(name, name, "the model was removed", Gravity.MODEL_REMOVED)
         elif name not in old:
-            yield change(name, name, "the model was added", easier=False)
+            yield change_record(name, name, "the model was added", Gravity.NOT_EASIER)
         else:
             verdicts = [
                 gate for check in checks if check["model"] == name for gate in check.get("old_gates", ())
@@ -77,21 +50,24 @@ def _model_changes(
         if key not in _INHERITED:  # those are told below, for each gate that inherits them
             words = _old_and_new(key, old.settings, new.settings)
             if easier:
-                words += _under_old_gates(_gate_settings(old), verdicts)
-            yield change(name, key, words, easier=easier)
+                yield _easier_change(name, key, words, _gate_settings(old), verdicts)
+            else:
+                yield change_record(name, key, words, Gravity.NOT_EASIER)
     reported = set()  # the other tables inherit from the test's, whose changes need not be told again
     for role in sorted({**old.data, **new.data}, key=lambda role: (role != "test", role)):
         table = "data" if role == "test" else f"data.{role}"
-        if role not in old.data or role not in new.data:
+        if role not in new.data:
+            yield change_record(name, table, f"{table} was removed", Gravity.GATE_REMOVED)
+            continue
+        if role not in old.data:
             # Even an added table can be easier: a `data.baseline` takes the stored baseline's place.
-            yield change(
-                name, table, f"{table} was {'added' if role in new.data else 'removed'}", easier=True
-            )
+            yield change_record(name, table, f"{table} was added", Gravity.EASIER)
             continue
         for key, easier in differences(old.data[role], new.data[role], prefix="data.").items():
             if (words := _old_and_new(key, old.data[role], new.data[role])) not in reported:
                 reported.add(words)
-                yield change(name, f"{table}.{key}", f"{table}.{words}", easier=easier)
+                gravity = Gravity.EASIER if easier else Gravity.NOT_EASIER
+                yield change_record(name, f"{table}.{key}", f"{table}.{words}", gravity)
     yield from _gate_changes(name, _gate_settings(old), _gate_settings(new), verdicts)
 
 
@@ -135,43 +111,55 @@ def _gate_changes(
     for gate in old:
         successor = successors.get(gate)
         if successor is None:
-            yield change(
-                model, gate.name, f"{gate} was removed{_under_old_gates([gate], verdicts)}", easier=True
-            )
+            words = f"{gate} was removed"
+            yield _easier_change(model, gate.name, words, [gate], verdicts, at_least=Gravity.GATE_REMOVED)
         elif changed := differences(gate.settings, successor.settings):
-            words = ", ".join(_old_and_new(key, gate.settings, successor.settings) for key in changed)
-            is_easier = any(changed.values())
-            if is_easier:
-                only_limit_changed = list(changed) == [gate.rule]  # the limit's key is the rule's name
-                words += _under_old_gates([gate], verdicts, noun="limit" if only_limit_changed else "gate")
             unchanged = successor.settings.keys() - changed
             scope = {key: successor.settings[key] for key in ("by", "where") if key in unchanged}
             title = f"{successor.name} {_shown(scope)}" if scope else successor.name
-            yield change(model, successor.name, f"{title}: {words}", easier=is_easier)
+            steps = ", ".join(_old_and_new(key, gate.settings, successor.settings) for key in changed)
+            words = f"{title}: {steps}"
+            if any(changed.values()):
+                only_limit_changed = list(changed) == [gate.rule]  # the limit's key is the rule's name
+                noun = "limit" if only_limit_changed else "gate"
+                yield _easier_change(model, successor.name, words, [gate], verdicts, noun=noun)
+            else:
+                yield change_record(model, successor.name, words, Gravity.NOT_EASIER)
     for gate in new:
         if gate not in successors.values():
-            yield change(model, gate.name, f"{gate} was added", easier=False)
+            yield change_record(model, gate.name, f"{gate} was added", Gravity.NOT_EASIER)
 
 
-def _under_old_gates(
-    gates: Sequence[_GateSettings], verdicts: Sequence[OldGateRecord], noun: str = "gate"
-) -> str:
-    """Return a sentence on whether today's model fails these old gates, or "" if the run cannot tell."""
-    keys = {(gate.name, gate.rule, gate.line) for gate in gates}
+def _easier_change(
+    model: str,
+    name: str,
+    words: str,
+    old_gates: Sequence[_GateSettings],
+    verdicts: Sequence[OldGateRecord],
+    *,
+    noun: str = "gate",
+    at_least: Gravity = Gravity.EASIER,
+) -> ChangeRecord:
+    """Return a change that makes ``old_gates`` easier, with whether today's model would have failed them.
+
+    Nothing is said of that unless the run has judged them. ``noun`` is the message's word for one of them.
+    """
+    keys = {(gate.name, gate.rule, gate.line) for gate in old_gates}
     judged, broken = set(), []
     for verdict in verdicts:  # a model with several cases has a verdict for each
         key = verdict["name"], verdict["rule"], verdict["line"]
         judged.add(key)
         if key in keys and verdict["fails"] and verdict["name"] not in broken:
             broken.append(verdict["name"])
-    if broken and len(keys) > 1:  # of several gates, the sentence must say which
-        return f"{_BREAKS}{'gates' if len(broken) > 1 else 'gate'} {', '.join(broken)}"
     if broken:
-        return f"{_BREAKS}{noun}"
+        if len(keys) > 1:  # of several gates, the sentence must say which
+            noun = f"{'gates' if len(broken) > 1 else 'gate'} {', '.join(broken)}"
+        words += f". Today's model breaks the old {noun}"
+        return change_record(model, name, words, Gravity.OLD_GATE_BROKEN)
     all_were_judged = keys <= judged
     if keys and all_were_judged:
-        return f"{_MEETS}{'gates' if len(keys) > 1 else noun} too"
-    return ""
+        words += f". Today's model meets the old {'gates' if len(keys) > 1 else noun} too"
+    return change_record(model, name, words, at_least)
 
 
 def _successors(old: list[_GateSettings], new: list[_GateSettings]) -> dict[_GateSettings, _GateSettings]:

@@ -13,13 +13,13 @@ from .._baselines.folder import model_of, names_in, read_summary
 from .._common.errors import ConfigError, InputError
 from .._common.files import FILE_NAMES
 from .._common.text import listed, quoted
-from .._records import ChangeRecord, CheckRecord
+from .._records import ChangeRecord, CheckRecord, Gravity, change_record
 from .._session import Session
 from .._spec.config import load_config
 from .._spec.model import Config, Model
 from .baselines import changes_to_baselines
 from .git import Commit, merge_base, require_in_repository
-from .models import BASELINE, change, changes_to_models, gravity, renamed_models
+from .models import changes_to_models, renamed_models
 
 
 @dataclass
@@ -34,7 +34,9 @@ class Review:
     models: Mapping[str, Model] | None = None
     old_files: list[Config] = field(default_factory=list)  # the commit's YAML files, parsed
     renamed: Mapping[str, str] = field(default_factory=dict)  # today's name of a model, by its old one
-    unreadable: list[ChangeRecord] = field(default_factory=list)  # one for each part that cannot be read
+    unreadable: list[ChangeRecord] = field(
+        default_factory=list
+    )  # for each file that cannot be read
     warnings: list[str] = field(default_factory=list)
 
     def changes(
@@ -53,7 +55,7 @@ class Review:
         unused = [name for name in of_whole_models if name not in used]
         changes = [] if self.models is None else list(changes_to_models(self.models, self.new_models, checks))
         changes += self._baseline_changes(session, checks, unused)
-        return [*self.unreadable, *sorted(changes, key=gravity)]
+        return [*self.unreadable, *sorted(changes, key=lambda change: change["gravity"])]
 
     def _baseline_changes(
         self, session: Session, checks: Sequence[CheckRecord], unused: Collection[str]
@@ -108,7 +110,7 @@ def open_review(
     except ConfigError as error:
         file_name = session.config.path.name if session.config else FILE_NAMES[0]
         message = f"what changed cannot be told, as the gates here or in {commit} cannot be read: {error}"
-        review.unreadable.append(change(file_name, file_name, message, easier=True))
+        review.unreadable.append(change_record(file_name, file_name, message, Gravity.EASIER))
     if not (contents or other_files):
         review.warnings.append(f"{commit} has no YAML file of gates, so there were none to compare with.")
     _copy_baselines(review, session, list(contents))
@@ -274,5 +276,6 @@ def _old_folder(review: Review, session: Session, file: str, models: Mapping[str
     folders = sorted({posixpath.dirname(path) or "." for path in found})
     if len(folders) > 1:
         message = f"the baselines of {commit} could be those in any of {listed(folders)}"
-        review.unreadable.append(change(posixpath.basename(file), BASELINE, message, easier=True))
+        file_name = posixpath.basename(file)
+        review.unreadable.append(change_record(file_name, "baseline", message, Gravity.EASIER))
     return folders[0] if len(folders) == 1 else expected

@@ -12,11 +12,12 @@ _FACTS = {
 METRICS = {"recall": {"value": 0.9, "low": 0.85, "high": 0.95, "note": ""}}
 METRIC_DETAIL = {"task": "classification", "confidence": 0.95, "metrics": {"recall": _FACTS}}
 AUDIT = [
-    {"fault": "constant", "caught": True, "message": "A constant model fails."},
-    {"fault": "time", "caught": None, "message": "Its batches are read once."},
+    {"fault": "constant", "caught": True, "has_miss": False, "message": "A constant model fails."},
+    {"fault": "time", "caught": None, "has_miss": False, "message": "Its batches are read once."},
     {
         "fault": "slice",
         "caught": False,
+        "has_miss": True,
         "message": "A model that fails on shop=3 passes. Add a gate by shop.",
     },
 ]

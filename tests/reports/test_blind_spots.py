@@ -54,12 +54,13 @@ def test_the_top_of_the_page_names_the_share_of_failing_rows_that_passes(visit):
     message = (
         "A model that fails on 20% of the rows is caught. One that fails on 10% of the rows passes. Add rows."
     )
-    page = visit(report(check("spam", gate(), audit=[{"fault": "rows", "caught": True, "message": message}])))
+    audit = [{"fault": "rows", "caught": True, "has_miss": True, "message": message}]
+    page = visit(report(check("spam", gate(), audit=audit)))
     assert page.locator(".group:not(#models) >> text=10% of the rows passes").is_visible()
 
 
 def test_two_audits_of_one_model_each_name_their_test(shown):
-    not_audited = [{"fault": "all", "caught": None, "message": "It was not audited."}]
+    not_audited = [{"fault": "all", "caught": None, "has_miss": False, "message": "It was not audited."}]
     labels = check("spam", gate(), audit=AUDIT, test="test_spam.py::test_labels")
     size = check("spam", gate(), audit=not_audited, test="test_spam.py::test_size")
     text = shown(report(labels, size)).replace("\\", "")
@@ -78,7 +79,7 @@ def test_github_annotates_weak_gates_and_misses_but_no_dip(monkeypatch):
 
 
 def test_a_run_that_a_constant_model_fails_says_so(shown):
-    audit = [{"fault": "constant", "caught": False, "message": "A constant model passes."}]
+    audit = [{"fault": "constant", "caught": False, "has_miss": True, "message": "A constant model passes."}]
     run = report(check("spam", gate(), audit=audit), problems=["Tighten the gates of spam."])
     assert "The gates pass a model that ignores its input" in shown(run)
 
