@@ -50,7 +50,8 @@ def check(
     pytest_yaml_file = pytest_session.config_of(model) if pytest_session else None
     if pytest_session and pytest_yaml_file and pytest_yaml_file.path.resolve() == path.resolve():
         # Pytest reads the same file, so its flags for where the baselines are apply here too.
-        session.baselines, session.reference = pytest_session.baselines_of(model), pytest_session.reference
+        session.baselines = pytest_session.baselines_of(model)
+        session.baselines_to_meet = pytest_session.baselines_to_meet
     gated_model = yaml_file.model(model)
     has_only_the_name = y_true is None and y_pred is None and not arguments
     if gated_model.data and has_only_the_name:

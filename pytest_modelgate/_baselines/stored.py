@@ -334,5 +334,5 @@ def _directions(gates: Sequence[Gate]) -> dict[str, int] | None:
         if own_options or query.per_class or query.scope.columns:
             return None
         sign = 1 if metric.greater_is_better else -1
-        directions[metric.name] = 0 if metric.is_gated_by_size else sign
+        directions[metric.name] = 0 if metric.gates_absolute_value else sign
     return directions

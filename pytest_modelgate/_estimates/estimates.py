@@ -62,7 +62,7 @@ class NoValue(NamedTuple):
 
 def as_gated(query: MetricQuery, values: Array) -> Array:
     """Return what gates judge: the absolute value of a signed metric such as bias, and else the value."""
-    return np.abs(values) if query.metric.is_gated_by_size else values
+    return np.abs(values) if query.metric.gates_absolute_value else values
 
 
 class Estimates(ABC):
@@ -173,7 +173,7 @@ class Estimates(ABC):
     def gated_interval(self, confidence: float, side: int = CANDIDATE, noise: Noise = Noise.ALL) -> Array:
         """Return the interval of ``gated_values``."""
         interval = self.interval(confidence, side, noise)
-        return absolute_interval(interval) if self.query.metric.is_gated_by_size else interval
+        return absolute_interval(interval) if self.query.metric.gates_absolute_value else interval
 
 
 class GivenNumbers(Estimates):

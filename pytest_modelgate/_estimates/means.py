@@ -240,7 +240,7 @@ class Means(Estimator):
 
     def counts_text(self, segment: int) -> str:
         value, rows = self.values()[segment], self.rows[segment]
-        if self._metric.is_gated_by_size and value:  # gates judge a signed metric by its distance from zero
+        if self._metric.gates_absolute_value and value:
             return f"predictions run {'high' if value > 0 else 'low'}"
         is_unweighted = self._weights[segment] == rows
         is_count = self._distribution.noise == "share" and is_unweighted
@@ -404,7 +404,7 @@ class Means(Estimator):
         if self._distribution.noise == "share":
             return self._tango_interval(confidence)
         interval = self._t_interval(new - old, self._gradient_of_both(sign=-1), confidence)
-        if self._metric.is_gated_by_size:
+        if self._metric.gates_absolute_value:
             # |new| - |old| has kinks, but its extremes lie at the corners of (new - old, new + old).
             total = self._t_interval(new + old, self._gradient_of_both(sign=1), confidence)
             # At a corner, `plus + minus` is twice new, and `plus - minus` is twice old.

@@ -66,7 +66,7 @@ def outputs_recipe(
 def _check_can_average(metric: Metric) -> None:
     """Refuse a metric whose mean over outputs misleads. Biases cancel, and a mean of maxima is no bound."""
     assert isinstance(metric, MeanMetric)
-    if metric.is_gated_by_size or any(term.is_max for term in metric.terms):
+    if metric.gates_absolute_value or any(term.is_max for term in metric.terms):
         raise MissingInputError(
             f"the mean of {metric.name} over outputs would hide a bad one. "
             "Add by: output, or name one in where."

@@ -176,7 +176,7 @@ class FoldMeans(_MeansOfRepeats):
     def raw_interval(self, contrast: int, confidence: float, noise: Noise) -> Array:
         # The paired interval below needs the number of folds. It lies around the mean of the folds' changes,
         # which for a metric gated by its absolute value is not the change between the two means.
-        if contrast == CHANGE and (self._folds is None or self.query.metric.is_gated_by_size):
+        if contrast == CHANGE and (self._folds is None or self.query.metric.gates_absolute_value):
             return unpaired_interval(self, confidence, noise)
         if self._folds is None:
             return np.full((2, len(self.index)), np.nan)

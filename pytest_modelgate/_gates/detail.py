@@ -174,7 +174,7 @@ def metric_facts(evidence: Evidence, table: MetricTable) -> dict[str, MetricFact
             "where": slice_name(dict(query.scope.where)),
             "cutoff": None if isinstance(cutoff, OperatingPoint) else cutoff,
             "target": str(cutoff) if isinstance(cutoff, OperatingPoint) else None,
-            "is_absolute": metric.is_gated_by_size,
+            "is_absolute": metric.gates_absolute_value,
             "metric": metric.name,
             "options": option_words(metric, query.options) or metric.without_options,
             "train": None if estimate.value is None else _train_value(evidence, query),

@@ -110,12 +110,13 @@ def _sums(today: Findings, gate: Gate, estimates: Estimates, losses: Array, half
     # Variances add up, and so do the squares of half-widths.
     below, above = np.hypot(np.abs(today.intervals - today.values), half_widths)
     # A limit in percent, and a large loss, are shares of the baseline's value. So that they do not drift
-    # with each loss, they go by `origins`: the baseline's values before the earlier losses.
+    # with each loss, they go by the baseline's values before the earlier losses.
     baselines, values = today.compared
-    origins = baselines + (losses if gate.query.metric.greater_is_better else -losses)
-    origins = np.clip(origins, *estimates.bounds)
+    before_losses = baselines + (losses if gate.query.metric.greater_is_better else -losses)
+    before_losses = np.clip(before_losses, *estimates.bounds)
     intervals = np.array([totals - below, totals + above])
-    return Findings(gate.rule, totals, intervals, limits_of(gate, origins), np.array([origins, values]))
+    compared = np.array([before_losses, values])
+    return Findings(gate.rule, totals, intervals, limits_of(gate, before_losses), compared)
 
 
 def _remark(loss: float, gate: Gate, carried: Carried) -> str:

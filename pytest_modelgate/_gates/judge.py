@@ -60,16 +60,14 @@ class Judge(ResultWriter):
         # Noise may excuse a loss, but never stands in for a required gain. None acts as "estimate", the
         # default, under which the measured value decides.
         self.if_unsure = None if mode == "pass" and gate.rule.is_gain else mode
-        self._level_text = percent(self.options.level)
         self._rows = estimates.rows.astype(int).tolist()
         self._support = estimates.support.astype(int).tolist()
 
     def level(self, intervals: int) -> Level | None:
-        """Return the level of so many intervals that must hold at once, and keep its words for messages.
+        """Return the level of so many intervals that must hold at once.
 
         It is None where intervals are slow to compute and no verdict needs them.
         """
-        self._level_text = ("simultaneous " if intervals > 1 else "") + percent(self.options.level)
         if self.if_unsure in (None, "estimate") and self.estimates.is_slow():
             return None
         return Level(self.options.level, intervals)
@@ -92,9 +90,9 @@ class Judge(ResultWriter):
             return [*self._disparities(judged), *skipped]
         # Under "pass", each segment is one more chance of a false alarm. Under "fail", all must be proven
         # anyway, so more of them give no more chance of a false pass.
-        level = self.level(intervals=len(judged) if self.if_unsure == "pass" else 1)
-        findings = list(self.findings(level))
-        return [*(self.verdict(segment, findings[segment]) for segment in judged), *skipped]
+        intervals = len(judged) if self.if_unsure == "pass" else 1
+        findings = list(self.findings(self.level(intervals)))
+        return [*(self.verdict(segment, findings[segment], intervals) for segment in judged), *skipped]
 
     def findings(self, level: Level | None) -> Findings:
         """Return the numbers behind each segment's verdict. With no level, they have no intervals."""
@@ -171,8 +169,11 @@ class Judge(ResultWriter):
             else f"{subject} cannot be checked: {problem.text}"
         )
 
-    def verdict(self, segment: int, finding: Finding) -> GateResult:
-        """Return the verdict on one segment, which may lack a value or a baseline."""
+    def verdict(self, segment: int, finding: Finding, intervals: int) -> GateResult:
+        """Return the verdict on one segment, which may lack a value or a baseline.
+
+        The finding's interval is one of so many ``intervals`` that hold at once.
+        """
         about, given, support = self._about(segment), self._given, self._support_text(segment)
         subject = about.words
         # Unchanged predictions pass, even where a gain is required. But the losses that the baseline carries
@@ -185,7 +186,7 @@ class Judge(ResultWriter):
             return self.result("passed", message, about, finding, support=support, compared=finding.compared)
         if has_value:
             detail = self._reference_detail(segment, finding) | {"support": support}
-            return self._decided(about, finding, [segment], detail)
+            return self._decided(about, finding, [segment], detail, intervals)
         # The finding has no value, so the candidate lacks one, or else the reference does.
         if math.isnan(self.estimates.values()[segment]):
             return self.result(self.broken, self._undefined(segment), about, support=support)
@@ -214,15 +215,15 @@ class Judge(ResultWriter):
 
     def _disparities(self, judged: list[int]) -> list[GateResult]:
         """Return a verdict for each class on the gap between its best and its worst slice."""
-        level = self.level(intervals=len(judged))  # a gap's interval rests on those of all slices
         class_count = len(self.estimates.index.labels)
         by_class: dict[int, list[int]] = {}
         for segment in judged:
             class_number = segment % class_count  # as in SegmentIndex.at
             by_class.setdefault(class_number, []).append(segment)
-        return [self._disparity(segments, level) for segments in by_class.values()]
+        # A gap's interval rests on those of all slices, so they must hold at once.
+        return [self._disparity(segments, intervals=len(judged)) for segments in by_class.values()]
 
-    def _disparity(self, segments: list[int], level: Level | None) -> GateResult:
+    def _disparity(self, segments: list[int], intervals: int) -> GateResult:
         """Return the verdict on the gap between these segments, which are the slices of one class."""
         values = self.estimates.gated_values()[segments]
         _, label = self.estimates.index.at(segments[0])
@@ -234,6 +235,7 @@ class Judge(ResultWriter):
         if np.isnan(values).any():
             why = self._undefined(segments[np.isnan(values).argmax()])
             return self.result(self.broken, f"{why} Small slices can be left out with min_rows.", about)
+        level = self.level(intervals)
         if level is None:
             (finding,) = gap_findings(self.gate, self.estimates, segments, confidence=None)
         else:
@@ -241,7 +243,7 @@ class Judge(ResultWriter):
             (finding,) = disparity_findings(
                 self.gate, self.estimates, segments, level, unsure_passes=unsure_passes
             )
-        intervals = gated_intervals(self.estimates, level.each if level else None)[:, segments]
+        lows, highs = gated_intervals(self.estimates, level.each if level else None)[:, segments].tolist()
         slices: list[ComparedSlice] = [
             {
                 "slice": self._about(segment).slice,
@@ -249,10 +251,11 @@ class Judge(ResultWriter):
                 "value": value,
                 "interval": None if math.isnan(low) else (low, high),
             }
-            for segment, value, low, high in zip(segments, values.tolist(), *intervals.tolist(), strict=True)
+            for segment, value, low, high in zip(segments, values.tolist(), lows, highs, strict=True)
         ]
         extremes = best_and_worst(self.estimates, segments)
-        return self._decided(about, finding, extremes, {"slices": slices, "compared": finding.compared})
+        detail: GateDetail = {"slices": slices, "compared": finding.compared}
+        return self._decided(about, finding, extremes, detail, intervals)
 
     def _is_within_noise(self, finding: Finding) -> bool:
         """Return whether the value breaks the limit, and ``if_unsure: pass`` lets it."""
@@ -271,12 +274,13 @@ class Judge(ResultWriter):
         return "warned" if self._is_within_noise(finding) else self.broken
 
     def _decided(
-        self, about: Subject, finding: Finding, segments: Sequence[int], detail: GateDetail
+        self, about: Subject, finding: Finding, segments: Sequence[int], detail: GateDetail, intervals: int
     ) -> GateResult:
         """Return the verdict on a finding with a value, of one segment or of the best and the worst."""
         extremes = [self._slice_in_words(segment) for segment in segments] if len(segments) > 1 else []
+        level_text = ("simultaneous " if intervals > 1 else "") + percent(self.options.level)
         claim, comparison, interval = describe(
-            self.gate, self.title, about.words, finding, self._level_text, self.if_unsure, extremes
+            self.gate, self.title, about.words, finding, level_text, self.if_unsure, extremes
         )
         outcome, left_open = self._outcome(finding), self._left_open(finding)
         if left_open:

@@ -31,7 +31,7 @@ def gate_title(gate: Gate, options: Options, average: str | None = None) -> str:
     """Return a gate's name in messages, as in 'macro f1 (at cutoff 0.5)'."""
     metric, cutoff = gate.query.metric, options.cutoff
     name = metric.name if gate.has_own_name else gate.name
-    what = " ".join(filter(None, [average, f"absolute {name}" if metric.is_gated_by_size else name]))
+    what = " ".join(filter(None, [average, f"absolute {name}" if metric.gates_absolute_value else name]))
     at = [words] if (words := option_words(metric, options)) else []
     if cutoff is not None:
         at.append(f"at {cutoff}" if isinstance(cutoff, OperatingPoint) else f"at cutoff {cutoff:g}")

@@ -169,7 +169,7 @@ def search(gate: Gate, model: Model, evaluation: Evaluation, given: GateContext)
         passed = writer.result("passed", message, Subject(overall.slice, rows=overall.rows))
         return [_with_what_is_left_open(passed, gate, model, whole, given)]
     results = [
-        with_sentence(bad.judge.verdict(bad.segment, bad.finding), f"Found among {words}.")
+        with_sentence(bad.judge.verdict(bad.segment, bad.finding, tested), f"Found among {words}.")
         for bad in reported
     ]
     # Reports group verdicts by their "by". It is cleared, so that slices of different columns stay together.

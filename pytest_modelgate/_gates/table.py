@@ -156,9 +156,9 @@ class MetricTable:
         changes = Metrics()
         for name in self.metrics:
             query = self.queries[name]
-            if query.metric.is_gated_by_size:
+            if query.metric.gates_absolute_value:
                 # The table shows new bias less old bias, with their signs, though gates compare their sizes.
-                query = replace(query, metric=replace(query.metric, is_gated_by_size=False))
+                query = replace(query, metric=replace(query.metric, gates_absolute_value=False))
             estimates = optional_estimates(paired, query)
             if not (math.isnan(change := estimates.changes()[0]) or estimates.is_slow()):
                 changes[name] = _estimate(change, change_interval(estimates, query.options.level)[:, 0])

@@ -100,7 +100,7 @@ class Metric:
     by_class: bool = False  # has a value for each class, so it takes `average` and `per_class`
     support: Literal["rows", "positives", "negatives", "rarer class"] = "rows"  # what `min_rows` counts
     highest_limit: float | None = None  # the most that a gate may set, if below `high`, as 1 is for WER
-    is_gated_by_size: bool = False  # it has a sign, as a bias does, and gates judge its absolute value
+    gates_absolute_value: bool = False  # it has a sign, as a bias does, and gates judge its absolute value
     has_interval: bool = True
     has_direction: bool = True  # False for a user's value whose better direction was not declared
     in_unit_of_truth: bool = False  # so a limit with a percent sign is a mistake
@@ -125,7 +125,7 @@ class Metric:
     @property
     def gated_range(self) -> tuple[float, float]:
         """The lowest and the highest limit that a gate may set."""
-        return (0.0 if self.is_gated_by_size else self.low), self.highest_limit or self.high
+        return (0.0 if self.gates_absolute_value else self.low), self.highest_limit or self.high
 
     def effective_options(self, given: Options) -> set[str]:
         """Return the names of the options that have an effect, on a gate with these options.

@@ -17,12 +17,20 @@ DEFINITIONS: dict[str, list[Metric]] = {}  # all definitions of each name, which
 TASK_NAMES: list[str] = []
 
 
+@cache
+def _built_in_metrics(task: str | None) -> list[Metric]:
+    """Return all of a task's built-in metrics, each in that task's definition."""
+    metrics = [for_task(metric, task) for metric in BUILT_IN.values()]
+    return [metric for metric in metrics if task in metric.tasks]
+
+
 def add_metrics(metrics: Iterable[Metric]) -> None:
     """Register built-in metrics, and the names of their tasks."""
     for metric in metrics:
         BUILT_IN.setdefault(metric.name, metric)
         DEFINITIONS.setdefault(metric.name, []).append(metric)
         TASK_NAMES.extend(task for task in metric.tasks if task not in TASK_NAMES)
+    _built_in_metrics.cache_clear()
 
 
 # The order matters where modules share a name: BUILT_IN keeps the first definition, `for_task` the last.
@@ -64,13 +72,6 @@ def task_metrics(task: str | None, options: Options) -> list[Metric]:
     given = set(options.given())
     usable = [metric for metric in _built_in_metrics(task) if given.issuperset(metric.needs)]
     return [CUSTOM.get(metric.name, metric) for metric in usable]
-
-
-@cache
-def _built_in_metrics(task: str | None) -> list[Metric]:
-    """Return all of a task's built-in metrics, each in that task's definition."""
-    metrics = [for_task(metric, task) for metric in BUILT_IN.values()]
-    return [metric for metric in metrics if task in metric.tasks]
 
 
 def check_applies(metric: Metric, task: str | None) -> None:

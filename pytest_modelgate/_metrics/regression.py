@@ -150,7 +150,7 @@ METRICS = (
         "bias",
         "Mean of prediction minus truth; above 0 runs high",
         low=-math.inf,
-        is_gated_by_size=True,
+        gates_absolute_value=True,
         terms=(Term(error),),
         noise="even",
     ),

@@ -19,8 +19,8 @@ _BLEU_COLUMNS = 2 + 2 * BLEU_ORDERS  # the arguments of `bleu`: two lengths, and
 FOR_SENTENCES = "For sentences, set task: text."  # advice in errors, if sentences were read as classes
 
 # The columns of the arrays "words" and "characters". EDITS counts deletions too, LENGTH is that of the
-# reference, and REFERENCES is how many references the row has.
-EDITS, LENGTH, SUBSTITUTIONS, INSERTIONS, REFERENCES = range(5)
+# reference, and REFERENCE_TEXTS is how many references the row has.
+EDITS, LENGTH, SUBSTITUTIONS, INSERTIONS, REFERENCE_TEXTS = range(5)
 
 # The array that marks each row whose reference is in a script without spaces, such as Chinese. It has a
 # column for each of the two metrics that count words.
@@ -117,7 +117,7 @@ def _error_rate(name: str, array: str, *more_guarded: Term) -> MeanMetric:
 
     ``more_guarded`` is WER's term for the argument ``has_unspaced`` of the guard. CER has none.
     """
-    references = Term(array_column, (array, REFERENCES), is_max=True)
+    references = Term(array_column, (array, REFERENCE_TEXTS), is_max=True)
     return MeanMetric(
         name,
         f"{array.capitalize()} substituted, inserted or deleted, as a share of those in the references",

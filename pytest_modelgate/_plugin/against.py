@@ -33,9 +33,9 @@ class _Copies(TypedDict):
 
 
 def start_review(session: pytest.Session, gate_session: Session) -> Review | None:
-    """Return the review, and make the other commit's baselines the session's reference.
+    """Return the review, and make the session's gates read the other commit's baselines.
 
-    Under --modelgate-approved the checkout's own baselines stay the reference.
+    Under --modelgate-approved they still read the checkout's own.
     Only the controller asks git, so an xdist worker gets the files and no review.
     """
     config, review = session.config, None
@@ -47,7 +47,7 @@ def start_review(session: pytest.Session, gate_session: Session) -> Review | Non
         gate_session.other_commit = OtherCommit(review.baselines, review.models or {})
         config.pluginmanager.register(_CopiesForWorkers(review), "modelgate-against")
     if gate_session.other_commit and not config.getoption("modelgate_approved"):
-        gate_session.reference = gate_session.other_commit.baselines
+        gate_session.baselines_to_meet = gate_session.other_commit.baselines
     return review
 
 

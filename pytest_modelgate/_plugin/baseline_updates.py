@@ -198,7 +198,8 @@ def _write_unless_overtaken(
     folder = gate_session.baselines_of(name)
     may_replace = new["model"] in gate_session.accept or _may_replace(folder, new, proposal)
     if may_replace is None:  # the folder holds another baseline now, and nothing tells which is better
-        again = "Run this again without --modelgate-against." if gate_session.reference else "Run this again."
+        is_against = gate_session.baselines_to_meet is not None
+        again = "Run this again without --modelgate-against." if is_against else "Run this again."
         report.problems.append(f"{name} was not recorded: {file} is not what it was compared with. {again}")
     elif not may_replace:
         report.baselines.append(f"{name} was not recorded: {file} now holds one that is as good or better")

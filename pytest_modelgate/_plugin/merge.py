@@ -14,7 +14,7 @@ from .collection import Collected, CollectedFunction, function_of, joined
 from .made_from import SUFFIX, WorkingTree, data_digests
 from .options import output_paths
 from .parts import (
-    Part,
+    ShardPart,
     UnreadablePartError,
     baseline_state,
     baselines_used,
@@ -71,7 +71,7 @@ class Merge:
         self._log["attempts"], self._log["collected"] = attempts, collected
         return True
 
-    def _read_parts(self, config: pytest.Config) -> dict[str, Part]:
+    def _read_parts(self, config: pytest.Config) -> dict[str, ShardPart]:
         """Return the parts that belong to this checkout, oldest first. Each other one is a problem."""
         readable = {}
         for path in sorted(self._folder.rglob(f"*{SUFFIX}")):
@@ -97,7 +97,7 @@ class Merge:
             self.problems.append("the parts were saved with --modelgate-against. Give it to the merge too.")
         return dict(sorted(parts.items(), key=lambda named: named[1]["saved_at"]))
 
-    def _why_foreign(self, part: Part, outputs: Collection[str]) -> str:
+    def _why_foreign(self, part: ShardPart, outputs: Collection[str]) -> str:
         """Return why a part does not belong to this checkout, in words that follow its name, or else "".
 
         ``outputs`` are the files that any part's run wrote, which do not count as differences.
@@ -137,7 +137,7 @@ class Merge:
         return self._data[model]
 
     def _baseline_problems(
-        self, parts: Mapping[str, Part], attempts: Sequence[tuple[str, Attempt]]
+        self, parts: Mapping[str, ShardPart], attempts: Sequence[tuple[str, Attempt]]
     ) -> Iterator[str]:
         """Yield a message for each part that used a baseline with other flags or files than this run."""
         used = {(name, baseline) for name, attempt in attempts for baseline in baselines_used(attempt)}
@@ -158,7 +158,7 @@ def _report_failure(session: pytest.Session, attempt: Attempt, part_name: str) -
     report_as_test(session, attempt["test"], (attempt["file"], attempt["line"]), "\n".join(lines))
 
 
-def _latest_attempts(parts: Mapping[str, Part]) -> dict[str, tuple[str, Attempt]]:
+def _latest_attempts(parts: Mapping[str, ShardPart]) -> dict[str, tuple[str, Attempt]]:
     """Return each test's last attempt, with the name of its part. A skip does not undo a test that ran."""
     latest: dict[str, tuple[str, Attempt]] = {}
     for name, part in parts.items():
@@ -168,7 +168,7 @@ def _latest_attempts(parts: Mapping[str, Part]) -> dict[str, tuple[str, Attempt]
     return latest
 
 
-def _failed_parts(parts: Mapping[str, Part]) -> Iterator[str]:
+def _failed_parts(parts: Mapping[str, ShardPart]) -> Iterator[str]:
     """Yield a message for each part whose run went wrong, unless later parts have made up for it."""
     run_later: set[str] = set()  # the tests of the parts that were saved after the current one
     for name, part in reversed(list(parts.items())):
@@ -181,7 +181,7 @@ def _failed_parts(parts: Mapping[str, Part]) -> Iterator[str]:
         run_later.update(attempt["test"] for attempt in part["log"]["attempts"].values())
 
 
-def _lacks_a_group(parts: Mapping[str, Part]) -> bool:
+def _lacks_a_group(parts: Mapping[str, ShardPart]) -> bool:
     """Return whether the parts come from pytest-split, and one of its groups saved none."""
     splits_of_parts = filter(None, (part["split"] for part in parts.values()))
     saved = {(group, splits) for group, splits in splits_of_parts}  # as tuples, since JSON gives lists

@@ -30,7 +30,7 @@ from .session_log import Attempt, SessionLog
 _VERSION = "version of pytest-modelgate"
 
 
-class Part(TypedDict):
+class ShardPart(TypedDict):
     """One run's log, and what it depended on."""
 
     project: dict[str, object]  # see project_state
@@ -87,13 +87,13 @@ class UnreadablePartError(Exception):
     """A part cannot be used. The message is worded to follow the file's name, as in "is damaged"."""
 
 
-def part_as_bytes(part: Part) -> bytes:
+def part_as_bytes(part: ShardPart) -> bytes:
     """Return a part's file: JSON in gzip, with a digest of its own content."""
     digest = hashlib.sha256(json.dumps(part).encode()).hexdigest()
     return gzip.compress(json.dumps({**part, "sha256": digest}).encode(), compresslevel=3)
 
 
-def read_part(path: Path) -> Part:
+def read_part(path: Path) -> ShardPart:
     """Return the part in a file, if it is just as this version of the plugin wrote it."""
     try:
         content = json.loads(gzip.decompress(path.read_bytes()))
@@ -107,7 +107,7 @@ def read_part(path: Path) -> Part:
     saved_digest = content.pop("sha256", None)
     if saved_digest != hashlib.sha256(json.dumps(content).encode()).hexdigest():
         raise UnreadablePartError("is damaged (it does not match its digest)")
-    part: Part = content
+    part: ShardPart = content
     return part
 
 
@@ -169,7 +169,7 @@ class PartWriter:
             print(f"modelgate: the part could not be saved: {one_line(error)}", file=sys.stderr)
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
-    def _part(self, session: pytest.Session) -> Part:
+    def _part(self, session: pytest.Session) -> ShardPart:
         attempts = {key: attempt for key, attempt in self._log["attempts"].items() if attempt["has_ended"]}
         ended = {attempt["test"] for attempt in attempts.values()}
 

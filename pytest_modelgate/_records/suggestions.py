@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypeAlias, TypedDict
 
 
 class SuggestedLimits(TypedDict):
@@ -19,11 +19,15 @@ class SuggestedLimits(TypedDict):
     note: str  # the note of the metric's estimate
 
 
+# The YAML keys that aim a gate at slices, classes or outputs, as in {"by": "region"}. Empty for all rows.
+Aim: TypeAlias = dict[str, Any]
+
+
 class SuggestedRegression(TypedDict):
     """One ``max_regression`` gate that is proposed."""
 
     metric: str
-    part: dict[str, Any]  # YAML keys such as `by` or `per_class`. Empty if the gate is on all rows
+    aim: Aim
     confidence: float
     is_worse: bool  # it would fail today
 

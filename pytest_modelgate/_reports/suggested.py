@@ -15,7 +15,7 @@ from .._records import CheckRecord, was_meant_to_break
 from .._records.suggestions import SuggestedLimits, SuggestedRegression, Suggestion
 from .._spec.labels import UntypedText
 from .._spec.parsers import YamlNull
-from .._spec.proposed import regression_settings
+from .._spec.proposed import proposed_settings
 
 _HEAD = (
     "An equally good model passes all of a model's gates in about 95% of runs, unless noise alone can make "
@@ -135,16 +135,15 @@ class _SuggestedModel:
 
     def _shared_regressions(self, metric: str) -> list[SuggestedRegression]:
         """Return the regression gates on a metric that every one of its checks proposes."""
-        # A gate's "part" is its keys such as `by` or `per_class`, and is empty for a gate on all rows.
-        by_part: dict[str, list[SuggestedRegression]] = {}
+        by_aim: dict[str, list[SuggestedRegression]] = {}
         applying = self._applying(metric)
         for _, suggestion in applying:
             for gate in suggestion["regression_gates"]:
                 if gate["metric"] == metric:
-                    by_part.setdefault(str(gate["part"]), []).append(gate)
+                    by_aim.setdefault(str(gate["aim"]), []).append(gate)
         return [
             {**alike[0], "is_worse": any(gate["is_worse"] for gate in alike)}
-            for alike in by_part.values()
+            for alike in by_aim.values()
             if len(alike) == len(applying)
         ]
 
@@ -219,8 +218,8 @@ class _SuggestedModel:
         if limits["rules"]:
             yield f"        - {self._limit_gate(limits, min_rows)}"
         for regression in regressions:
-            settings = regression_settings(regression)
-            is_on_all_rows = not regression["part"]
+            settings = proposed_settings(regression)
+            is_on_all_rows = not regression["aim"]
             if is_on_all_rows and not limits["rules"]:  # no gate with a limit has taken `min_rows`
                 settings |= min_rows
             if regression["is_worse"]:

@@ -34,9 +34,7 @@ class Review:
     models: Mapping[str, Model] | None = None
     old_files: list[Config] = field(default_factory=list)  # the commit's YAML files, parsed
     renamed: Mapping[str, str] = field(default_factory=dict)  # today's name of a model, by its old one
-    unreadable: list[ChangeRecord] = field(
-        default_factory=list
-    )  # for each file that cannot be read
+    unreadable: list[ChangeRecord] = field(default_factory=list)  # for each file that cannot be read
     warnings: list[str] = field(default_factory=list)
 
     def changes(

@@ -54,8 +54,8 @@ class Session:
     terminal: TextIO | None  # for a line of progress
     is_reported: bool  # False under --modelgate-no-report
     recorder: Recorder | None = None
-    # The folder of the other commit's baselines, under --modelgate-against without --modelgate-approved.
-    reference: Path | None = None
+    # Where the gates read baselines first: the other commit's, under --modelgate-against without approval.
+    baselines_to_meet: Path | None = None
     # How many worse rows the CSV files hold so far, under True for checks that passed and False for the rest.
     # Each of the two has a budget, beyond which its files are cut short.
     listed_rows: Counter[bool] = field(default_factory=Counter)
@@ -63,7 +63,7 @@ class Session:
     is_auditing: bool = False  # --modelgate-audit
     configs: Sequence[Config] = ()  # every YAML file that the run reads. No two name the same model
     baseline_folders: Mapping[str, Path] = field(default_factory=dict)  # by model
-    other_commit: OtherCommit | None = None  # unlike `reference`, also set under --modelgate-approved
+    other_commit: OtherCommit | None = None  # set under --modelgate-against, with or without approval
 
     @property
     def models(self) -> Mapping[str, Model]:
@@ -86,9 +86,9 @@ class Session:
         return self.baseline_folders.get(model, self.baselines)
 
     def folder_of(self, baseline: str) -> Path:
-        """Return the folder to read a baseline from: ``reference`` if that has it, or the checkout's."""
-        if self.reference and (self.reference / f"{baseline}.json").exists():
-            return self.reference
+        """Return the folder to read a baseline from: ``baselines_to_meet``, or else the checkout's."""
+        if self.baselines_to_meet and (self.baselines_to_meet / f"{baseline}.json").exists():
+            return self.baselines_to_meet
         return self.baselines_of(baseline)
 
 

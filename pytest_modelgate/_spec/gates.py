@@ -182,7 +182,7 @@ def _limit(metric: Metric, rule: Rule, amount: Amount) -> Limit:
     hint = ""
     if not amount.percent and high < amount.number <= 100:
         hint = f' Did you mean {amount.number / 100:g}, or "{amount.number:g}%"?'
-    elif metric.is_gated_by_size:
+    elif metric.gates_absolute_value:
         hint = " Gates judge its absolute value, so one max covers both sides."
     what = "a limit" if rule.is_fixed else rule.name
     raise SettingError(

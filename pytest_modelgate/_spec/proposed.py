@@ -5,22 +5,26 @@ from __future__ import annotations
 from typing import Any
 
 from .._metrics.base import DEFAULT_CONFIDENCE, Metric
-from .._records.suggestions import SuggestedRegression
+from .._records.suggestions import Aim, SuggestedRegression
 from .gates import build_gates
 from .model import Gate, Model
 from .settings import GATE, parse_arguments
 
 
-def regression_settings(gate: SuggestedRegression) -> dict[str, Any]:
-    """Return a proposed regression gate's keys, as the YAML file has them."""
-    row_keys = gate["part"]  # those that choose its rows or classes, such as `by`, `per_class` or `search`
+def regression_settings(aim: Aim, confidence: float) -> dict[str, Any]:
+    """Return the YAML keys of a gate that fails any loss that is proven at this confidence."""
     settings: dict[str, Any] = {"max_regression": 0}
-    if "search" not in row_keys:  # a search takes no if_unsure: it fails only what is proven bad
+    if "search" not in aim:  # a search takes no if_unsure: it fails only what is proven bad
         settings["if_unsure"] = "pass"
-    settings |= row_keys
-    if gate["confidence"] != DEFAULT_CONFIDENCE:
-        settings["confidence"] = gate["confidence"]
+    settings |= aim
+    if confidence != DEFAULT_CONFIDENCE:
+        settings["confidence"] = confidence
     return settings
+
+
+def proposed_settings(gate: SuggestedRegression) -> dict[str, Any]:
+    """Return the YAML keys of a proposed regression gate."""
+    return regression_settings(gate["aim"], gate["confidence"])
 
 
 def gate_from(metric: Metric, settings: dict[str, Any], model: Model) -> Gate:

@@ -154,6 +154,6 @@ def _loss(value: float | None, metric: Metric) -> float:
     """Return a sort key that puts the best value first, and an undefined one last."""
     if value is None:
         return np.inf
-    if metric.is_gated_by_size:  # such as a bias, which is best at 0
+    if metric.gates_absolute_value:  # such as a bias, which is best at 0
         return abs(value)
     return -value if metric.greater_is_better else value

@@ -120,7 +120,7 @@ def test_a_request_that_drops_the_sum_makes_the_gates_easier(drops_it, update, j
         path.write_text(
             json.dumps({key: part for key, part in json.loads(path.read_text()).items() if key != "carried"})
         )
-    session.reference = reference
+    session.baselines_to_meet = reference
     judge(NO_LOSS, **retrain(2, 5.08), model="min_shared: 0.5, task: regression")
     assert session.recorder.checks[-1]["replacement"]["easier"] == drops_it
 

@@ -45,7 +45,7 @@ class BrokenModel:
     column: str | None = None  # of the slice that fails
 
 
-class _Part(NamedTuple):
+class _Subset(NamedTuple):
     """Some rows that fail together: those that have this code in a column."""
 
     rows: int  # how many
@@ -86,12 +86,12 @@ class Damage:
         plan, schema = self.evidence.plan, self.memory.schemas[0]
         if any(gate.query.metric.uses != "values" for gate in plan.gates):
             return []
-        per_row = [name for name in schema.values if name in plan.model.values and name not in schema.scalars]
-        grades = [name for name in per_row if plan.model.values[name].greater_is_better]
-        if not any(gate.query.metric.name in per_row for gate in plan.gates):
+        of_rows = [name for name in schema.values if name in plan.model.values and name not in schema.scalars]
+        grades = [name for name in of_rows if plan.model.values[name].greater_is_better]
+        if not any(gate.query.metric.name in of_rows for gate in plan.gates):
             raise CannotDamageError("its gates judge single numbers, and no rows")
         has_predictions = schema.has_pred or schema.score_width > 0
-        return grades if grades or has_predictions else per_row
+        return grades if grades or has_predictions else of_rows
 
     def evidence_with(self, output: Output) -> DamagedEvidence:
         """Return the evidence of these predictions, with today's as their baseline."""
@@ -147,29 +147,28 @@ class Damage:
     def _failing_slices(self) -> Iterator[BrokenModel]:
         plan, slices = self.evidence.plan, self.memory.batch.slices
         gated = [column for gate in plan.gates for column in gate.query.scope.columns]
-        parts = []
+        subsets = []
         for column in sorted({*plan.slice_columns, *gated}.intersection(slices)):
             cells = slices[column]
             is_sliced_by_value = column in gated or may_be_integer_labels(cells)  # and never cut into ranges
             values = cells.keys if is_sliced_by_value else search_slices(cells)
             # Reports name each slice. So a column of addresses or ids is used only if a gate slices by it.
             if column in gated or are_worth_gating(np.bincount(values.without_unused().codes)):
-                parts += _parts(column, values)
-        for part in _spread(sorted(parts, key=lambda part: -part.rows), _MOST_TRIED["slice"]):
-            name = slice_name({part.column: part.values.values[part.code]})
-            words = f"fails on {name} ({self._in_words(part.rows)})"
-            yield self._failing("slice", words, part.values.codes == part.code, part.column)
+                subsets += _subsets(column, values)
+        for subset in _spread(sorted(subsets, key=lambda subset: -subset.rows), _MOST_TRIED["slice"]):
+            name = slice_name({subset.column: subset.values.values[subset.code]})
+            words = f"fails on {name} ({self._in_words(subset.rows)})"
+            yield self._failing("slice", words, subset.values.codes == subset.code, subset.column)
 
     def _failing_groups(self) -> Iterator[BrokenModel]:
         if (groups := self.memory.batch.groups) is None:
             return
-        parts = sorted(_parts("groups", groups.coded), key=lambda part: -part.rows)
+        subsets = sorted(_subsets("groups", groups.coded), key=lambda subset: -subset.rows)
         # A group may be a person, so it is named by its rank.
-        for rank, part in _spread(list(enumerate(parts, 1)), _MOST_TRIED["group"]):
-            which = f"one of {len(parts):,} groups, number {rank:,} by size"
-            yield self._failing(
-                "group", f"fails on {which} ({self._in_words(part.rows)})", part.values.codes == part.code
-            )
+        for rank, subset in _spread(list(enumerate(subsets, 1)), _MOST_TRIED["group"]):
+            which = f"one of {len(subsets):,} groups, number {rank:,} by size"
+            words = f"fails on {which} ({self._in_words(subset.rows)})"
+            yield self._failing("group", words, subset.values.codes == subset.code)
 
     def _missing_classes(self) -> Iterator[BrokenModel]:
         if self.answers.values_to_damage:  # then the gates judge only values, and no predicted class
@@ -197,17 +196,19 @@ class Damage:
 
 
 def _spread(by_size: Sequence[T], most: int) -> list[T]:
-    """Return all of the parts or, of too many, a few at even steps from the largest to the smallest."""
+    """Return all of them or, of too many, a few at even steps from the largest to the smallest."""
     if len(by_size) <= most:
         return list(by_size)
     return [by_size[position] for position in np.linspace(0, len(by_size) - 1, most).round().astype(int)]
 
 
-def _parts(column: str, values: Coded) -> list[_Part]:
-    """Return a part for each value that some rows have, but not all of them."""
+def _subsets(column: str, values: Coded) -> list[_Subset]:
+    """Return a subset for each value that some rows have, but not all of them."""
     rows_by_code = np.bincount(values.codes).tolist()
     return [
-        _Part(rows, column, values, code) for code, rows in enumerate(rows_by_code) if 0 < rows < len(values)
+        _Subset(rows, column, values, code)
+        for code, rows in enumerate(rows_by_code)
+        if 0 < rows < len(values)
     ]
 
 

@@ -14,6 +14,7 @@ from ..._estimates.estimates import Estimates, Noise
 from ..._estimates.evaluation import Evaluation
 from ..._estimates.request import Request
 from ..._metrics.base import Metric
+from ..._records.suggestions import Aim
 from ..._reports.suggested import flow_yaml
 from ..._spec.model import MetricQuery
 from ..._spec.proposed import gate_from, regression_settings
@@ -85,8 +86,8 @@ class Remedies:
             limit = self._loss_that_rows_prove(damaged, estimates.query.metric) / 2
             if limit > self._half_width(estimates, Noise.ROWS):
                 # The audit has no second model, so it cannot tell how much of that noise two would share.
-                may_cry_wolf = limit <= self._half_width(estimates, Noise.ALL)
-                caveat = ", though it may fail an equally good model too" if may_cry_wolf else ""
+                is_within_noise = limit <= self._half_width(estimates, Noise.ALL)
+                caveat = ", though it may fail an equally good model too" if is_within_noise else ""
                 settings = {"max_regression": float(f"{limit:.2g}")}
                 return self._would_catch(estimates.query.metric, settings, caveat)
         return _TOO_SMALL if self.is_worse(damaged) else _NO_BETTER
@@ -120,12 +121,9 @@ class Remedies:
             for metric in self._by_class():
                 yield metric, self._no_loss({"per_class": True})
 
-    def _no_loss(self, part: dict[str, Any]) -> dict[str, Any]:
+    def _no_loss(self, aim: Aim) -> dict[str, Any]:
         """Return the keys of a regression gate, as it would be suggested for these slices or classes."""
-        # Its type demands "metric" and "is_worse", but regression_settings reads neither.
-        return regression_settings(
-            {"metric": "", "part": part, "confidence": self._confidence, "is_worse": False}
-        )
+        return regression_settings(aim, self._confidence)
 
     def _by_class(self) -> list[Metric]:
         """Return the task's first metric that has a value for each class, as a list of one or none.

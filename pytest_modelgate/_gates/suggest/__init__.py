@@ -11,7 +11,7 @@ from ..._estimates.setup import Setup
 from ..._metrics.base import Metric, OperatingPoint
 from ..._records.suggestions import Suggestion
 from ..._spec.model import MetricQuery, Model
-from ..._spec.proposed import gate_from, regression_settings
+from ..._spec.proposed import gate_from, proposed_settings
 from ..evidence import Evidence, gather_evidence
 from ..plan import Plan
 from .choice import ask_suggestions, chosen_metrics, with_guessed_positive
@@ -54,7 +54,7 @@ def suggested_baseline_model(plan: Plan, metrics: Sequence[Metric] = ()) -> Mode
     # metric undefined.
     chosen = chosen_metrics(evidence.plan, evidence.paired, side=REFERENCE)
     gates = [
-        gate_from(chosen[proposed["metric"]].query.metric, regression_settings(proposed), model)
+        gate_from(chosen[proposed["metric"]].query.metric, proposed_settings(proposed), model)
         for proposed in suggested_regressions(evidence, chosen)
     ]
     return replace(model, gates=tuple(gates))

@@ -1,13 +1,9 @@
-"""The suggested regression gates: on all rows, and on each slice, class and output.
-
-Here a *part* is those slices, classes or outputs that one gate is aimed at, and not what a shard saves.
-"""
+"""The suggested regression gates: on all rows, and on each slice, class and output."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -15,9 +11,9 @@ from ..._common.errors import InputError
 from ..._data.ranges import search_slices
 from ..._estimates.estimates import REFERENCE, Estimates
 from ..._estimates.evaluation import Evaluation
-from ..._records.suggestions import SuggestedRegression
+from ..._records.suggestions import Aim, SuggestedRegression
 from ..._spec.model import OUTPUT, MetricQuery, Scope
-from ..._spec.proposed import gate_from, regression_settings
+from ..._spec.proposed import gate_from, proposed_settings
 from ..evidence import Evidence
 from ..plan import Plan
 from ..slicing import FEWEST_ROWS, are_worth_gating, may_be_integer_labels
@@ -25,33 +21,31 @@ from ..table import optional_estimates
 from .choice import OF_EVERY_ROW
 
 _FALSE_ALARMS = 0.03  # how often all regression gates together may fail an equally good model
-_SHARE_OF_PARTS = 1 / 3  # of those false alarms, for the gates on slices, classes and outputs
-
-Part = dict[str, Any]  # the YAML keys that aim a gate at slices, classes or outputs, as in {"by": "region"}
+_SHARE_OF_SEGMENTS = 1 / 3  # of those false alarms, for the gates on slices, classes and outputs
 
 
 def suggested_regressions(evidence: Evidence, chosen: Mapping[str, Estimates]) -> list[SuggestedRegression]:
-    """Return a gate for each metric that can be compared with a baseline, and then those on parts."""
+    """Return a gate for each metric that can be compared with a baseline, and then those on segments."""
     plan = evidence.plan
     if plan.folds or not (plan.has_given_baseline or plan.source.can_load):
         return []
     comparable = {
         name: estimates for name, estimates in chosen.items() if _is_comparable(evidence, estimates)
     }
-    on_all_rows: list[tuple[str, Part]] = [(name, {}) for name in comparable]
-    on_parts = list(_parts(plan, evidence.candidate, comparable))
-    false_alarms_of_parts = _FALSE_ALARMS * _SHARE_OF_PARTS if on_parts else 0.0
+    on_all_rows: list[tuple[str, Aim]] = [(name, {}) for name in comparable]
+    on_segments = list(_aims(plan, evidence.candidate, comparable))
+    false_alarms_of_segments = _FALSE_ALARMS * _SHARE_OF_SEGMENTS if on_segments else 0.0
     gates: list[SuggestedRegression] = []
     for aims, false_alarms in [
-        (on_all_rows, _FALSE_ALARMS - false_alarms_of_parts),
-        (on_parts, false_alarms_of_parts),
+        (on_all_rows, _FALSE_ALARMS - false_alarms_of_segments),
+        (on_segments, false_alarms_of_segments),
     ]:
-        for name, part in aims:
+        for name, aim in aims:
             # Bonferroni's correction. A gate fails on one side of its interval only.
             confidence = max(plan.model.options.level, round(1 - 2 * false_alarms / len(aims), 4))
             gate: SuggestedRegression = {
                 "metric": name,
-                "part": part,
+                "aim": aim,
                 "confidence": confidence,
                 "is_worse": False,
             }
@@ -92,19 +86,17 @@ def _fails_today(evidence: Evidence, estimates: Estimates, proposed: SuggestedRe
     model = replace(plan.model, options=estimates.query.options)
     # Only the outcome is read, so a failure needs no hints about slices, which `slice_columns` would bring.
     plan = replace(plan, model=model, slice_columns=())
-    gate = gate_from(estimates.query.metric, regression_settings(proposed), model)
+    gate = gate_from(estimates.query.metric, proposed_settings(proposed), model)
     paired.ask([plan.query(gate)])
     results = replace(evidence, plan=plan).verdicts(gate)
     return any(result.outcome == "failed" for result in results)
 
 
-def _parts(
-    plan: Plan, evaluation: Evaluation, metrics: Mapping[str, Estimates]
-) -> Iterator[tuple[str, Part]]:
+def _aims(plan: Plan, evaluation: Evaluation, metrics: Mapping[str, Estimates]) -> Iterator[tuple[str, Aim]]:
     """Yield each metric with the keys that aim a gate at its slices, classes or outputs."""
-    if not evaluation.source.is_repeatable:  # trying a part takes one more pass over the rows
+    if not evaluation.source.is_repeatable:  # trying an aim takes one more pass over the rows
         return
-    # One metric of the predictions is enough to notice a part that fails. But each of the user's `values`,
+    # One metric of the predictions is enough to notice a slice that fails. But each of the user's `values`,
     # such as a latency, measures something else, and so gets gates of its own.
     of_values = [name for name, estimates in metrics.items() if estimates.query.metric.uses == "values"]
     of_predictions = [name for name in metrics if name not in of_values]
@@ -113,8 +105,8 @@ def _parts(
         if metrics[name].is_scalar or not metrics[name].query.metric.has_interval:
             continue
         for column in plan.slice_columns:
-            for part in _on_slices(evaluation, metrics[name].query, column):
-                yield name, part
+            for aim in _on_slices(evaluation, metrics[name].query, column):
+                yield name, aim
     if of_predictions and len(evaluation.setup.outputs) > 1:
         yield of_predictions[0], {"by": OUTPUT}
     for name in of_predictions:
@@ -134,7 +126,7 @@ def _asked(evaluation: Evaluation, query: MetricQuery) -> Estimates | None:
     return None if estimates.missing else estimates
 
 
-def _on_slices(evaluation: Evaluation, query: MetricQuery, column: str) -> Iterator[Part]:
+def _on_slices(evaluation: Evaluation, query: MetricQuery, column: str) -> Iterator[Aim]:
     """Yield the keys of the gates on a column's slices. A single slice, or tiny ones, get none."""
     source = evaluation.source
     if source.why_no_slice(column):
@@ -161,7 +153,7 @@ def _can_judge_each(estimates: Estimates) -> bool:
     return bool(is_large_enough.any() and not np.isnan(estimates.values()[is_large_enough]).any())
 
 
-def _on_classes(evaluation: Evaluation, query: MetricQuery) -> Part | None:
+def _on_classes(evaluation: Evaluation, query: MetricQuery) -> Aim | None:
     """Return the keys of a gate on each class, or None if the gates on all rows are of one class anyway."""
     classes = evaluation.classes
     if len(classes) == 2 and classes.are_exclusive:

@@ -221,7 +221,7 @@ def _period_of_most_loss(measure: _Measure, periods: _Periods) -> int | None:
     metric = measure.query.metric
     if len(periods.values) < 2 or not metric.has_direction:
         return None
-    new, old = np.abs(periods.values) if metric.is_gated_by_size else periods.values
+    new, old = np.abs(periods.values) if metric.gates_absolute_value else periods.values
     loss_per_row = old - new if metric.greater_is_better else new - old
     losses = np.nan_to_num(loss_per_row * periods.sizes)
     return int(losses.argmax()) if losses.max() > 0 else None

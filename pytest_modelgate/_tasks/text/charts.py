@@ -13,7 +13,7 @@ from ..._estimates.evaluation import Evaluation
 from ..._estimates.request import Request
 from ..._estimates.setup import Setup
 from ..._metrics.base import array_terms
-from ..._metrics.text import BLEU_ORDERS, EDITS, INSERTIONS, LENGTH, REFERENCES, SUBSTITUTIONS
+from ..._metrics.text import BLEU_ORDERS, EDITS, INSERTIONS, LENGTH, REFERENCE_TEXTS, SUBSTITUTIONS
 from ..._records import charts
 from ..._spec.model import ALL_ROWS
 from ..._stats.rows import RowView
@@ -26,8 +26,8 @@ def _statistics(setup: Setup) -> dict[str, Sums]:
     for name in sorted(setup.source.schemas[0].arrays, reverse=True):  # words, characters, and then BLEU
         if name in ("words", "characters") or name.startswith("bleu/"):
             sides = sum(name in schema.arrays for schema in setup.source.schemas)
-            # How many columns to sum: all of bleu_counts, or those of edit_counts before REFERENCES.
-            columns = 2 + 2 * BLEU_ORDERS if name.startswith("bleu/") else REFERENCES
+            # How many columns to sum: all of bleu_counts, or those of edit_counts before REFERENCE_TEXTS.
+            columns = 2 + 2 * BLEU_ORDERS if name.startswith("bleu/") else REFERENCE_TEXTS
             terms = array_terms(name, columns)
             statistics[name] = Sums(ALL_ROWS, sides, RowView(), has_products=False, families=(terms,))
     return statistics

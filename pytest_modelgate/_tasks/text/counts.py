@@ -18,17 +18,17 @@ from ..._data.hashing import hash_numbers
 from ..._metrics.text import BLEU_ORDERS, CHRF_ORDERS, chrf
 from .spelling import normalised
 
-References: TypeAlias = Sequence[Sequence[str]]  # at least one for each row
+ReferenceTexts: TypeAlias = Sequence[Sequence[str]]  # at least one for each row
 
 # An n-gram's key has its row in the top bits and its hash in the other 54, so rows are counted in chunks.
 _ROW_BITS = 10
 _HASH_BITS = np.uint64(64 - _ROW_BITS)
 
 
-def edit_counts(references: References, outputs: Sequence[str], *, by_word: bool) -> Array:
+def edit_counts(references: ReferenceTexts, outputs: Sequence[str], *, by_word: bool) -> Array:
     """Return [row, column] of Levenshtein's (1966) edits, with the columns of ``_metrics.text``.
 
-    Only a row's first reference is aligned. The column REFERENCES lets WER and CER be undefined if there
+    Only a row's first reference is aligned. The column REFERENCE_TEXTS lets WER and CER be undefined if there
     are more.
     """
     edit_operations = import_extra("rapidfuzz.distance.Levenshtein", "text").editops
@@ -40,12 +40,12 @@ def edit_counts(references: References, outputs: Sequence[str], *, by_word: bool
         is_equal = output == texts[0]  # which saves the alignment
         operations = [] if is_equal else edit_operations(true, split(normalised(output))).as_list()
         kinds = [kind for kind, _, _ in operations]
-        # EDITS, LENGTH, SUBSTITUTIONS, INSERTIONS and REFERENCES
+        # EDITS, LENGTH, SUBSTITUTIONS, INSERTIONS and REFERENCE_TEXTS
         counts.append((len(kinds), len(true), kinds.count("replace"), kinds.count("insert"), len(texts)))
     return np.array(counts, np.uint32).reshape(-1, 5)
 
 
-def exact_matches(references: References, outputs: Sequence[str]) -> Array:
+def exact_matches(references: ReferenceTexts, outputs: Sequence[str]) -> Array:
     """Return [row, 1]: 1 where the output is one of the row's references, and else 0."""
     matches = (
         output in texts or normalised(output) in map(normalised, texts)
@@ -61,7 +61,7 @@ class _Tokens(NamedTuple):
     lengths: Array  # [row]: its number of tokens
 
 
-def bleu_counts(references: References, outputs: Sequence[str], tokenize: str) -> Array:
+def bleu_counts(references: ReferenceTexts, outputs: Sequence[str], tokenize: str) -> Array:
     """Return [row, column]: the output's and reference's lengths, the matched n-grams, and all n-grams."""
     tokenizer = import_extra("sacrebleu.metrics", "text").BLEU(tokenize=tokenize).tokenizer
     vocabulary: dict[str, int] = defaultdict(count().__next__)  # a new word gets the next number
@@ -82,7 +82,7 @@ def bleu_counts(references: References, outputs: Sequence[str], tokenize: str) -
     return np.concatenate(parts).astype(np.uint32)
 
 
-def chrf_counts(references: References, outputs: Sequence[str]) -> Array:
+def chrf_counts(references: ReferenceTexts, outputs: Sequence[str]) -> Array:
     """Return [row, column]: the predicted, true and matched n-grams of each order, for the best reference."""
 
     def characters(texts: Sequence[str]) -> _Tokens:
@@ -106,7 +106,7 @@ def chrf_counts(references: References, outputs: Sequence[str]) -> Array:
 
 
 def _chunks(
-    references: References, outputs: Sequence[str], split: Callable[[Sequence[str]], _Tokens]
+    references: ReferenceTexts, outputs: Sequence[str], split: Callable[[Sequence[str]], _Tokens]
 ) -> Iterator[list[_Tokens]]:
     """Yield the tokens of some rows' outputs, then of their first references, their second, and so on."""
     for start in range(0, len(outputs), 2**_ROW_BITS):
