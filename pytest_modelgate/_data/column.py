@@ -142,7 +142,7 @@ class Column:
             if set(map(type, data.values)) <= {str, int, bool}:  # these cannot be missing or infinite
                 return self
             missing = data.lookup(is_missing, bool)
-            infinite = data.lookup(lambda value: isinstance(value, Real) and value in refused, bool)
+            infinite = data.lookup(lambda value: isinstance(value, (Real, Decimal)) and value in refused, bool)
         elif is_finite(data):
             return self
         else:
@@ -245,9 +245,9 @@ class Column:
         """Return whether it has more than ``limit`` distinct values."""
         # The first rows often settle it, without encoding the rest.
         data, is_long = self.data, len(self.data) > PEEK_ROWS
-        if is_long and not isinstance(data, Coded) and _are_more_than(limit, encode(data[:PEEK_ROWS]).values):
+        if is_long and not isinstance(data, Coded) and _has_more_values_than(limit, encode(data[:PEEK_ROWS])):
             return True
-        return _are_more_than(limit, self.coded.values)
+        return _has_more_values_than(limit, self.coded)
 
     @cached_property
     def digests(self) -> Array:
@@ -369,12 +369,14 @@ def _plural(noun: str) -> str:
     return re.sub(r"(?= (that|with|of) )|$", "s", noun, count=1).replace(" that is ", " that are ")
 
 
-def _are_more_than(limit: int, values: Sequence[Any]) -> bool:
-    """Return whether there are over ``limit`` distinct values. All missing values count as one."""
-    if len(values) <= limit:
+def _has_more_values_than(limit: int, coded: Coded) -> bool:
+    """Return whether the rows hold over ``limit`` distinct values. All missing values count as one."""
+    if len(coded.values) <= limit:
         return False
+    if isinstance(coded.values, range):  # it has every whole number between those that the rows hold
+        coded = coded.without_unused()
     seen = set()
-    for value in values:
+    for value in coded.values:
         seen.add(None if is_missing(value) else value)
         if len(seen) > limit:
             return True

@@ -32,6 +32,15 @@ def waive(where="", until="2099-01-01"):
     return f"waive: [{{{where and f'where: {{{where}}}, '}until: {until}, reason: Known.}}]"
 
 
+@pytest.mark.parametrize("first", [1, 101, 2015, -300, 10**6])
+@pytest.mark.parametrize(("count", "step"), [(10, 1), (20, 7), (1, 1)])
+def test_a_few_whole_numbers_are_each_a_slice_however_large_they_are(first, count, step, judge):
+    shops, truth = first + ROWS % count * step, np.ones(len(ROWS), bool)
+    is_right = (shops != first) | (ROWS < 1000)
+    (gate,) = judge("accuracy: {min: 0.9, search: shop}", truth, is_right, slices={"shop": shops}).gates
+    assert (gate.outcome, gate.slice) == ("failed", {"shop": first})
+
+
 @pytest.mark.parametrize("rule", ["min: 0.85", "max_regression: 0"])
 @pytest.mark.parametrize(
     ("hurt", "found"),
