@@ -142,7 +142,7 @@ class Column:
             if set(map(type, data.values)) <= {str, int, bool}:  # these cannot be missing or infinite
                 return self
             missing = data.lookup(is_missing, bool)
-            infinite = data.lookup(lambda value: isinstance(value, (Real, Decimal)) and value in refused, bool)
+            infinite = data.lookup(lambda value: _is_number(value) and value in refused, bool)
         elif is_finite(data):
             return self
         else:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from .._common.errors import InputError
 from .._common.text import quoted
 from .base import LABEL_TASKS, MeanMetric, Metric, Options
-from .definition import definition_digest
+from .definition import Definition
 
 WORD = re.compile(r"\w[\w.@-]*")  # what a user may name a metric or a value
 
@@ -40,14 +40,12 @@ class PerRowMetric(MeanMetric):
     """
 
     per_row: Callable[[Any, Any], Any]
-    as_registered: str = ""  # the digest of per_row, with the values that it could read at that time
+    definition: Definition = field(compare=False)  # of per_row
 
     @property
     def digest(self) -> str:
         """What a baseline stores beside the numbers of ``per_row``, to notice that it was edited."""
-        # The code is digested again now, as a helper may be defined after the metric is registered.
-        # The data that it reads is not digested again, as that may be a cache that has filled up since.
-        return self.as_registered + definition_digest(self.per_row, with_data=False)
+        return self.definition.digest()
 
 
 CUSTOM: dict[str, Metric] = {}  # the registered metrics, by name
@@ -106,7 +104,7 @@ def register_metric(
             noise="even",
             of_sums=True,
             per_row=per_row,
-            as_registered=definition_digest(per_row, with_data=True),
+            definition=Definition(per_row),
         )
 
 

@@ -23,32 +23,53 @@ from collections.abc import Iterator, Mapping, Set
 from contextlib import suppress
 from numbers import Number
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
-from typing import Any
+from types import CodeType, FunctionType, MethodType, ModuleType, NoneType, SimpleNamespace
+from typing import Any, TypeAlias
 
 # Fields of a syntax tree that do not change what the code does.
 _INERT_FIELDS = {"annotation", "returns", "type_comment", "type_params", "kind", "ctx"}
 _LARGEST_ARRAY = 100_000  # of a larger one, such as a model's weights, only the shape counts
 _READS_ATTRIBUTE = ("LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM")  # names of instructions
+_Variable: TypeAlias = tuple[str, str]  # the file of the function that reads it, and its name
+_CONTAINERS = (dict, Set, list, tuple)
 _FUNCTION_NODES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 
 
-def definition_digest(function: object, *, with_data: bool) -> str:
-    """Return 16 hex digits. Without ``with_data``, only code counts, and not the values that it reads.
+class Definition:
+    """A function, as it is when its metric is registered and as it is when the metric is used.
 
-    A metric takes two digests. The one with data is taken at registration, before any cache has filled up.
-    The one without is taken later, and so sees the helpers that were defined since.
+    Its data is digested at registration, before any cache has filled up. Its code is digested again at each
+    use, since a helper or a constant may be defined further down in the file.
     """
-    return (_Describer(with_data).describe(function) or "")[:16]
+
+    def __init__(self, function: object) -> None:
+        describer = _Describer(with_data=True)
+        self._function = function
+        self._at_registration = describer.short_digest(function)
+        self._digested_variables = frozenset(describer.variables)
+
+    def digest(self) -> str:
+        """Return hex digits that change when the function is edited."""
+        describer = _Describer(with_data=False, digested_variables=self._digested_variables)
+        return self._at_registration + describer.short_digest(self._function)
 
 
 class _Describer:
-    """Describes objects in a way that is the same in every process."""
+    """Describes objects in a way that is the same in every process.
 
-    def __init__(self, with_data: bool) -> None:
-        self._with_data = with_data
+    Without ``with_data``, code and constants count, and no other value that the code reads.
+    ``digested_variables`` are the ``variables`` of an earlier describer, which has digested their values.
+    """
+
+    def __init__(self, *, with_data: bool, digested_variables: Set[_Variable] = frozenset()) -> None:
+        self._with_data, self._digested_variables = with_data, digested_variables
+        self.variables: set[_Variable] = set()  # those that the described functions read
         # By id: each object, which this keeps alive, and the digest of its description.
         self._known: dict[int, tuple[object, str | None]] = {}
+
+    def short_digest(self, function: object) -> str:
+        """Return 16 hex digits, or "" if nothing about the function counts."""
+        return (self.describe(function) or "")[:16]
 
     def describe(self, value: Any) -> str | None:
         """Return a text that stands for the value, or None if nothing about it counts."""
@@ -76,11 +97,17 @@ class _Describer:
         if isinstance(value, type):
             return self._class(value)
         if _is_users(type(value)):
-            return [self._class(type(value)), self._members(_fields(value))]
+            description = [self._class(type(value)), self._members(_fields(value))]
+            if self._with_data and isinstance(value, _CONTAINERS):  # it has items beside its fields
+                description.append(self._data(value))
+            return description
         if wrapped := inspect.getattr_static(value, "__wrapped__", None):  # as by functools.cache
             # Where __wrapped__ is a slot, as in staticmethod, getattr_static gives the slot, not its value.
             return self.describe(value.__wrapped__ if inspect.isdatadescriptor(wrapped) else wrapped)
-        return getattr(value, "__name__", None) if inspect.isroutine(value) else None
+        if inspect.isbuiltin(value) and not isinstance(value.__self__, (ModuleType, type, NoneType)):
+            return [value.__name__, self.describe(value.__self__)]  # as with re.compile(...).match
+        is_ufunc = type(value).__name__ == "ufunc"  # such as np.abs, which `inspect` takes for no function
+        return getattr(value, "__name__", None) if inspect.isroutine(value) or is_ufunc else None
 
     def _data(self, value: Any) -> Any:
         """Return the description of a value that is no code, such as a constant that a function reads."""
@@ -128,28 +155,59 @@ class _Describer:
     def _function(self, function: FunctionType) -> list[Any]:
         """Return a function's syntax, its defaults, and the variables that it reads from outside."""
         instructions = list(_instructions(function.__code__))
-        global_names = {step.argval for step in instructions if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
-        attributes = {step.argval for step in instructions if step.opname in _READS_ATTRIBUTE}
-        variables = {
-            name: function.__globals__[name] for name in sorted(global_names) if name in function.__globals__
-        }
-        for name, closure in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-            with suppress(ValueError):  # it is not assigned yet
-                variables[name] = closure.cell_contents
+        variables = _outer_variables(function, instructions)
         # A digest with data is taken at registration, when it could be circular to import the modules that
         # the function imports in its body. So only the later digest, without data, follows those imports.
         if not self._with_data:
             variables |= _imported_inside(function, instructions)
+        attributes = {step.argval for step in instructions if step.opname in _READS_ATTRIBUTE}
         variables |= _module_members(variables, sorted(attributes))
         defaults = self.describe([function.__defaults__, function.__kwdefaults__])
         description = [_body(function.__code__), defaults, self._members(variables)]
-        # A constant may stand below the metric's registration. By its name in capitals, it is no cache.
-        assigned = {step.argval for step in instructions if step.opname == "STORE_GLOBAL"}
-        for name, value in sorted(variables.items()) if not self._with_data else ():
-            is_constant = name.rpartition(".")[2].isupper() and name not in assigned
-            if is_constant and isinstance(value, (str, Number)):
-                description.append([name, ascii(_plain(value))])
+        self.variables |= {(function.__code__.co_filename, name) for name in variables}
+        if not self._with_data:
+            description += self._constants(function.__code__, instructions, variables)
         return description
+
+    def _constants(
+        self, code: CodeType, instructions: list[dis.Instruction], variables: Mapping[str, Any]
+    ) -> list[Any]:
+        """Return the name and description of each of a function's variables that is named in capitals."""
+        changed_by_function = {step.argval for step in instructions if step.opname == "STORE_GLOBAL"}
+        assignments = _assignments(_source(code))
+        constants: list[Any] = []
+        for name, value in sorted(variables.items()):
+            if not name.rpartition(".")[2].isupper() or name in changed_by_function:
+                continue
+            if isinstance(value, (str, Number)):
+                constants.append([name, ascii(_plain(value))])
+            elif name in assignments and (code.co_filename, name) not in self._digested_variables:
+                # Its value may be a cache that has filled up by now, so its source stands for it.
+                constants.append([name, assignments[name]])
+        return constants
+
+
+def _outer_variables(function: FunctionType, instructions: list[dis.Instruction]) -> dict[str, Any]:
+    """Return the variables that a function reads from its module, and from the functions around it."""
+    names = {step.argval for step in instructions if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
+    variables = {name: function.__globals__[name] for name in sorted(names) if name in function.__globals__}
+    for name, closure in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # it is not assigned yet
+            variables[name] = closure.cell_contents
+    return variables
+
+
+@functools.lru_cache(maxsize=16)
+def _assignments(source: str) -> dict[str, list[Any]]:
+    """Return the syntax of what a file assigns to each name at its top level."""
+    by_name: dict[str, list[Any]] = {}
+    with suppress(SyntaxError):
+        for statement in ast.parse(source).body:
+            if isinstance(statement, (ast.Assign, ast.AnnAssign, ast.AugAssign)):
+                targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
+                for target in targets:
+                    by_name.setdefault(ast.unparse(target), []).append(_syntax(statement.value))
+    return by_name
 
 
 def _is_users_method(name: str, member: Any) -> bool:
@@ -217,10 +275,15 @@ def _plain(scalar: Any) -> Any:
     return scalar.item() if hasattr(scalar, "item") else scalar
 
 
+def _source(code: CodeType) -> str:
+    """Return the text of the file that some code is from, or "" if there is none."""
+    linecache.checkcache(code.co_filename)
+    return "".join(linecache.getlines(code.co_filename))
+
+
 def _body(code: CodeType) -> Any:
     """Return a function's arguments and statements. Of several lambdas on one line, all count."""
-    linecache.checkcache(code.co_filename)
-    nodes = _functions_by_line("".join(linecache.getlines(code.co_filename))).get(code.co_firstlineno)
+    nodes = _functions_by_line(_source(code)).get(code.co_firstlineno)
     if nodes:
         return [_syntax([node.args, node.body]) for node in nodes]
     # With no source, as in a console, only the bytecode is left. It depends on the version of Python.

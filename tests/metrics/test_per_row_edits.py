@@ -149,13 +149,16 @@ def test_a_function_with_no_source_is_told_by_its_bytecode(record, judge):
         "@dataclasses.dataclass(slots=True)\nclass Setting: length: int\nsetting = Setting({})",
         "setting = types.SimpleNamespace(length='{}')",
         "setting = operator.itemgetter(slice({}))",
+        "setting = re.compile('a{}').match",
+        "class Setting(dict): pass\nsetting = Setting(length={})",
+        "setting = [numpy.abs, numpy.square][{} > 5]",
     ],
-    ids=["named tuple", "slots", "namespace", "itemgetter"],
+    ids=["named tuple", "slots", "namespace", "itemgetter", "bound method", "dict subclass", "ufunc"],
 )
 def test_a_setting_counts_in_whatever_it_is_kept(setting, assert_value_counts):
     source = "\n".join(
         [
-            "import dataclasses, operator, types, typing, pytest_modelgate",
+            "import dataclasses, numpy, operator, re, types, typing, pytest_modelgate",
             setting,
             "def hit(truth, answer): return truth == answer and setting is not None",
             "pytest_modelgate.register_metric('hits', float, per_row=hit, greater_is_better=True)",
@@ -188,10 +191,12 @@ def test_a_helper_that_is_imported_inside_the_function_counts(tmp_path, monkeypa
     "late",
     [
         "SETTING = {}",
+        "SETTING: list = [{}]",
+        "SETTING = dict(length={})",
         "class Setting:\n    def __bool__(self): return {} > 0\nSETTING = Setting()",
         "class Setting:\n    @functools.cached_property\n    def on(self): return {}\nSETTING = Setting()",
     ],
-    ids=["constant", "special method", "cached property"],
+    ids=["constant", "list", "dict", "special method", "cached property"],
 )
 def test_what_is_defined_below_the_registration_counts(late, assert_value_counts):
     source = "\n".join(
