@@ -84,6 +84,8 @@ def test_parquet_json_lines_and_gzip_give_the_values_of_plain_csv(save, tmp_path
         (CLEAN.replace("note", "p"), "columns 2 and 4 are both named 'p'"),
         (CLEAN + CLEAN, r"p\.csv:7: the header stands here again"),
         ("1,1,0.9,a\n" + CLEAN, r"p\.csv:1: this looks like a row"),
+        ("1,1,1E-05,a\n" + CLEAN, r"p\.csv:1: this looks like a row"),
+        ("1,1,.5,a\n" + CLEAN, r"p\.csv:1: this looks like a row"),
         ("a,b,1\nm,m,1\ny,p,s\nz,z,1\n", r"p\.csv:1: this looks like a row"),
         ('y\tp\ts\tt\n1\t1\t1\t"a\n1\t0\t1\tb\n0\t1\t1\t5"\n', r"p\.csv:2: a quote opens"),
         ("y,p,s\nspam,spam,1\nham,Spam,0\n", r"'Spam' at p\.csv:3.*letter case"),

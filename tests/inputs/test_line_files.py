@@ -117,6 +117,11 @@ def test_a_conll_token_may_hold_spaces_between_tabs(save, gate_files):
     assert gate_files(data, "f1: 0.1").gates[0].value == 1
 
 
+def test_the_start_of_a_document_is_no_token_whatever_the_separator(save, gate_files):
+    save("-DOCSTART-;O;O\n\nAnn;B-PER;B-PER\n", "tags.txt")
+    assert gate_files("path: tags.txt, format: conll, sep: ';'", "f1: 0.1").rows == 1
+
+
 def test_a_conll_line_without_its_prediction_is_refused(save):
     with pytest.raises(
         InputError, match=r"tags.conll:2: this line has 3 fields, but the first token's has 4"

@@ -45,16 +45,16 @@ def _sentences(file: DataFile) -> Iterator[tuple[int, list[list[str]]]]:
             if "\0" in text:  # as in UTF-16 that is read as UTF-8
                 raise file.encoding_error()
             fields = _FIELD.findall(text)
-            if not fields or fields[0] in _BOUNDARIES:
+            if fields and sep not in (None, " "):  # split again, as a token may then hold spaces
+                fields = [field.strip(" \t\n") for field in text.split(sep)]
+            if not fields or fields[0].partition(" ")[0] in _BOUNDARIES:
                 if tokens:
                     yield first_line, tokens
                 tokens = []
                 continue
-            if sep not in (None, " "):  # split again, as a token may then hold spaces
-                fields = [field.strip() for field in text.split(sep)]
             width = width or len(fields)
             if len(fields) != width or width < 2:  # a line needs at least the two tags
-                raise _wrong_width(f"{file.name}:{line}", len(fields), width)
+                raise _wrong_width(f"{file.name}:{line}", len(fields), width, sep)
             if not tokens:
                 first_line = line
             tokens.append(fields)
@@ -62,10 +62,10 @@ def _sentences(file: DataFile) -> Iterator[tuple[int, list[list[str]]]]:
         yield first_line, tokens
 
 
-def _wrong_width(where: str, fields: int, width: int) -> InputError:
+def _wrong_width(where: str, fields: int, width: int, sep: str | None) -> InputError:
     """Return the error for a line whose last two fields may not be its tags."""
     others = f", but the first token's has {width}" if fields != width else ""
-    hint = " If a token may hold spaces, set 'sep: tab'." if fields > width else ""
+    hint = " If a token may hold spaces, set 'sep: tab'." if fields > width and sep != "\t" else ""
     return InputError(
         f"{where}: this line has {counted(fields, 'field')}{others}. Give each token a line that ends in its "
         f"true and its predicted tag, with no header or comment.{hint}"

@@ -16,7 +16,8 @@ HEADER_LINES = 100  # how many lines are searched for the header
 _MAX_SPACERS = 10  # so many empty rows, or this share of all rows, may be there to set others apart
 _MAX_SPACER_SHARE = 1 / 20
 _MOST_WORDS_IN_NAME = 3  # a longer cell is taken for a row's text, and not for a column's name
-_NUMBER = re.compile(r"^[-+]?\d[\d.,]*(e[-+]?\d+)?$")
+_NUMBER = re.compile(r"^[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?$")
+_ANY_NUMBER = "0"  # stands for every number, where only a cell's kind matters
 
 
 class Header(NamedTuple):
@@ -130,23 +131,25 @@ def _check_title(rows: list[list[str]], header: Header, file: DataFile) -> None:
     """Refuse a row of data above the header, as in a file that was sorted, since those lines are skipped."""
 
     def required_cells(row: list[str]) -> set[tuple[int, str]]:
-        """Return (position, text) for each required column. The text of any number is "0"."""
+        """Return (position, text) for each required column. Every number is ``_ANY_NUMBER``."""
         if len(row) != len(header.cells):
             return set()
         positions = [header.positions[name] for name in file.required]
-        return {(position, _NUMBER.sub("0", row[position].strip())) for position in positions}
+        return {(position, _NUMBER.sub(_ANY_NUMBER, row[position].strip())) for position in positions}
 
-    # A line above the header is suspect only if it has the header's width, and every required cell.
+    def kinds(cells: set[tuple[int, str]]) -> set[tuple[int, bool]]:
+        """Return (position, whether it holds a number) for each cell."""
+        return {(position, text == _ANY_NUMBER) for position, text in cells}
+
     below = set().union(*map(required_cells, rows[header.line :]))
-    above = dict(enumerate(map(required_cells, rows[: header.line - 1]), 1))
-    above = {line: cells for line, cells in above.items() if cells and all(text for _, text in cells)}
+    # A line above the header is suspect only if it has the header's width, and every required cell.
+    above = enumerate(map(required_cells, rows[: header.line - 1]), 1)
+    suspects = {line: cells for line, cells in above if cells and all(text for _, text in cells)}
     # Rows repeat their labels, and their numbers all look alike. A title's words stand once.
-    # A text is counted once for each line above, and once for each column below in which it occurs.
-    counts = Counter(text for cells in (below, *above.values()) for _, text in cells)
-    types_below = {(position, text == "0") for position, text in below}
-    for line, cells in above.items():
-        has_same_types = all((position, text == "0") in types_below for position, text in cells)
-        is_like_a_row = has_same_types and any(counts[text] > 1 for _, text in cells)
+    counts = Counter(text for cells in (below, *suspects.values()) for _, text in cells)
+    for line, cells in suspects.items():
+        repeats_a_text = any(counts[text] > 1 for _, text in cells)
+        is_like_a_row = kinds(cells) <= kinds(below) and repeats_a_text
         is_header_last = not below  # no row stands under it, so the rows can only be above
         if is_header_last or is_like_a_row:
             raise InputError(
@@ -172,7 +175,7 @@ class EmptyRowCheck:
             self._blank.append(line)
 
     def add_filled(self, lines: Sequence[int]) -> None:
-        """Count the next rows that are not empty, given at least one line number, in rising order."""
+        """Count rows that are not empty, given their line numbers: at least one, in rising order."""
         self._filled_rows += len(lines)
         self._last_filled = lines[-1]
 
@@ -184,7 +187,8 @@ class EmptyRowCheck:
         remedy = "No row is dropped for you: mend it or, if it is no example, remove it."
         # Columns of these two types are taken as written, so an empty cell of theirs is not a missing value.
         cell_types = set(self._file.required.values()) - {"text", "shown"}
-        if cell_types == {"value"}:
+        has_only_values = cell_types == {"value"}
+        if has_only_values:
             # With no truth or id beside the values, even one gap may be an example that failed.
             # Empty rows at the end are a spreadsheet's padding, unless the file has only these columns.
             has_no_other_column = self._width == len(self._file.required)
