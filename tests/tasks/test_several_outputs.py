@@ -107,3 +107,9 @@ def test_a_search_of_outputs_is_refused_by_name(judge):
 def test_a_list_of_output_columns_is_refused_with_advice_to_use_a_mapping():
     with pytest.raises(InputError, match="map each class, output or reference"):
         metrics.mae(["a", "b"], ["c", "d"], data=pd.DataFrame(np.ones((3, 4)), columns=list("abcd")))
+
+
+def test_two_outputs_of_one_name_are_refused():
+    truth = pd.DataFrame(np.arange(20.0).reshape(10, 2), columns=["load", "load"])
+    with pytest.raises(InputError, match="same name"):
+        metrics.mae(truth, truth.add([9, 0]))

@@ -15,7 +15,7 @@ from ..faults import Faults
 
 
 class RegressionFaults(Faults):
-    """Predictions that are the same in every row."""
+    """The broken regressors of an audit. Their empty answer is 0."""
 
     @property
     def empty_words(self) -> str:
@@ -39,14 +39,15 @@ class RegressionFaults(Faults):
                 weights = (weights.T * batch.weights).T  # a row's weight, for each of its outputs
             yield "always predicts the truth's median", self._always(_quantile(truth, weights, 0.5))
             yield from self._best_for_gates(truth, weights)
-        yield "always predicts 0", self._always(0.0)
+        if truth.any():  # else 0 is the right answer
+            yield "always predicts 0", self._always(0.0)
 
     def _best_for_gates(self, truth: Array, weights: Array) -> Iterator[tuple[str, Output]]:
         """Yield the constants with the lowest pinball loss and the lowest MAPE, where those are gated."""
-        shares = {query.options.quantile for query in self.gated if query.metric.name == "pinball"}
-        for share in sorted(filter(None, shares)):
-            best = _quantile(truth, weights, share)
-            yield f"always predicts the truth's {percent(share)} quantile", self._always(best)
+        quantiles = {query.options.quantile for query in self.gated if query.metric.name == "pinball"}
+        for quantile in sorted(filter(None, quantiles)):
+            best = _quantile(truth, weights, quantile)
+            yield f"always predicts the truth's {percent(quantile)} quantile", self._always(best)
         is_mape_defined = truth.all()  # a zero in the truth leaves it undefined
         if any(query.metric.name == "mape" for query in self.gated) and is_mape_defined:
             # MAPE is an MAE in which each row weighs 1 / |truth|, so the median by that weight is best.

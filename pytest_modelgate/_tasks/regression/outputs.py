@@ -20,7 +20,10 @@ class OutputMatrix(Nested):
 
     @classmethod
     def read(cls, column: Column, default_names: Sequence[Label] | None = None) -> OutputMatrix:
-        """Return a checked column. Outputs with no names take ``default_names``, or are numbered."""
+        """Return a checked column. Outputs with no names take ``default_names``, or are numbered.
+
+        ``default_names`` are those of another matrix of the same check, in the user's order of its columns.
+        """
         if not isinstance(column, Nested):
             raise InputError(
                 f"{column.name} is one column, but y_true has several outputs. Give one for each."
@@ -35,6 +38,8 @@ class OutputMatrix(Nested):
                 f"but y_true has {len(names):,} outputs. "
                 "Give a column for each."
             )
+        if len(set(names)) < len(names):
+            raise InputError(f"{column.name} has two outputs of the same name. Give each its own.")
         by_name = {
             name: Column.of(cells, f"{column.name}[{quoted(name)}]", column.locator)
             .require_complete()
@@ -48,6 +53,7 @@ class OutputMatrix(Nested):
 
     def matching(self, truth: Column) -> OutputMatrix:
         """Return this column, and refuse it if its outputs are not those of the truth."""
+        # As text, so that an output numbered 0 matches one that is named "0".
         if list(map(str, self.names or ())) != list(map(str, truth.names or ())):
             raise InputError(
                 f"{self.name} has the outputs {listed(self.names or ())}, but y_true has "
