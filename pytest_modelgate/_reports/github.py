@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 
 from .._common.text import one_line
@@ -22,10 +21,13 @@ def annotation_lines(report: Report) -> list[str]:
     """Return the workflow commands that make annotations, or none outside GitHub Actions."""
     if os.environ.get("GITHUB_ACTIONS") != "true":
         return []
-    return list(islice(_annotations(report), _MOST_ANNOTATIONS))
+    # Errors explain a red run, so the cap must cut warnings first.
+    errors_first = sorted(_annotations(report), key=lambda command: not command.startswith("::error"))
+    return errors_first[:_MOST_ANNOTATIONS]
 
 
 def _annotations(report: Report) -> Iterator[str]:
+    # Many tests may meet the same bad input. It is told once, at the last of them.
     one_error_per_message = {error["message"]: error for error in report.errors}
     for message, error in one_error_per_message.items():
         yield _command(

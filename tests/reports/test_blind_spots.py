@@ -92,3 +92,10 @@ def test_the_first_screen_of_a_green_run_says_what_could_still_be_wrong(width, v
         assert box["y"] + box["height"] < 800
     assert texts(page, "#models .tag") == ["weak", "within noise", "within noise"]
     assert page.evaluate("document.documentElement.scrollWidth") == width
+
+
+def test_many_warnings_do_not_crowd_out_the_annotation_that_explains_a_red_run(monkeypatch):
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
+    audit = [{"fault": "constant", "caught": False, "has_miss": True, "message": "A constant model passes."}]
+    run = report(check("spam", *(gate("warned") for _ in range(300)), audit=audit))
+    assert annotation_lines(run)[0].endswith("A constant model passes.")
