@@ -148,3 +148,12 @@ def test_a_stray_date_and_weights_leave_the_periods_readable(charts_over_time):
 def test_the_report_is_told_how_many_stretches_of_time_the_intervals_use(judge, session):
     judge("mae: 9", ROWS.y, ROWS.new, time=ROWS.day)
     assert session.recorder.checks[-1]["detail"]["stretches"] == 5
+
+
+def test_ticks_that_span_days_keep_their_dates_though_some_share_one(charts_over_time):
+    hours = np.r_[np.arange(200) * 12, 2400 + np.arange(200) / 20]  # half of the rows are of the last day
+    times = pd.Timestamp("2026-01-01") + pd.to_timedelta(hours, "h")
+    (chart,) = charts_over_time("mae: 99", ROWS.y, ROWS.new, time=times).values()
+    dates = [name for _, name in chart["x"]["ticks"]]
+    assert (dates[0][:7], dates[-1]) == ("2026-01", "2026-04-11")
+    assert dates == sorted(set(dates))

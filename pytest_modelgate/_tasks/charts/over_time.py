@@ -33,9 +33,11 @@ from .values import LARGEST_DRAWN
 
 _MOST_CHARTS = 3
 _MOST_PERIODS = 40
-# A TimeBin of this power or less holds one time. Such bins start at `_FINEST_POWER` of `_stats/clusters.py`.
+# A TimeBin of this power or less is far too narrow for two distinct times. Any power that is tiny, but not
+# below `_FINEST_POWER` of `_stats/clusters.py`, would do.
 _NARROW_POWER = -900
 _TICK_SHARES = (0.1, 0.3, 0.5, 0.7, 0.9)  # of the rows
+_MICROSECONDS_IN_DAY = 24 * 60 * 60 * 10**6
 _DATE_UNITS = ("Y", "M", "D", "m", "s", "us")  # NumPy's, from the coarsest
 
 
@@ -84,8 +86,8 @@ def _measures(setup: Setup, gated: Sequence[MetricQuery], task: Task) -> dict[st
     """
     if "time" not in setup.source.clusterings:
         return {}
-    # Both scopes keep sums by bin of time. Each is the one that `variants_of` picks for the intervals, so a
-    # gated metric's sums are collected only once.
+    # A scope's clusters are the groups if there are any, and else the bins of time. So the bins must be
+    # asked for only beside groups. `variants_of` does the same, and a gated metric's sums serve both.
     has_groups_too = len(setup.source.clusterings) > 1
     scope = Scope(clusters="time") if has_groups_too else ALL_ROWS
     measures: dict[str, _Measure] = {}
@@ -118,6 +120,7 @@ def _metric_measure(query: MetricQuery, setup: Setup) -> _Measure | None:
     if isinstance(metric, PerRowMetric):
         query = with_row_terms(query, setup)
     elif not isinstance(metric, MeanMetric) or metric.name in setup.source.schemas[0].scalars:
+        # Only sums can be pooled into periods, and a scalar is the same in every one.
         return None
     elif CENTRED[0] in metric.terms or metric.noise_bias or (setup.outputs and metric.uses != "values"):
         # R² (which has centred terms) and calibration error (which has a noise bias) change with a period's
@@ -147,7 +150,7 @@ def _periods(measure: _Measure, totals: TermSums) -> _Periods:
     period_of_bin = _period_of_each_bin(bin_sizes)
     sizes = np.bincount(period_of_bin, bin_sizes)
 
-    starts, powers = np.array(totals.clusters).T  # a bin is 2**power long
+    starts, powers = np.array(totals.clusters).T  # TimeBins in order of time, each 2**power long
     # A bin stands for its middle, unless it is so narrow that it holds one time.
     times = np.where(powers > _NARROW_POWER, starts + 2 ** (powers - 1), starts)
     last_bins = np.cumsum(np.bincount(period_of_bin)) - 1
@@ -180,7 +183,7 @@ def _time_names(times: Array, are_dates: bool) -> list[str]:
     """Return the times in words. Dates get the coarsest unit that tells the distinct ones apart."""
     if not are_dates:
         return [f"{time:.10g}" for time in times.tolist()]
-    instants = times.astype(np.int64).view("datetime64[us]")
+    instants = times.astype(np.int64).view("datetime64[us]")  # as numbers, dates are microseconds since 1970
     for unit in _DATE_UNITS:
         names = np.datetime_as_string(instants.astype(f"datetime64[{unit}]")).tolist()
         if len(set(names)) == len(np.unique(instants)):
@@ -203,10 +206,15 @@ def _time_axis(periods: _Periods, are_dates: bool) -> charts.ChartAxis:
     names = _time_names(periods.middle_times[ticked], are_dates)
     label = f"{'date' if are_dates else 'time'}, spaced by rows"
     has_time_of_day = " " in names[0]
-    if has_time_of_day:  # a tick has no room for the date as well, so the first date goes into the label
-        label = f"UTC, from {names[0].partition(' ')[0]}"
-        names = [name.partition(" ")[2] for name in names]
-    return charts.axis(label, covers=(0, 1), ticks=list(zip(positions[ticked].tolist(), names, strict=True)))
+    ticks = list(zip(positions[ticked].tolist(), names, strict=True))
+    if has_time_of_day:  # a tick has no room for both the date and the time
+        if np.ptp(periods.middle_times[ticked]) < _MICROSECONDS_IN_DAY:
+            label = f"UTC, from {names[0].partition(' ')[0]}"
+            ticks = [(position, name.partition(" ")[2]) for position, name in ticks]
+        else:  # of several ticks on one date, the last stays
+            position_of_date = {name.partition(" ")[0]: position for position, name in ticks}
+            ticks = [(position, date) for date, position in position_of_date.items()]
+    return charts.axis(label, covers=(0, 1), ticks=ticks)
 
 
 def _size_words(size: float, periods: _Periods, setup: Setup) -> str:
