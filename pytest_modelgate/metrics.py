@@ -8,7 +8,8 @@ from ._api.functions import precision_recall_curve as precision_recall_curve
 from ._api.functions import roc_curve as roc_curve
 from ._metrics import catalogue as _catalogue
 
-# The functions are made from the catalogue, which a type checker cannot follow. It takes any name for one.
+# The functions are made from the catalogue, which a type checker cannot follow. So it is told that any
+# attribute of this module is such a function.
 if TYPE_CHECKING:
 
     def __getattr__(name: str) -> _functions.MetricFunction: ...

@@ -29,7 +29,7 @@ def with_call_options(gates: Sequence[Gate], model: Model, settings: Mapping[str
 
 def _check_agrees(gate: Gate, model: Model, in_call: Mapping[str, Any]) -> None:
     """Refuse an option of the call that the gate sets to another value."""
-    # pos_label and cutoff may differ, since in a call they say how to read the predictions that it passes.
+    # pos_label and cutoff may differ: in a call they also say how to read the predictions that it passes.
     for key, in_file in replace(gate.query.options, pos_label=None, cutoff=None).given().items():
         if in_call.get(key, in_file) != in_file:
             raise InputError(
@@ -42,7 +42,8 @@ def _with_options(gate: Gate, call_options: Options) -> Gate:
     """Return the gate with the call's cutoff and quantile, where it sets none itself.
 
     The call's other options reach the gate as its model's defaults: see ``model_with_settings``. These two
-    cannot, as no gate inherits a model's cutoff, and a gate on a value does not inherit its quantile.
+    cannot. No gate inherits a model's cutoff, and a gate on one of the user's ``values``, such as a latency,
+    does not inherit the model's quantile.
     """
     query = gate.query
     takes = query.metric.effective_options(call_options) & {"cutoff", "quantile"}

@@ -61,7 +61,7 @@ def too_many_slices(names: Sequence[str]) -> InputError:
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """One value for each row, as an array of numbers or as codes.
+    """One value for each row, as an array of numbers or as codes. The subclass ``Nested`` has several.
 
     Each way of reading it, such as ``numbers`` or ``labels``, refuses the cells that do not fit.
     """

@@ -76,7 +76,7 @@ def _refuse_names_and_dask(raw: Any, name: str) -> None:
 
 def exact_array(items: Any) -> Array:
     """Return a list as an array, of objects if it starts with text or NumPy would round its whole numbers."""
-    # Only a shortcut: `to_array` ends up with objects for a list that has text anywhere.
+    # This only saves time. A list with text further on becomes objects too, but later, in `to_array`.
     starts_with_text = items and isinstance(items[0], str)
     values = np.asarray(items, dtype=object if starts_with_text else None)
     if values.dtype == np.float64 and (is_huge := np.abs(values) >= EXACT_IN_FLOAT).any():
@@ -174,7 +174,10 @@ def pandas_index(raw: Any) -> Any:
 
 
 def check_indexes(indexes: Mapping[str, Any]) -> None:
-    """Refuse pandas objects of equal length whose indexes say that their rows do not pair by position."""
+    """Refuse pandas objects whose indexes say that their rows do not pair by position.
+
+    The caller has already refused objects of different lengths.
+    """
     known: dict[str, Any] = {}
     for name, index in indexes.items():
         if index is not None and not any(index.equals(other) for other in known.values()):

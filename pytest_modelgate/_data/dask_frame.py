@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -96,8 +95,9 @@ class DaskSource(StreamSource):
     def _partition_starts(self) -> list[int]:
         """Return a number for each partition's first row, such that no two rows share one.
 
-        Exact numbers cost a pass over the rows, so they are counted only where the truth is ``Nested``. Only
-        then do the intervals depend on them, as ``spread_rows`` picks each row's cluster by its number.
+        Exact numbers cost a pass over the rows, so they are counted only where the truth is ``Nested``, as
+        boxes and masks are. Those tasks take their intervals from clusters of rows even without groups, and
+        ``spread_rows`` picks each row's cluster by its number.
         """
         has_nested_truth = self.has_truth and self.nested_truth() is not None
         if not has_nested_truth:
@@ -121,10 +121,7 @@ class DaskSource(StreamSource):
 def _compute(task: Any) -> Any:
     """Return a Dask task's result, or raise an ``InputError`` if the cluster lost the work."""
     try:
-        with warnings.catch_warnings():
-            # A partition may have fewer rows than `tables` asks for, which does no harm.
-            warnings.filterwarnings("ignore", "Insufficient elements for `head`")
-            return task.compute()
+        return task.compute()
     except Exception as error:
         if type(error).__name__ not in ("KilledWorker", "FutureCancelledError", "CancelledError"):
             raise

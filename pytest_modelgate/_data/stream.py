@@ -60,7 +60,8 @@ class StreamSource(Source):
 
     def peek(self, rows: int) -> list[Batch]:
         tables = [self.first]
-        if self.first.rows < min(rows, HEAD_ROWS):  # HEAD_ROWS are enough, even if more were asked for
+        # A peek is only a sample, so a full head is not worth opening the source again for more.
+        if self.first.rows < min(rows, HEAD_ROWS):
             for table in islice(self.tables(), 1, None):
                 tables.append(table.head(HEAD_ROWS))
                 if sum(table.rows for table in tables) >= rows:
@@ -102,7 +103,8 @@ class StreamSource(Source):
         differing = (
             name for name, column in baseline_layout.roles.items() if layout.roles.get(name, column) != column
         )
-        # Weights or runs that only the baseline names would be lost. Ids are not needed within one table.
+        # Weights or runs that only the baseline names would be lost. Ids are not needed within one table,
+        # and a comparison takes its groups and time from the candidate.
         baseline_only = (baseline_layout.roles.keys() - layout.roles.keys()) & {"sample_weight", "runs"}
         if baseline_layout.y_true not in (None, layout.y_true) or any(differing) or baseline_only:
             return None
@@ -139,7 +141,7 @@ class StreamSource(Source):
         batches = list(map(_packed, self._checked_batches()))
         if any(isinstance(batch.ids, PackedText) for batch in batches):
             # Some batches may have had only whole numbers as ids. Make those text too, so that they join.
-            batches = [replace(batch, ids=batch.ids and PackedText.joined([batch.ids])) for batch in batches]
+            batches = list(map(_with_ids_as_text, batches))
         batch = Batch.joined(batches)
         absent = {
             name: why for name in (*self.reading.slices, *batch.slices) if (why := self.why_no_slice(name))
@@ -199,17 +201,21 @@ def _packed(batch: Batch) -> Batch:
         return replace(column, data=Coded(data.astype(np.uint8), range(256)).without_unused())
 
     outputs = tuple(
-        replace(output, y_pred=output.y_pred and narrowed(output.y_pred)) for output in batch.outputs
+        output if output.y_pred is None else replace(output, y_pred=narrowed(output.y_pred))
+        for output in batch.outputs
     )
-    return replace(
-        batch, truth=narrowed(batch.truth), outputs=outputs, ids=batch.ids and PackedText.packing(batch.ids)
-    )
+    ids = None if batch.ids is None else PackedText.packing(batch.ids)
+    return replace(batch, truth=narrowed(batch.truth), outputs=outputs, ids=ids)
+
+
+def _with_ids_as_text(batch: Batch) -> Batch:
+    return batch if batch.ids is None else replace(batch, ids=PackedText.joined([batch.ids]))
 
 
 def streamed_batch(layout: Layout, table: Table, reading: ReadOptions) -> Batch:
     """Return a table's rows as a batch that no longer needs the table."""
     batch = layout.batch(table, reading)
-    # Rows in memory are rescaled, but one batch cannot know the scale of the others.
+    # Extreme weights in memory are rescaled, but one batch cannot know the scale of the others.
     largest = 0 if batch.weights is None else batch.weights.max()
     if largest and not 1 / SAFE_TO_SQUARE < largest < SAFE_TO_SQUARE:
         assert batch.weights is not None

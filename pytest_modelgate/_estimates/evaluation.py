@@ -150,12 +150,12 @@ class Evaluation:
         setup, pos_label = self.setup, self.setup.options.pos_label
         if setup.is_multilabel:
             return Classes((), (), setup.label_columns, pos_label, are_exclusive=False)
-        _, _, truth, *decided = self.label_counts.keys  # the first two are slices and clusters
-        # For each side, the labels in its y_pred. The candidate always has a list, though it may be empty.
-        predicted = [
-            [label for label in key.values if not isinstance(label, NotClass)] if schema.has_pred else []
-            for key, schema in zip(decided, self.source.schemas, strict=False)
-        ] or [[]]
+        _slices, _clusters, truth, *decided = self.label_counts.keys
+        predicted = []  # for each side, the labels in its y_pred
+        for column, schema in zip(decided, self.source.schemas, strict=False):  # `decided` may be empty
+            given = column.values if schema.has_pred else ()
+            predicted.append([label for label in given if not isinstance(label, NotClass)])
+        predicted = predicted or [[]]  # the candidate always has a list
         for labels in predicted[1:]:
             Classes(truth.values, labels, setup.labels)  # refuses a baseline's labels of another type
         if not setup.labels:  # the user did not name the classes
@@ -214,7 +214,8 @@ class Evaluation:
 
     def state(self, statistic: Statistic[S]) -> S:
         """Return what the pass collected for a statistic."""
-        # `Request.want` puts scores that no gate needs under their family.
+        # Scores that no gate needs were asked for as their `family`, which is the same statistic with
+        # needed=False: see `Request.want`.
         asked: Any = statistic if statistic in self._states else statistic.family
         if asked not in self._states:
             raise MissingInputError("it was not asked for.")

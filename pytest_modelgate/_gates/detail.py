@@ -50,8 +50,11 @@ def _variants(plan: Plan) -> dict[Gate, MetricQuery]:
     variants = {}
     for gate in plan.gates:
         query, usual = plan.query(gate), MetricQuery(gate.query.metric).with_defaults(plan.model.options)
-        # A gate with a name of its own has its row in the table already.
-        if gate.has_own_name or query.per_class or query.scope.where or query.metric.is_users_function:
+        if gate.has_own_name:  # it has its row in the table already
+            continue
+        if query.per_class or query.scope.where:  # a variant is one value, on all rows and classes
+            continue
+        if query.metric.is_users_function:  # it would have to be called for another bootstrap
             continue
         # Another pos_label or average makes no variant, as the usual row names its own class or average.
         options = replace(query.options, pos_label=usual.options.pos_label, average=usual.options.average)
@@ -200,14 +203,14 @@ def _against_baseline(evidence: Evidence, query: MetricQuery) -> BaselineChange 
         return None
     if comparison and comparison.is_unchanged and comparison.runs == comparison.old_runs:
         # The very same predictions differ by nothing, and so by no noise.
-        interval = [0.0, 0.0]
+        low = high = 0.0
     elif estimates.is_slow():
-        interval = [math.nan]  # recorded as no interval
+        low = high = math.nan
     else:
-        interval = change_interval(estimates, query.options.level)[:, 0].tolist()
+        low, high = change_interval(estimates, query.options.level)[:, 0].tolist()
     return {
         "change": float(change),
-        "interval": None if math.isnan(interval[0]) else interval,
+        "interval": None if math.isnan(low) else [low, high],
         "baseline": float(estimates.values(REFERENCE)[0]),
         "paired_value": float(estimates.values()[0]),
     }
@@ -233,8 +236,8 @@ def _are_all_finite(sides: Sequence[Sequence[float]]) -> bool:
 
 def _run_counts(evaluation: Evaluation, run_values: dict[str, list[list[float]]]) -> CheckDetail:
     """Return how many runs the model and its baseline have."""
-    # A baseline that was trained once may be repeated beside each of the candidate's runs. Only `run_values`
-    # shows that, so its count is preferred to the schema's.
+    # A file may repeat one old model's predictions beside each of the candidate's runs. The schema takes
+    # those for several runs, while `run_values` has the copies as one, which is right.
     old_counts = [len(sides[REFERENCE]) for sides in run_values.values() if len(sides) > 1]
     schemas = evaluation.source.schemas
     return {

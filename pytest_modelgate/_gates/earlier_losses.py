@@ -39,16 +39,16 @@ def todays_losses(gate: Gate, estimates: Estimates) -> dict[str, CarriedLoss]:
     if estimates.units or estimates.has_runs:
         errors_of_rows = _standard_errors(plain_findings(as_loss, estimates, _PROOF_OF_SUM, Noise.ROWS))
     by_segment = np.column_stack([findings.values, standard_errors, errors_of_rows]).tolist()
-    losses = zip(segment_names(gate, estimates), map(CarriedLoss._make, by_segment), strict=True)
-    return {name: carried for name, carried in losses if not np.isnan(carried.loss)}
+    named = zip(segment_names(gate, estimates), map(CarriedLoss._make, by_segment), strict=True)
+    return {name: carried for name, carried in named if not np.isnan(carried.loss)}
 
 
-def _standard_errors(losses: Findings) -> Array:
+def _standard_errors(findings: Findings) -> Array:
     """Return [segment]: standard errors, worked back from the half-widths on the side of passing.
 
     A segment with no interval gets 0, so no noise excuses its loss later.
     """
-    return np.asarray(np.nan_to_num(losses.values - losses.best_cases) / z_critical(_PROOF_OF_SUM))
+    return np.asarray(np.nan_to_num(findings.values - findings.best_cases) / z_critical(_PROOF_OF_SUM))
 
 
 def with_earlier_losses(
@@ -72,17 +72,19 @@ def with_earlier_losses(
         return today
 
     level_of_sum = level.at_least(_PROOF_OF_SUM)
-    sums = _sums(find(level_of_sum), gate, estimates, losses, z_critical(level_of_sum.each) * standard_errors)
+    half_widths = z_critical(level_of_sum.each) * standard_errors
+    sums = _sums(find(level_of_sum), gate, estimates, losses, half_widths)
     # The sum is at least today's loss, so its best case may be no better than the best case of today's.
     worse_of = np.minimum if gate.rule.is_gain else np.maximum
     sums = sums.with_best_cases(has_loss, worse_of(sums.best_cases, today.best_cases))
     if unsure_passes:
 
         def sums_by_rows(confidence: float, noise: Noise) -> Findings:
+            """Return the sums with the noise of the rows alone, which may prove a large loss."""
             by_rows = plain_findings(gate, estimates, confidence, noise)
             return _sums(by_rows, gate, estimates, losses, z_critical(confidence) * errors_of_rows)
 
-        sums = unless_large(sums, sums_by_rows, estimates, level)
+        sums = unless_large(sums, sums_by_rows, estimates, level_of_sum)
 
     segments = np.flatnonzero(has_loss).tolist()
     together = replace(
@@ -101,17 +103,19 @@ def with_earlier_losses(
     )
 
 
-def _sums(today: Findings, gate: Gate, estimates: Estimates, losses: Array, half_widths: Array) -> Findings:
+def _sums(
+    of_today: Findings, gate: Gate, estimates: Estimates, losses: Array, half_widths: Array
+) -> Findings:
     """Return today's findings with these earlier losses added, as if against the baseline before them.
 
     ``losses`` and the ``half_widths`` of their intervals are [segment].
     """
-    totals = today.values + (-losses if gate.rule.is_gain else losses)
+    totals = of_today.values + (-losses if gate.rule.is_gain else losses)
     # Variances add up, and so do the squares of half-widths.
-    below, above = np.hypot(np.abs(today.intervals - today.values), half_widths)
+    below, above = np.hypot(np.abs(of_today.intervals - of_today.values), half_widths)
     # A limit in percent, and a large loss, are shares of the baseline's value. So that they do not drift
     # with each loss, they go by the baseline's values before the earlier losses.
-    baselines, values = today.compared
+    baselines, values = of_today.compared
     before_losses = baselines + (losses if gate.query.metric.greater_is_better else -losses)
     before_losses = np.clip(before_losses, *estimates.bounds)
     intervals = np.array([totals - below, totals + above])

@@ -26,7 +26,7 @@ class Finding(NamedTuple):
     is_unsure: bool  # the limit lies inside the interval
     compared: tuple[float, ...] = ()  # for a difference: the reference, and the value that is set against it
     remarks: tuple[str, ...] = ()  # why the interval is not the plain one, or what the value includes
-    # The value is today's loss plus those of earlier updates of the baseline: see earlier_losses.py.
+    # The value is today's loss plus the baseline's carried loss: see earlier_losses.py.
     includes_earlier_losses: bool = False
 
 
@@ -44,7 +44,10 @@ class Findings:
     segments_with_earlier_losses: Collection[int] = ()
 
     def allows(self, values: Array) -> Any:
-        """Return whether each value is within its limit. NaN fails every comparison, so it cannot pass."""
+        """Return whether each value is within its limit.
+
+        NaN fails every comparison, so it cannot pass. An estimator gives NaN for an infinite value too.
+        """
         with np.errstate(all="ignore"):
             slack = _EQUAL * np.abs([self.values, self.limits, *self.compared]).max(axis=0)
             if self.rule.is_floor:
@@ -80,14 +83,8 @@ class Findings:
     def __iter__(self) -> Iterator[Finding]:
         holds = self.allows(self.values)
         allows_low, allows_high = self.allows(self.intervals)
-        columns = (
-            self.values,
-            self.intervals.T,
-            self.limits,
-            holds,
-            allows_low != allows_high,
-            self.compared.T,
-        )
+        are_unsure = allows_low != allows_high
+        columns = self.values, self.intervals.T, self.limits, holds, are_unsure, self.compared.T
         rows = zip(*(column.tolist() for column in columns), strict=True)
         for segment, (value, (low, high), limit, is_met, is_unsure, compared) in enumerate(rows):
             interval = None if math.isnan(low) else (low, high)
@@ -101,10 +98,8 @@ class Findings:
         The unit is the distance from the value to its best case, so that segments of any size compare.
         """
         with np.errstate(all="ignore"):
-            half_widths = (self.values - self.limits) / (self.values - self.best_cases)
-        return np.where(
-            self.proves_break(self.best_cases), np.abs(np.nan_to_num(half_widths, nan=np.inf)), 0.0
-        )
+            distances = np.abs((self.values - self.limits) / (self.values - self.best_cases))
+        return np.where(self.proves_break(self.best_cases), np.nan_to_num(distances, nan=np.inf), 0.0)
 
 
 def _no_intervals(estimates: Estimates) -> Array:

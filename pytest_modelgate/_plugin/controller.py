@@ -133,7 +133,10 @@ class Controller:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True, specname="pytest_sessionfinish")
     def pytest_sessionfinish_last(self, session: pytest.Session) -> Generator[None]:
-        """Do what needs the final exit status. Other plugins, and --max-warnings, may have changed it."""
+        """Do what needs the final exit status. Other plugins, and --max-warnings, may have changed it.
+
+        The wrapper that is entered first is left last, so the code after ``yield`` follows every other hook.
+        """
         yield
         report = self._report
         if report and self._has_written_report and report.passed and session.exitstatus:
@@ -190,6 +193,7 @@ class Controller:
             self._template = None  # so the second try uses the built-in page
             self._write(report)
         except OSError as error:
+            self._has_written_report = False  # the files of an earlier try were removed too
             report.problems.append(
                 f"the report could not be written: {one_line(error)}. "
                 "Whatever stands there is not of this run. Name another folder with --modelgate-report=DIR."

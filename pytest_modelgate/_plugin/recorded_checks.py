@@ -58,7 +58,7 @@ class RecordedChecks:
         no_status = "", "", ""  # pytest's category, letter and word
         return no_status if report.passed and hasattr(report, _IS_CHECK) else None
 
-    @pytest.hookimpl(trylast=True)
+    @pytest.hookimpl(trylast=True)  # after pytest has written its own list of failed tests
     def pytest_sessionfinish(self) -> None:
         """Have --lf run a model's recording tests, for as long as pytest knows its check as failed."""
         cache = getattr(self._config, "cache", None)

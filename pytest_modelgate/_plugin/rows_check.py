@@ -47,14 +47,14 @@ def _check_columns(model: Model, case: str | None, recorded: EvalRows) -> Check:
     tests, rows = [one_line(test) for test, _ in recorded.rows], [row for _, row in recorded.rows]
     _check_ids(tests, rows)
     cells = _columns([{name: untagged(cell) for name, cell in row["cells"].items()} for row in rows], tests)
-    ids = [row["id"] for row in rows]
+    roles = {role.argument: cells.get(role.record_argument) for role in ROLES if role.record_argument}
+    roles["ids"] = [row["id"] for row in rows]  # a row's id is not among its cells
     cells |= _truth_and_predictions(model, cells, tests)
     arguments = {
         "y_score": _table(cells["y_score"], "y_score", tests) if "y_score" in cells else None,
         "values": _columns([row["values"] for row in rows], tests, prefix="the value ") or None,
         "slices": _optional_columns([row["slices"] for row in rows]) or None,
-        **{role.argument: cells.get(role.record_argument) for role in ROLES if role.record_argument},
-        "ids": ids,  # replaces the None from the line above: a row's id is not among its cells
+        **roles,
         "show": {TEST_NAMES: tests} | _optional_columns([row["shown"] for row in rows]),
         "case": case,
     }
@@ -69,6 +69,7 @@ def _truth_and_predictions(
     is_task_known = len(tasks) == 1  # from the model and its gates alone, as the rows are not read yet
     has_lists = is_task_known and find_task(tasks[0]).has_lists
     locator = RowLocator(tests.__getitem__)  # from a row's position to its test
+    # Where the gates leave the task open, a truth of sets shows that each row has several labels or items.
     has_sets = any(isinstance(cell, set) for cell in cells.get("y_true", ()))
     columns: dict[str, Column] = {}
     for name in (name for name in ("y_true", "y_pred") if name in cells):
@@ -77,7 +78,10 @@ def _truth_and_predictions(
         else:
             column = _table(cells[name], name, tests)
         if isinstance(column, dict):
-            by_class = {label: Column.of(part, f"{name}[{quoted(label)}]") for label, part in column.items()}
+            by_class = {
+                label: Column.of(of_class, f"{name}[{quoted(label)}]", locator)
+                for label, of_class in column.items()
+            }
             columns[name] = Nested.of_columns(by_class, name)
         else:
             columns[name] = any_column(column, name, locator)
@@ -124,7 +128,8 @@ def _table(cells: list[Any], name: str, tests: Sequence[str]) -> Any:
     if not isinstance(cells[0], dict):
         return cells
     for test, cell in zip(tests, cells, strict=True):
-        # _columns would refuse this too, but would quote the key, which may be text that a model wrote.
+        # _columns would refuse this too, but would quote the key. That may be text that a model wrote,
+        # which must not reach a CI log.
         if cell.keys() != cells[0].keys():
             raise InputError(
                 f"{name} has other classes in {test} than in {tests[0]}. Give every row the same ones."

@@ -13,7 +13,7 @@ class SuggestedLimits(TypedDict):
     min_rows: int  # today's count of rows, or of positives, less a margin for chance
     has_noise: bool  # False if the noise is unknown, so that the limits lie at a fixed share of the value
     # A limit's distance from the value is max(the rows' noise, min(all noise, a large loss)).
-    # This names the term that won.
+    # This names the term that won. `large_loss` in _gates/excuses.py says which losses are large.
     bound_by: Literal["noise", "large loss", "rows"]
     has_direction: bool  # it is known whether higher or lower is better
     note: str  # the note of the metric's estimate

@@ -85,8 +85,8 @@ def _free_name(test: str, taken: Mapping[str, str]) -> str:
 class _SuggestedModel:
     """One model of the file. Its gates must suit every check that will apply them."""
 
-    def __init__(self, name: str, checks: Sequence[CheckRecord], user_yaml: Mapping[str, Any]) -> None:
-        self.name, self._user_yaml = name, user_yaml
+    def __init__(self, name: str, checks: Sequence[CheckRecord], as_typed: Mapping[str, Any]) -> None:
+        self.name, self._as_typed = name, as_typed  # its keys in the user's YAML file, if it has any
         pairs = [(check, check["suggestion"]) for check in checks if check["suggestion"]]
         # A helper with a limit of its own applies no YAML gate, so it counts only if nothing else does.
         applying = [(check, suggestion) for check, suggestion in pairs if suggestion["applies"] != "none"]
@@ -161,7 +161,7 @@ class _SuggestedModel:
                 depth=2,
             )
         yield from self._settings()
-        if self._user_yaml.get("gates"):
+        if self._as_typed.get("gates"):
             yield from _comment(
                 "The gates that you have are not repeated here. Keep those that you need.", depth=2
             )
@@ -176,7 +176,7 @@ class _SuggestedModel:
 
     def _settings(self) -> Iterator[str]:
         """Yield the lines of the model's settings: the user's, and then those that its checks need."""
-        settings = {key: value for key, value in self._user_yaml.items() if key != "gates"}
+        settings = {key: value for key, value in self._as_typed.items() if key != "gates"}
         # The first value of a key stays, so checks that apply all gates go before helpers of one metric.
         # A helper's own arguments overrule the file anyway.
         for suggestion in sorted(self._suggestions, key=lambda suggestion: suggestion["applies"] != "all"):
@@ -235,15 +235,19 @@ class _SuggestedModel:
         if not limits["has_noise"]:
             today += ". With no noise to go by, this leaves 10% of room"
         gate: dict[str, Any] = {**limits["rules"], **min_rows}
-        if any(
-            suggestion["settings"].get("if_unsure") in ("pass", "fail") for suggestion in self._suggestions
-        ):
-            gate["if_unsure"] = "estimate"  # the limit allows for noise, which would otherwise count twice
+        # Under a model's "pass" or "fail", the gate would go by an end of the interval. But the limit allows
+        # for noise already, so the gate says "estimate", and goes by the value.
+        modes = {suggestion["settings"].get("if_unsure") for suggestion in self._suggestions}
+        if modes & {"pass", "fail"}:
+            gate["if_unsure"] = "estimate"
         return f"{flow_yaml(gate)}  # {today}"
 
 
 def _shared_limits(suggestions: Sequence[Suggestion]) -> dict[str, SuggestedLimits]:
-    """Return the limits of each metric that a helper asks for, or that every check of the whole model has."""
+    """Return the limits of each metric that a helper asks for, or that every check of the whole model has.
+
+    If no check applies any YAML gate, that is every metric.
+    """
     by_metric: dict[str, list[SuggestedLimits]] = {}
     for suggestion in suggestions:
         for name, limits in suggestion["limits"].items():

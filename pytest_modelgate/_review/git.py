@@ -233,7 +233,8 @@ def _uncommitted_files(top: Path) -> dict[Path, bool]:
     untracked = [top / entry[3:] for entry in entries if entry.startswith("??")]
     suspects = [entry[3:] for entry in entries if not entry.startswith("??")]
     files = dict.fromkeys(untracked, False)
-    # A deleted file or a submodule has no content to compare with HEAD's. The other suspects are compared.
+    # A deleted file or a submodule has no content to compare with HEAD's. The other suspects are compared,
+    # since git status also lists an edit that was staged and then undone in the file.
     files |= {top / name: True for name in suspects if not (top / name).is_file()}
 
     # Each entry here is a tag of one letter, a space and a path. A tag other than "H" marks a file that
@@ -256,6 +257,7 @@ def _edited(top: Path, names: Sequence[str]) -> list[Path]:
     in_head = b"".join(b"HEAD:" + line for line in paths.splitlines(keepends=True))
     now = _git(top, "hash-object", "--stdin-paths", stdin=paths).splitlines()
     then = _git(top, "cat-file", "--batch-check=%(objectname)", stdin=in_head).splitlines()
+    # Not strict: a name with a line break in it would give further lines.
     return [top / name for name, new, old in zip(names, now, then, strict=False) if new != old]
 
 

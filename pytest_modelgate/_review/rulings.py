@@ -54,14 +54,19 @@ def _confidence(old: float, new: float, gate: Settings) -> bool:
     """Return whether a new confidence level is stricter.
 
     A higher level widens the interval. That is stricter where a pass needs proof (``if_unsure: fail``), and
-    easier where a failure does (``if_unsure: pass``). On any other gate, and on a search, neither
-    direction is taken as stricter.
+    easier where a failure does (``if_unsure: pass``). Elsewhere neither direction is taken as stricter.
     """
-    return "search" not in gate and gate.get("if_unsure") == ("fail" if new > old else "pass")
+    if "search" in gate:  # it ignores any if_unsure that it inherits from its model
+        return False
+    is_wider = new > old
+    return gate.get("if_unsure") == "fail" if is_wider else gate.get("if_unsure") == "pass"
 
 
 def _min_rows(old: int, new: int, gate: Settings) -> bool:
-    """Return whether a new ``min_rows`` is stricter. Too few rows fail a whole gate, but exempt a slice."""
+    """Return whether a new ``min_rows`` is stricter.
+
+    Too few rows fail a gate on all rows, but exempt a slice.
+    """
     is_sliced = gate.get("by") or gate.get("per_class") or gate.get("search")
     if not is_sliced:
         return new > old
@@ -92,6 +97,8 @@ def _waives_less(
 
 _MUST_STAY = Ruling()  # any change counts as easier
 _COLUMNS = Ruling(normalise=frozenset)
+# A further value changes no gate. Each declared value has an entry, if only by default, so reading one from
+# another column is a change and no addition.
 _ADDING_IS_STRICTER = Ruling(lambda old, new, _: old.items() <= new.items(), normalise=dict, default={})
 _IGNORED = Ruling(normalise=lambda _: None)  # no verdict depends on it, so all of its values are equal
 _FLAG = Ruling(default=False)

@@ -103,6 +103,6 @@ def _checked_predictions(fold_plan: FoldPlan, fitted: Any, rows: Array, trained_
     """Return a fitted estimator's predictions. They are checked at once, so that an error names the fold."""
     logits = fold_plan.model.logits
     predictions = fold_plan.data.predict(fitted, rows, trained_on, fold_plan.classes, logits=logits)
-    # Called only for the errors that it raises. These arguments leave out neither y_pred nor the scores.
+    # Called only for the errors that it raises. With these arguments it checks both y_pred and the scores.
     predictions.as_input(has_scores=True, has_cutoff=False)
     return predictions

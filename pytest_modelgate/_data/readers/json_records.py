@@ -124,7 +124,7 @@ def _read_lines(start: str, stream: IO[str], file: DataFile) -> Iterator[TypedTa
     for text, flat in blocks:
         if flat is not None:  # Arrow has parsed this block, which has no key that is not in the header yet
             locator = file.locator_by_line(range(first_line, first_line + flat.num_rows))
-            keys = _set_header_and_find_keys(file.header, file.known_names, file)
+            keys = _set_header_and_find_keys(file.header, file.known_names, file)  # the header stays as it is
             columns = {name: flat[key].chunk(0) for name, key in keys.items()}
             yield TypedTable(columns, flat.num_rows, locator, file)
             first_line += flat.num_rows
@@ -173,7 +173,7 @@ def _blocks(start: str, stream: IO[str]) -> Iterator[str]:
 def _flat_schema(records: list[Record], keys: list[str]) -> Any:
     """Return the Arrow schema of records whose every key has single values of one type, or else None."""
     is_first_nested = any(type(value) in (list, dict) for value in records[0].values())
-    if len(keys) > _MOST_FLAT_KEYS or is_first_nested:
+    if len(keys) > _MOST_FLAT_KEYS or is_first_nested:  # the first record spares a look at the others
         return None
     fields = []
     for key in keys:
@@ -237,6 +237,7 @@ def _read_array(start: str, stream: IO[str], file: DataFile) -> Iterator[TypedTa
                 record, end = decoder.raw_decode(text, next_start)
                 mark = _AFTER_RECORD.match(text, end)
                 # A bracket at the end of a block closes the array only if the file ends there too.
+                # The error is of the decoder's own kind, so that it too waits for the next block.
                 if not mark or (mark["closing_bracket"] and more):
                     raise json.JSONDecodeError("Expecting ',' and a row, or a closing ']'", text, end)
                 records.append(_as_record(record))

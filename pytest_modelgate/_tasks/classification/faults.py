@@ -22,7 +22,7 @@ _MOST_CONSTANTS = 3  # how many of the commonest classes are each tried as a con
 
 
 class ClassifierFaults(Faults):
-    """Wrong labels and scores. A score is always one of today's, so it has the model's own scale."""
+    """The broken classifiers of an audit. A failed row takes one of today's scores, to keep their scale."""
 
     @cached_property
     def _rows_of_classes(self) -> dict[Label, int]:
@@ -81,8 +81,9 @@ class ClassifierFaults(Faults):
         decision = self.evaluation.setup.decisions(Options())[CANDIDATE]
         is_predicted = is_class(self._predicted(decision.labels_of(self.memory.batch, CANDIDATE)), label)
         both = Output.joined([self.today, self._always(other)])
-        # A row that was given the class is taken from the second half, and any other from today's.
-        return both[np.arange(len(is_predicted)) + len(is_predicted) * is_predicted]
+        rows_of_today = np.arange(len(is_predicted))
+        rows_of_other = rows_of_today + len(is_predicted)
+        return both[np.where(is_predicted, rows_of_other, rows_of_today)]
 
     def _predicted(self, decided: Coded) -> Coded:
         """Return decided labels as classes. A cutoff gives only one class and "not that one"."""

@@ -17,7 +17,8 @@ class Curves:
     """A curve for each threshold of IoU. Every result is a mean over those thresholds.
 
     ``outcomes`` is [threshold, detection], with the highest score first. ``weights`` and ``clusters`` are
-    [detection], those of its image. Weights that are integers add up several times as quickly as floats.
+    [detection], those of its image. Weights are above 0. They are float64, or integers, which add up
+    several times as quickly.
     """
 
     def __init__(self, outcomes: Array, weights: Array, clusters: Array) -> None:
@@ -43,7 +44,7 @@ class Curves:
         entries = (self._steps + step_count * np.arange(threshold_count)[:, None]).ravel()
         sums = np.zeros((2, threshold_count, step_count), self._weights.dtype)
         for of_steps, of_detections in zip(sums, self._weights, strict=True):
-            np.add.at(of_steps.ravel(), entries, of_detections.ravel())
+            np.add.at(of_steps.ravel(), entries, of_detections.ravel())  # ravel gives a view, not a copy
         return sums
 
     def recall(self, positives: float) -> float:
@@ -74,7 +75,8 @@ class Curves:
         # Leaving out any other changes nothing, so those share the last variant.
         has_detections = np.bincount(self._clusters, minlength=cluster_count) > 0
         variant_count = int(np.count_nonzero(has_detections)) + 1
-        variant_of_cluster = np.where(has_detections, np.cumsum(has_detections), variant_count) - 1
+        variant_of_cluster = np.full(cluster_count, variant_count - 1)
+        variant_of_cluster[has_detections] = np.arange(variant_count - 1)
 
         # In this order, the detections that a few variants leave out are consecutive.
         order = np.argsort(self._clusters, kind="stable")

@@ -19,12 +19,16 @@ from ..._stats.sums import Sums
 _DEPTHS = (1, 2, 3, 5, 10, 20, 50, 100)  # the values of k that are drawn, besides those of the gates
 _SHALLOWEST_END = 3  # a plot runs at least to this k
 _MOST_METRICS = 3
-_NDCG = METRICS[0]
+_NDCG = next(metric for metric in METRICS if metric.name == "ndcg")
 
 
 def deepest_hit(rows: TermInputs) -> Any:
-    """Return the largest rank at which any query has a relevant item."""
-    return rows.array("hits").numbers[:, 0].max(initial=1)  # "hits" is [relevant item, rank or grade]
+    """Return the largest rank at which any query has a relevant item.
+
+    Only this term's maximum is kept, so one number serves for all rows.
+    """
+    ranks = rows.array("hits").numbers[:, 0]  # each relevant item has a rank, and then a grade
+    return ranks.max(initial=1)
 
 
 _DEEPEST = Term(deepest_hit, is_max=True)

@@ -74,11 +74,12 @@ class SingleLabelSetup(CutoffSetup):
         """Return the classes that unnamed columns of scores stand for. It may take a pass over the rows."""
         if labels := self.labels or schema.truth_names:
             return Classes(truth=(), labels=labels)
-        head = None if self.source.is_repeatable else self.source.head().truth
-        if head is not None and (head.is_numeric or isinstance(head, Nested)):
-            # The classes are 0, 1, 2 and so on, as a network's are. Any other label is refused later.
-            return Classes(range(schema.score_width))
-        if head is not None:
+        if not self.source.is_repeatable:
+            first_truth = self.source.head().truth
+            is_one_hot = isinstance(first_truth, Nested)  # and without headers, or it would have truth_names
+            if first_truth.is_numeric or is_one_hot:
+                # The classes are 0, 1, 2 and so on, as a network's are. Any other label is refused later.
+                return Classes(range(schema.score_width))
             raise InputError(
                 "batches are read once, so the class of each column of y_score must be given. Pass labels."
             )
@@ -102,6 +103,7 @@ class SingleLabelSetup(CutoffSetup):
         if len(labels) == 1:
             position = classes.position(labels[0])
             for name in self.source.schemas[side].score_names or ():
+                # Only text counts, as pandas gives the header 0 to a column that has no name.
                 spells_a_class = isinstance(name, str) and name in classes.labels
                 if spells_a_class and name != classes.labels[position]:
                     raise InputError(
@@ -140,7 +142,8 @@ class SingleLabelSetup(CutoffSetup):
 
     def _cut(self, side: int, cutoff: Cutoff, pos_label: Label) -> Decision:
         labels = self.score_labels[side]
-        if labels == (None,):  # one column of scores, and no pos_label to say whose
+        # One column of scores, and no pos_label to say whose. The classes are not known before the pass.
+        if labels == (None,):
             labels = (_USUAL_POSITIVE,)
         column = _cut_column(labels, pos_label)
         # With this flag, the decision refuses scores that are no probabilities. A stored baseline is exempt,
