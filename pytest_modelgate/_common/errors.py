@@ -1,7 +1,7 @@
-"""The package's exceptions. Those that it does not export are caught inside it.
+"""The package's exceptions.
 
-The exported ones set ``__module__``, so that tracebacks show their public name. By that same mark,
-``_session/entry.py`` knows an internal kind of ``InputError``, and raises a plain one in its place.
+The exported ones set ``__module__``, so that tracebacks show their public name. A subclass of ``InputError``
+that does not set it is internal: ``_session/entry.py`` raises a plain ``InputError`` in its place.
 """
 
 from __future__ import annotations

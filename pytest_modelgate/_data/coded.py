@@ -52,13 +52,14 @@ class Coded:
     def sorted(self) -> Coded:
         """Return the same rows, with the values in order."""
         order = sorted(range(len(self.values)), key=self.values.__getitem__)
-        codes = np.argsort(order).astype(np.min_scalar_type(len(order))).take(self.codes)
-        return Coded(codes, [self.values[code] for code in order])
+        new_code_of_old = np.argsort(order).astype(np.min_scalar_type(len(order)))
+        return Coded(new_code_of_old.take(self.codes), [self.values[code] for code in order])
 
     def without_unused(self) -> Coded:
         """Return the column without the values that no row holds."""
-        if len(self.values) <= _SMALL_RANGE and len(self):  # the first rows mostly show that none is unused
-            # With 32 rows a value, evenly used values are all but sure to appear.
+        if len(self.values) <= _SMALL_RANGE and len(self):
+            # As a shortcut, look for every value in the first rows. With 32 rows for each value, evenly used
+            # values are all but sure to appear.
             head = self.codes[: max(_SAMPLE_ROWS, 32 * len(self.values))]
             if np.bincount(head, minlength=len(self.values)).all():
                 return self
@@ -84,10 +85,10 @@ def encode(values: Array) -> Coded:
     if kind in "iu" and values.dtype.isnative:
         # Seen as unsigned, a negative number is above its type's maximum. So one pass settles the common
         # case, in which all numbers are small and none is negative.
-        top = int(values.view(f"u{values.itemsize}").max())
+        unsigned_top = int(values.view(f"u{values.itemsize}").max())
         can_index_arrays = np.can_cast(values.dtype, np.intp)  # uint64 cannot
-        if top < min(_SMALL_RANGE, np.iinfo(values.dtype).max) and can_index_arrays:
-            return Coded(values, range(top + 1))
+        if unsigned_top < min(_SMALL_RANGE, np.iinfo(values.dtype).max) and can_index_arrays:
+            return Coded(values, range(unsigned_top + 1))
         low, top = int(values.min()), int(values.max())
         if top - low < _SMALL_RANGE and max(top, -low) < _SAFE_IN_INT64:
             return Coded(np.subtract(values, low, dtype=np.int64, casting="unsafe"), range(low, top + 1))

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -58,7 +58,8 @@ def confusion_recipe(query: MetricQuery, setup: Setup) -> Recipe:
         labels = setup.score_labels[CANDIDATE]
         cuts = [setup.decisions(replace(query.options, pos_label=label)) for label in labels]
     else:
-        labels, cuts = (query.options.pos_label,), [setup.decisions(query.options)]
+        labels = (query.options.pos_label,)
+        cuts = [setup.decisions(query.options)]
     if query.per_class and len(cuts) > 1 and _has_found_cutoff(cuts):
         raise MissingInputError("a cutoff that is found from the data is of one class. Remove per_class.")
     statistics = tuple(setup.counts(query.scope, decisions) for decisions in cuts)
@@ -76,7 +77,7 @@ def _build(
 ) -> Estimator:
     """Return the estimator. ``cuts`` has the models' decisions: once, or for each of ``cut_labels``."""
     classes = evaluation.classes
-    index, targets = evaluation.class_segments(query)
+    index, targets = evaluation.class_segments(query)  # a target is a class's position, an average or None
     if len(cuts) > 1:
         # Into the order of the classes. `or 0` only settles the type: a class without a column is refused.
         cuts = [cuts[cut_labels.find(label) or 0] for label in index.labels]
@@ -94,9 +95,10 @@ def _build(
     matrices, metric = tables[0].matrices, query.metric
     assert isinstance(metric, ConfusionMetric)
     # Whatever comes down to a 2 by 2 matrix gets score intervals: one class, two classes, or accuracy.
-    if isinstance(matrices, MulticlassMatrices) and matrices.size == 2:
-        positions = positions or [_POSITIVE]
-    is_accuracy = isinstance(matrices, MulticlassMatrices) and metric.needs_only_correctness
+    is_single_label = isinstance(matrices, MulticlassMatrices)
+    if is_single_label and matrices.size == 2 and not positions:
+        positions = [_POSITIVE]
+    is_accuracy = is_single_label and metric.needs_only_correctness
     if not (positions or is_accuracy):
         return MulticlassConfusion(query, index, tables[0], classes, average)
     # Most metrics of a check read the same counts.
@@ -157,11 +159,20 @@ class _PatternCounts:
         return np.asarray(np.where(weight > 0, square / weight, square.sum(axis=0) / weight.sum(axis=0)))
 
 
+class _ClusterEntries(NamedTuple):
+    """An entry only where a cluster has rows in a segment, which saves memory with many slices."""
+
+    weights: Array  # [pattern, entry]
+    clusters: Array  # [entry]
+    segments: Array  # [entry]
+
+
 class BinaryConfusion(Estimator):
     """One class against the rest in every segment at once, with score intervals.
 
     ``counts`` are those of the classes at ``positions``. ``tables`` has one table, or one for each of those
-    classes. It also serves accuracy, and any metric or ``average`` of just two classes.
+    classes. It also serves any metric or ``average`` of just two classes. For the accuracy of more classes,
+    ``positions`` is empty, and the counts are of right predictions against wrong ones.
     """
 
     def __init__(
@@ -175,7 +186,7 @@ class BinaryConfusion(Estimator):
         average: str | None,
     ) -> None:
         assert isinstance(query.metric, ConfusionMetric)
-        self._metric, self._tables, self.classes = query.metric, tables[0], classes
+        self._metric, self._first_table, self.classes = query.metric, tables[0], classes
         self._matrices, self._positions = [table.matrices for table in tables], positions
         self._counts, self._weight_sums, self._by_truth = counts, counts.weight_sums, counts.by_truth
         self._is_of_one_class = query.metric.by_class and average is None
@@ -209,21 +220,19 @@ class BinaryConfusion(Estimator):
         if not (self._is_of_one_class and len(self.classes) == 2):
             return []
         slice_position = segment // len(self.index.labels)
-        return predicted_unknown_labels(self._tables, slice_position, side, self.classes)
+        return predicted_unknown_labels(self._first_table, slice_position, side, self.classes)
 
     def compute(self, side: int) -> Array:
         values = np.array(self._of_counts(self._counts.of_model(WEIGHT, side)))
-        if self._tables.unknown_labels:
-            values[[bool(self._unknown_labels(segment, side)) for segment in range(len(values))]] = np.nan
+        if self._first_table.unknown_labels:
+            is_undefined = [bool(self._unknown_labels(segment, side)) for segment in range(len(values))]
+            values[is_undefined] = np.nan
         return values
 
     def why_undefined(self, segment: int, side: int) -> NoValue:
-        unknown_labels = self._unknown_labels(segment, side)
-        return (
-            why_labels_are_unknown(unknown_labels, self.classes)
-            if unknown_labels
-            else NoValue(self._metric.undefined, is_undefined=True)
-        )
+        if unknown_labels := self._unknown_labels(segment, side):
+            return why_labels_are_unknown(unknown_labels, self.classes)
+        return NoValue(self._metric.undefined, is_undefined=True)
 
     def _hits_and_misses(self, kind: int, side: int) -> Array:
         """Return [2, segment]: what counts for a metric that is a share of rows, and what against it."""
@@ -267,7 +276,10 @@ class BinaryConfusion(Estimator):
         return np.asarray(self._metric.from_share(wilson_interval(weights[0] / total, rows, confidence)))
 
     def _effective_rows(self, weights: Array, side: int) -> Array:
-        """Return how many unweighted rows would give the share of these hits and misses as much variance."""
+        """Return [segment]: the number of unweighted rows at which the share of hits has the same variance.
+
+        ``weights`` is [2, segment]: the weight of the hits, and that of the misses.
+        """
         assert self._metric.share is not None
         squares, total = self._hits_and_misses(SQUARE, side), weights.sum(axis=0)
         # Hits and misses each have their own typical weight. A pseudo-count steadies it where they are few.
@@ -283,27 +295,25 @@ class BinaryConfusion(Estimator):
         return np.asarray(total / (miss_share * hit_weight + hit_share * miss_weight))
 
     @cached_property
-    def _in_clusters(self) -> tuple[Array, Array, Array]:
-        """The weights [pattern, entry], each entry's cluster, and each entry's segment.
-
-        There is an entry only where a cluster has rows in a segment, which saves memory with many slices.
-        """
+    def _in_clusters(self) -> _ClusterEntries:
         tables, clusters, slices = zip(*(table.split_by_cluster() for table in self._matrices), strict=True)
         weights = _binary_patterns(tables, self._positions)[WEIGHT]
         width = len(self.index.labels)  # the number of segments in a slice, which are consecutive
         # All tables count the same rows, so the first one's slices and clusters serve for all.
         segments = (slices[0][:, None] * width + np.arange(width)).ravel()
-        return weights.reshape(len(weights), -1).copy(), clusters[0].repeat(width), segments
+        # The copy lets go of the two other kinds of weight sum, which a view would keep in memory.
+        by_entry = weights.reshape(len(weights), -1).copy()
+        return _ClusterEntries(weights=by_entry, clusters=clusters[0].repeat(width), segments=segments)
 
     def _by_cluster(self, by_entry: Array) -> Array:
         """Return one number for each entry of ``_in_clusters`` as [cluster, segment], with 0 elsewhere."""
         _, clusters, segments = self._in_clusters
-        numbers = np.zeros((self._tables.matrices.clusters, len(self.index)))
+        numbers = np.zeros((self._first_table.matrices.clusters, len(self.index)))
         numbers[clusters, segments] = by_entry
         return numbers
 
     def cluster_weights(self) -> Array:
-        weights = self._in_clusters[0]
+        weights = self._in_clusters.weights
         negatives, positives = weights.reshape(2, -1, weights.shape[1]).sum(axis=1)
         rows = negatives + positives
         if not self._is_of_one_class:
@@ -358,34 +368,35 @@ class MulticlassConfusion(Estimator):
         rows = np.array([table.cluster_totals(ROWS).sum() for table in self._slices])
         super().__init__(query, index, sides=len(tables.matrices.decided), rows=rows)
         self.average = average
+        # For each slice, [class]: whether its truth has the class. Here a segment is a slice.
         self._present = [table.class_totals(WEIGHT) > 0 for table in self._slices]
 
-    def _in_stated_order(self, counts: SparseConfusion) -> SparseConfusion:
+    def _in_stated_order(self, matrices: SparseConfusion) -> SparseConfusion:
         """Return the matrices with their classes in order, if the metric depends on that."""
         order, labels = self._classes.order, self._classes.labels
         if not self._is_ordinal:
-            return counts
+            return matrices
         if not order:
             if len(labels) > 2 and any(isinstance(label, str) for label in labels):
                 raise InputError(
                     f"{self._metric.name} with {self._metric.ordered_by} needs the order of the classes "
                     f"{listed(labels)}, and text has none. Give them from lowest to highest in labels."
                 )
-            return counts
+            return matrices
         index = LabelIndex(order)
         # A label that the order lacks gets rank 0. That is never reported, as `compute` then gives no value.
         ranks = np.array([index.find(label) or 0 for label in (*labels, *self._tables.unknown_labels)])
-        decided = tuple(ranks[side] for side in counts.decided)
-        return replace(counts, truth=ranks[counts.truth], decided=decided, size=len(order))
+        decided = tuple(ranks[predicted] for predicted in matrices.decided)
+        return replace(matrices, truth=ranks[matrices.truth], decided=decided, size=len(order))
 
     def _formula(self, segment: int, counts: ConfusionCounts) -> Any:
         return of_all_classes(self.query, counts, self.average, self._present[segment])
 
     def _unordered_labels(self, segment: int, side: int) -> list[Label]:
         """Return the predicted labels that are missing from the order of the classes."""
-        unknown_labels = (
-            predicted_unknown_labels(self._tables, segment, side, self._classes) if self._is_ordinal else []
-        )
+        if not self._is_ordinal:
+            return []
+        unknown_labels = predicted_unknown_labels(self._tables, segment, side, self._classes)
         return [label for label in unknown_labels if label not in self._classes.order]
 
     def compute(self, side: int) -> Array:

@@ -1,4 +1,4 @@
-"""Checks that a baseline still scores as it did, which its fingerprint of the rows cannot always ensure."""
+"""Checks that a baseline still gets the metrics that it had, where its fingerprint cannot ensure that."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _SKILL_LEFT = 0.25
 
 
 def check_alignment(
-    paired: Pairing, setup: Callable[[Source], Setup], summary: Mapping[str, Any] | None = None
+    pairing: Pairing, setup_of: Callable[[Source], Setup], summary: Mapping[str, Any] | None = None
 ) -> None:
     """Refuse ids that name other rows than they did, as any model would then beat the old one.
 
@@ -35,32 +35,40 @@ def check_alignment(
     does little better than guessing on today's truth. ``summary`` is a stored baseline's JSON file, and a
     baseline that was passed has none.
     """
-    if not paired.rows_may_differ:
+    if not pairing.rows_may_differ:
         return
     # The first metric that has a known value for shuffled rows, and a value then and now, decides.
-    for name, query in table_queries(setup(paired.source), ()).items():
-        if (shuffled := query.metric.when_shuffled) is None:
+    for name, query in table_queries(setup_of(pairing.source), gates=()).items():
+        if (when_shuffled := query.metric.when_shuffled) is None:
             continue
         # Both `before` and `now` are the old model's: on the truth that it came with, and on today's.
-        before = recorded_value(summary or {}, name)
-        if paired.baseline_alone:
-            before = _estimates(setup(paired.baseline_alone), query).values()[0]
+        before: float | None
+        if pairing.baseline_alone:
+            before = _estimates(setup_of(pairing.baseline_alone), query).values()[0]
+        else:
+            before = recorded_value(summary or {}, name)
         if before is None:
             continue
-        estimates = _estimates(setup(paired.source), query)
+        estimates = _estimates(setup_of(pairing.source), query)
         now = estimates.values(REFERENCE)[0]
         if math.isnan(now - before):
             continue
-        by_guessing = shuffled(before)
-        is_guessing = abs(now - by_guessing) < _SKILL_LEFT * (before - by_guessing)
-        # The fall must be proven too: even the upper end of the interval is below the old value.
-        if is_guessing and estimates.interval(_CONFIDENCE, REFERENCE)[1, 0] < before:
+        by_guessing = when_shuffled(before)
+        former_lead = before - by_guessing
+        is_guessing = abs(now - by_guessing) < _SKILL_LEFT * former_lead
+        if is_guessing and _is_proven_below(estimates, before):
             show = number_format(now, before, exact_limit=False)
             raise SharingError(
                 f"had {name} {show(before)} on its own rows and has {show(now)} on today's, as if its ids "
                 "now named other rows. An id must stay with its row, which a row's number does not"
             )
         return
+
+
+def _is_proven_below(estimates: Estimates, value: float) -> bool:
+    """Return whether the baseline's whole interval lies below this value."""
+    _low, high = estimates.interval(_CONFIDENCE, REFERENCE)[:, 0]  # the only segment is that of all rows
+    return bool(high < value)
 
 
 def _estimates(setup: Setup, query: MetricQuery) -> Estimates:
@@ -73,7 +81,8 @@ def check_own_columns(paired: Evaluation, summary: Mapping[str, Any], has_same_r
     """Refuse a stored baseline on which a custom metric no longer gives the value that was recorded.
 
     This concerns metrics that read an input which a baseline does not store, such as the user's own columns.
-    Where rows have gone or changed, that may be the cause instead. Nothing tells which, so it is refused too.
+    Unless ``has_same_rows``, the value may have moved only because rows have gone or changed. The two causes
+    cannot be told apart, so the baseline is refused then too.
     """
     for gate in paired.setup.model.gates:
         if not gate.rule.on_baseline or not (unstored := _unstored_input(gate.query.metric, paired)):
@@ -82,8 +91,10 @@ def check_own_columns(paired: Evaluation, summary: Mapping[str, Any], has_same_r
         # The summary has the values of the table of metrics, so ask as the table does, not as the gate does.
         query = table_queries(paired.setup, [gate])[name]
         paired.ask([query], is_needed=False)
-        before, now = recorded_value(summary, name), optional_estimates(paired, query).values(REFERENCE)[0]
-        if math.isnan(now) or (before is not None and math.isclose(now, before, rel_tol=_SAME_WITHIN)):
+        before = recorded_value(summary, name)
+        now = optional_estimates(paired, query).values(REFERENCE)[0]
+        is_unchanged = before is not None and math.isclose(now, before, rel_tol=_SAME_WITHIN)
+        if is_unchanged or math.isnan(now):
             continue
         cause = f"a baseline does not store {unstored.what}"
         if before is None:

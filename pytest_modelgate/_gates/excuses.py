@@ -36,14 +36,14 @@ _COLLAPSE_HALF_WIDTHS = 3  # a collapse exceeds so many half-widths of the sound
 _FEWEST_RUNS_FOR_SPREAD = 3
 _CLUSTER_WORDS = {"groups": "groups", "time": "stretches of time"}
 
-Find: TypeAlias = Callable[[float, Noise], Findings]  # a gate's plain findings at a confidence
+Find: TypeAlias = Callable[[float, Noise], Findings]  # a gate's findings, before any of these rules
 
 
 class Level(NamedTuple):
-    """``joint`` is the confidence that a number of ``intervals`` all hold at once."""
+    """A level of confidence that several intervals share."""
 
-    joint: float
-    intervals: int = 1
+    joint: float  # the confidence that all of them hold at once
+    intervals: int = 1  # how many there are
 
     @property
     def each(self) -> float:
@@ -55,9 +55,10 @@ class Level(NamedTuple):
 
 
 def large_loss(estimates: Estimates, reference: Array) -> Array:
-    """Return the least loss that is large, from each of these values of a baseline or a limit.
+    """Return the least loss that is large. ``reference`` is each segment's baseline value, or its limit.
 
-    The error, which is the distance from the best value, grows by half. Or a score falls by a third.
+    A loss is large if the error, which is the distance from the best value, grows by half. It is also large
+    if a metric for which higher is better falls by a third.
     """
     metric, (lowest, highest) = estimates.query.metric, estimates.bounds
     if not metric.greater_is_better:
@@ -77,7 +78,10 @@ def is_large(loss: Array, estimates: Estimates, reference: Array) -> Array:
 
 
 def segment_findings(gate: Gate, estimates: Estimates, level: Level, *, unsure_passes: bool) -> Findings:
-    """Return a gate's finding in each segment, with intervals that excuse no more than the rules allow."""
+    """Return a gate's finding in each segment, with intervals that excuse no more than the rules allow.
+
+    ``unsure_passes`` is whether the gate passes when its limit lies within the interval.
+    """
     find = partial(plain_findings, gate, estimates)
     findings = find(level.each, Noise.ALL)
     if unsure_passes:
@@ -115,18 +119,18 @@ def change_interval(estimates: Estimates, confidence: float) -> Array:
 
 def _unless_collapsed(findings: Findings, estimates: Estimates, confidence: float) -> Findings:
     """Return the findings of a loss or a gain, with their intervals cut where a model has collapsed."""
-    cut = replace(
-        findings, intervals=_cut_at_collapse(findings.values, findings.intervals, estimates, confidence)
-    )
-    decided = np.flatnonzero(findings.is_excused & ~cut.is_excused).tolist()
-    return cut.with_remarks(dict.fromkeys(decided, "the loss is far beyond the baseline's own noise"))
+    cut_intervals = _cut_at_collapse(findings.values, findings.intervals, estimates, confidence)
+    cut = replace(findings, intervals=cut_intervals)
+    lost_excuse = np.flatnonzero(findings.is_excused & ~cut.is_excused).tolist()
+    return cut.with_remarks(dict.fromkeys(lost_excuse, "the loss is far beyond the baseline's own noise"))
 
 
 def _cut_at_collapse(differences: Array, interval: Array, estimates: Estimates, confidence: float) -> Array:
     """Return the interval of a difference between two models, cut short where one of them has collapsed.
 
     Where the difference exceeds the sound model's collapse margin, the interval reaches at most that margin
-    from the difference towards zero, and so excludes zero.
+    from the difference towards zero, and so excludes zero. ``differences`` may have either sign convention,
+    that of a change or that of a loss, as long as ``interval`` has the same.
     """
     metric = estimates.query.metric
     if not (estimates.is_paired and metric.has_direction) or np.isnan(interval).all():
@@ -148,7 +152,8 @@ def _unless_a_run_collapsed(findings: Findings, estimates: Estimates, confidence
         return findings
     # One run of a scalar has no noise of its own.
     margins = 0.0 if estimates.is_scalar else _collapse_margin(by_run, confidence, CANDIDATE)
-    lows, highs = estimates.index.by_repeat(around(by_run.gated_values(), margins)).swapaxes(0, 1)
+    intervals = estimates.index.by_repeat(around(by_run.gated_values(), margins))  # [run, 2, segment]
+    lows, highs = intervals.swapaxes(0, 1)
     # The best case of the worst run, though never beyond the mean of all runs.
     if findings.rule.is_floor:
         of_worst_run = highs.min(axis=0)
@@ -237,7 +242,8 @@ def unless_large(findings: Findings, find: Find, estimates: Estimates, level: Le
 def _is_large_break(findings: Findings, estimates: Estimates) -> Array:
     """Return [segment]: whether the loss is large. A ``min`` or ``max`` measures it from the limit."""
     if not findings.rule.is_fixed:
-        return is_large(findings.values, estimates, reference=findings.compared[0])
+        reference, _ = findings.compared
+        return is_large(findings.values, estimates, reference)
     # A value that breaks its limit by being too good, as accuracy may a `max`, has a negative loss.
     sign = 1 if estimates.query.metric.greater_is_better else -1
     return is_large(sign * (findings.limits - findings.values), estimates, findings.limits)

@@ -40,7 +40,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "modelgate: a test that uses the modelgate fixture, or a YAML gate")
     if config.getoption("modelgate_merge"):
-        config.option.dist = "no"  # or a -n in addopts would have xdist's workers run the tests
+        config.option.dist = "no"  # otherwise a -n in addopts would have xdist's workers run the tests
 
 
 def pytest_sessionstart(session: pytest.Session) -> None:
@@ -79,13 +79,13 @@ def pytest_sessionstart(session: pytest.Session) -> None:
             )
             register(controller, "modelgate-controller")
 
-    for gates in gate_session.configs:
-        has_yaml_tests = any(model.data for model in gates.models.values())
+    for yaml_file in gate_session.configs:
+        has_yaml_tests = any(model.data for model in yaml_file.models.values())
         if has_yaml_tests:
             from .yaml_tests import YamlTests
 
-            is_covered = gates in covered_files(config, gate_session)
-            register(YamlTests(gates, is_covered=is_covered), f"modelgate-yaml:{gates.shown}")
+            is_covered = yaml_file in covered_files(config, gate_session)
+            register(YamlTests(yaml_file, is_covered=is_covered), f"modelgate-yaml:{yaml_file.shown}")
 
 
 def pytest_itemcollected(item: pytest.Item) -> None:

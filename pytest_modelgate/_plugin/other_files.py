@@ -53,7 +53,10 @@ def _whole_run_reads(session: pytest.Session, file: Path, root: Path) -> bool:
 
 
 def check_names_are_free(gate_session: Session, others: Mapping[Path, Callable[[], Config | None]]) -> None:
-    """Refuse a model of this run that another file names too, as that would stop every whole run."""
+    """Refuse a model of this run that another file names too, as that would stop every whole run.
+
+    ``others`` is the result of ``other_files``.
+    """
     names_of_run = {name.casefold() for name in gate_session.all_models}
     for file, read in others.items():
         if names_of_run & _model_names(file) and (config := read()):
@@ -89,16 +92,16 @@ def files_left_out(session: pytest.Session, gate_session: Session, commit: Commi
         file = Path(os.path.normpath(commit.folder / os.path.relpath(path, commit.prefix or ".")))
         if file.resolve() in of_run or not has_models(file):
             continue
-        settings = _changed_settings(session.config, old_and_new, file, root)
-        if settings and (reads_named_file_only or not _whole_run_reads(session, file, root)):
+        changed = _changed_settings(session.config, old_and_new, file, root)
+        if changed and (reads_named_file_only or not _whole_run_reads(session, file, root)):
             shown = shown_path(file, root)
-            message = f"{shown_path(settings, root)} was changed, and pytest does not read this file of gates"
+            message = f"{shown_path(changed, root)} was changed, and pytest does not read this file of gates"
             yield change_record(model=shown, name=shown, message=message, gravity=Gravity.EASIER)
 
 
 def _old_and_new(commit: Commit, settings: Path) -> tuple[bytes, bytes]:
     """Return a file's content at the commit, which is empty if it was not there, and its content now."""
-    path = commit.path_of(settings)
+    path = commit.path_of(settings)  # None outside the repository
     old = commit.read(path) if path else None
     return old or b"", settings.read_bytes()
 
@@ -111,8 +114,8 @@ def _changed_settings(
     Texts are compared word by word, so a change of spacing or line endings does not count.
     """
     if config.inipath:
-        old, new = (b"".join(_PYTEST_SECTION.findall(text)).split() for text in old_and_new(config.inipath))
-        if old != new:
+        old_text, new_text = old_and_new(config.inipath)
+        if _pytest_words(old_text) != _pytest_words(new_text):
             return config.inipath
     for folder in file.parent.parents:  # a folder is ignored by the conftest files above it, not its own
         conftest = folder / "conftest.py"
@@ -122,3 +125,8 @@ def _changed_settings(
             if may_ignore and old_text.split() != new_text.split():
                 return conftest
     return None
+
+
+def _pytest_words(text: bytes) -> list[bytes]:
+    """Return the words of pytest's sections in an INI or TOML file."""
+    return b"".join(_PYTEST_SECTION.findall(text)).split()

@@ -36,7 +36,7 @@ class ReportBuilder:
     is_strict: bool  # under --modelgate-strict
     review: Review | None  # under --modelgate-against
     is_merge_run: bool  # under --modelgate-merge
-    whole_files: Sequence[Config]  # the YAML files whose tests the run selected, without exception
+    whole_files: Sequence[Config]  # the YAML files for which the run left out no test
 
     def start_report(self, exit_status: int) -> Report:
         """Return a report of what the tests did."""
@@ -107,8 +107,9 @@ class ReportBuilder:
                 report.warnings.append(partial.message)
         # Where a test has failed, its own error says best why its gates were not checked.
         # So does a missing or damaged part of a merge, which is among the report's problems by now.
-        is_explained = report.pytest_status not in NO_FAILURE or (self.is_merge_run and report.problems)
-        if self.is_strict or not is_explained:
+        has_pytest_failed = report.pytest_status not in NO_FAILURE
+        has_merge_failed = self.is_merge_run and report.problems
+        if self.is_strict or not (has_pytest_failed or has_merge_failed):
             problems += self._unchecked_problems(report)
             problems += self._lost_cases(report)
         report.problems += problems
@@ -116,7 +117,8 @@ class ReportBuilder:
 
     def finish_report(self, report: Report) -> None:
         """Fail the run for a failed gate that pytest's status hides, and for unapproved easier gates."""
-        if not report.pytest_status and (report.errors or report.having("failed")):
+        has_failed_gate = report.errors or report.having("failed")
+        if has_failed_gate and report.pytest_status == pytest.ExitCode.OK:
             report.problems.append("A gate failed its test, though pytest was told to end with status 0.")
         if self.review and not self.review.is_approved and report.easier_changes:
             report.problems.append(
@@ -134,7 +136,8 @@ class ReportBuilder:
     def _lost_cases(self, report: Report) -> list[str]:
         """Return a problem for each case that has a stored baseline, but for which no test recorded rows.
 
-        It looks only at models whose tests were all selected, and call ``modelgate.record``.
+        It looks only at a model that recorded some rows, whose tests were all selected, and that has a gate
+        on its baseline.
         """
         used = {baseline_name(*name) for name in self.evals}
         used |= {baseline_name(check["model"], check["case"]) for check in report.checks if check["model"]}
@@ -162,10 +165,10 @@ class ReportBuilder:
             gates = counted(len(unchecked), "gate was", "gates were")
             models = listed(dict.fromkeys(gate["model"] for gate in unchecked))
             problem = f"{gates} not checked, of {models}. Apply each in a test, or remove it."
-            if not self.is_strict:
-                problem += " To leave a test out, deselect it and do not skip it."
-            else:
+            if self.is_strict:
                 problem += " Under --modelgate-strict, a deselected test counts too."
+            else:
+                problem += " To leave a test out, deselect it and do not skip it."
         else:
             return []
         if len(counted_checks) < len(report.checks):
@@ -204,7 +207,7 @@ def _unchecked_gates(
         for check in checks
         for gate in check["gates"]
     }
-    unchecked: dict[tuple[str, str], GateName] = {}
+    unchecked: dict[tuple[str, str], GateName] = {}  # by model and name, so several rules make one entry
     for name, model in gate_session.all_models.items():
         for gate in model.gates:
             if (name, gate.name, gate.rule.name, gate.line) not in applied or name in partial_models:

@@ -29,11 +29,12 @@ def keep_out_of_git(folder: Path) -> None:
     path = folder / ".gitignore"
     if path.exists():
         return
-    # suggested.yaml, of --modelgate-suggest, is ours too, though no report: `remove_reports` leaves it.
+    # --modelgate-suggest writes suggested.yaml. It is not in _FILES, so that `remove_reports` leaves it.
     patterns = [*_FILES, _ROW_FILES, "suggested.yaml"]
     ours = {file for pattern in patterns for file in folder.glob(pattern)}
     # The .gitignore ignores itself too, unless the folder has files of the user, who may then commit it.
-    if ours.issuperset(folder.iterdir()):
+    has_users_files = not ours.issuperset(folder.iterdir())
+    if not has_users_files:
         patterns.append(path.name)
     path.write_text("# Created by pytest-modelgate.\n" + "".join(f"/{name}\n" for name in patterns))
 

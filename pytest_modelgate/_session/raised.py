@@ -81,13 +81,14 @@ def note_raised(error: Exception) -> None:
 
 def _log_if_uncaught(raised: RaisedError, checks: list[CheckRecord], log: str) -> None:
     """As a child process exits, append the error to the log if nothing caught it."""
-    if raised.is_uncaught and raised.catcher != "multiprocessing.pool":  # a pool hands it to the parent
+    is_handed_to_parent = raised.catcher == "multiprocessing.pool"
+    if raised.is_uncaught and not is_handed_to_parent:
         with open(log, "ab", buffering=0) as file:
             file.write(json.dumps([str(raised.error), checks]).encode() + b"\n")
 
 
 def uncaught_in_children(log: Path) -> list[tuple[str, list[CheckRecord]]]:
-    """Return and clear the log: each child's error message, with its failed checks.
+    """Return each child's error message with its failed checks, and delete the log.
 
     Only a forked child has checks, since a spawned one has no recorder.
     """
@@ -112,12 +113,9 @@ def _calling_line() -> SourceLine | None:
         file = Path(frame.f_code.co_filename)
         package = str(frame.f_globals.get("__name__")).partition(".")[0]
         is_library = package in (_OUR_PACKAGE, *sys.stdlib_module_names) or "site-packages" in file.parts
+        is_in_project = file.is_relative_to(session.root) and not is_library
         # A user's own helper may hide its frame from pytest. The line that called the helper then counts.
-        if (
-            file.is_relative_to(session.root)
-            and not is_library
-            and not frame.f_locals.get("__tracebackhide__")
-        ):
+        if is_in_project and not frame.f_locals.get("__tracebackhide__"):
             return str(file), frame.f_lineno
         frame = frame.f_back
     return None

@@ -12,28 +12,27 @@ from .._data.coded import Array
 from .._metrics.base import Influence, ScoreSteps
 from .counts import WEIGHT
 
-_MIN_ROWS_TO_PACK = 2000
+_MIN_ROWS_TO_PACK = 2000  # chooses between two ways to sort in `rows`, which give the same order
 
 
 class SortedScores:
     """The scores of the positives, or of the negatives, in rising order.
 
-    ``is_included`` picks them from all rows. ``weight_sums`` is [3, row], or None without weights. A ``kind``
-    picks one of those three: ROWS, WEIGHT or SQUARE of ``counts.py``. The scores are finite, since ``rows``
-    packs row numbers into their last bits.
+    ``is_included`` picks them from all rows. ``weight_sums`` is [kind, row], or None without weights. A
+    ``kind`` is ROWS, WEIGHT or SQUARE of ``counts.py``. The scores must be finite: ``rows`` packs row numbers
+    into their last bits, which would turn an infinity into NaN.
     """
 
     def __init__(self, scores: Array, weight_sums: Array | None, is_included: Array) -> None:
-        self._all_scores, self._is_included, self.weight_sums = scores, is_included, None
+        self._all_scores, self._is_included = scores, is_included
+        self.weight_sums: Array | None = None  # [kind, score], in the order of `self.scores`
         if weight_sums is None:
             self.scores = scores.compress(is_included).astype(np.float64, copy=False)
             self.scores.sort()
         else:
             rows = self.rows()
-            self.scores, self.weight_sums = (
-                scores[rows].astype(np.float64, copy=False),
-                weight_sums.take(rows, axis=1),
-            )
+            self.scores = scores[rows].astype(np.float64, copy=False)
+            self.weight_sums = weight_sums.take(rows, axis=1)
 
     def rows(self) -> Array:
         """Return the row of each sorted score."""
@@ -64,11 +63,9 @@ class SortedScores:
 
     def before(self, positions: Array, kind: int = WEIGHT) -> Array:
         """Return one kind of weight sum of the scores before each of these positions."""
-        return (
-            positions.astype(np.float64)
-            if self.weight_sums is None
-            else self._cumulative[kind].take(positions)
-        )
+        if self.weight_sums is None:
+            return positions.astype(np.float64)
+        return self._cumulative[kind].take(positions)
 
     def total(self, kind: int = WEIGHT) -> float:
         """Return one kind of weight sum of all scores."""
@@ -110,6 +107,7 @@ class ScoreOrder:
     def row_influences(self, influence: Influence, factor: float, positive_offset: float) -> RowInfluences:
         """Yield each row's influence times ``factor``: the positives', then the negatives'.
 
+        ``factor`` is this class's share of an average, negated for the model that a change subtracts.
         ``positive_offset`` is added to each positive's: in a weighted average, such a row also adds to its
         class's share. Rows with one influence are consecutive in sorted order, so each influence is repeated
         up to the end of its run of rows.
@@ -119,17 +117,18 @@ class ScoreOrder:
         negative_ends = np.append(below, below.dtype.type(negatives))  # the cast keeps narrow integers narrow
         # between is [step + 1] and tied is [step]. With ties, the negatives' runs alternate: below the
         # first step, tied with it, below the second, and so on.
-        if at_or_below is not below:
+        has_ties = at_or_below is not below
+        if has_ties:
             negative_influences = np.insert(
                 negative_influences, np.arange(1, len(negative_influences)), influence.tied
             )
             negative_ends = np.insert(negative_ends, np.arange(1, len(negative_ends)), at_or_below)
-        for sorted_scores, row_influences, run_ends, offset in [
+        for sorted_scores, run_influences, run_ends, offset in [
             (self.positive, influence.positive, self._edges[1:], positive_offset),
             (self.negative, negative_influences, negative_ends, 0.0),
         ]:
             run_lengths = np.diff(run_ends, prepend=run_ends.dtype.type(0))
-            yield sorted_scores, np.repeat(row_influences * factor + offset, run_lengths)
+            yield sorted_scores, np.repeat(run_influences * factor + offset, run_lengths)
 
     def steps(self, kind: int = WEIGHT) -> ScoreSteps:
         """Return the curve's steps, with one for each distinct score of a positive row."""

@@ -45,11 +45,11 @@ class SampleTimes(Statistic[TimeCounts]):
 
 
 def is_crowded(rows_by_bin: Mapping[TimeBin, int]) -> bool:
-    """Return whether a bin is too heavy for equal stretches, and may hold several times to split it by."""
+    """Return whether some bin has too many rows for equal stretches of time, and narrower bins may help."""
     # Bins double in width only until there are at most MAX_CLUSTERS, which leaves over half that many.
     # So if there are fewer, none was widened, and each holds a single time.
-    may_be_pooled = len(rows_by_bin) > MAX_CLUSTERS // 2
-    return may_be_pooled and max(rows_by_bin.values()) > _CROWDED_SHARE * sum(rows_by_bin.values())
+    may_be_widened = len(rows_by_bin) > MAX_CLUSTERS // 2
+    return may_be_widened and max(rows_by_bin.values()) > _CROWDED_SHARE * sum(rows_by_bin.values())
 
 
 def equal_row_edges(sample: TimeCounts) -> tuple[float, ...]:

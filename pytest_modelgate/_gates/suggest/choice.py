@@ -12,7 +12,7 @@ from ..._estimates.estimates import CANDIDATE, REFERENCE, Estimates
 from ..._estimates.evaluation import Evaluation
 from ..._estimates.request import Request
 from ..._estimates.setup import Setup
-from ..._metrics.base import Options
+from ..._metrics.base import Metric, Options
 from ..._metrics.catalogue import find_metric, for_task
 from ..._metrics.values import value_metric
 from ..._spec.labels import Label
@@ -30,37 +30,43 @@ OF_EVERY_ROW = ("accuracy", "hamming_loss")
 
 
 def candidate_queries(plan: Plan, setup: Setup, class_count: int | None) -> dict[str, MetricQuery]:
-    """Return the metrics that could be suggested, the best first.
+    """Return by name the metrics that could be suggested, in order of preference.
 
     ``class_count`` is None before the pass over the rows, which finds the classes.
     """
     model, task = setup.model, plan.task
     if plan.only:  # a helper's one metric
         return {plan.only.metric.name: plan.only.with_defaults(model.options)}
-    metrics = list(plan.metrics_to_suggest)
-    if not metrics:
-        metrics += map(find_metric, task.suggested_metrics(class_count))
-        metrics += [metric for metric in map(find_metric, _OF_CALIBRATION) if task.name in metric.tasks]
-        value_names = setup.source.schemas[CANDIDATE].values
-        metrics += [model.values.get(name) or value_metric(name, None) for name in value_names]
-        given = model.options.given().keys()
-        # `find_metric` gives a user's function where one was registered under a built-in name.
-        metrics = [
-            metric for metric in metrics if set(metric.needs) <= given and not metric.is_users_function
-        ]
+    metrics = plan.metrics_to_suggest or _default_metrics(plan, setup, class_count)
     return {
         metric.name: MetricQuery(for_task(metric, task.name)).with_defaults(model.options)
         for metric in metrics
     }
 
 
+def _default_metrics(plan: Plan, setup: Setup, class_count: int | None) -> list[Metric]:
+    """Return the task's metrics, then those of calibration, then one for each of the user's values.
+
+    One is left out if it needs an option that the model does not set.
+    """
+    model, task = setup.model, plan.task
+    metrics = [find_metric(name) for name in task.suggested_metrics(class_count)]
+    metrics += [metric for metric in map(find_metric, _OF_CALIBRATION) if task.name in metric.tasks]
+    value_names = setup.source.schemas[CANDIDATE].values
+    metrics += [model.values.get(name) or value_metric(name, None) for name in value_names]
+    given = model.options.given().keys()
+    # `find_metric` gives a user's function where one was registered under a built-in name.
+    return [metric for metric in metrics if set(metric.needs) <= given and not metric.is_users_function]
+
+
 def ask_suggestions(plan: Plan, request: Request) -> None:
     """Ask for every metric that might be suggested. Only the pass shows how many classes there are."""
     # The pass may drop scores that no query needs. It must keep them for a helper's one metric, and where
     # there are no predicted labels, as scores are then all there is to gate.
-    is_needed = bool(plan.only) or not request.setup.can_decide(Options())
+    has_predicted_labels = request.setup.can_decide(Options())
+    is_needed = bool(plan.only) or not has_predicted_labels
     for query in candidate_queries(plan, request.setup, class_count=None).values():
-        with suppress(MissingSettingError):
+        with suppress(MissingSettingError):  # such a metric gets no value, and so is not chosen
             request.ask(query, is_needed=is_needed)
 
 
@@ -83,7 +89,8 @@ def chosen_metrics(plan: Plan, evaluation: Evaluation, side: int = CANDIDATE) ->
         overall_value = estimates.values(side)[0]  # the query has no slices, so this is of all rows
         if not np.isnan(overall_value):
             chosen[name] = estimates
-            counted_towards_most += not comes_on_top
+            if not comes_on_top:
+                counted_towards_most += 1
     return chosen
 
 
@@ -97,15 +104,17 @@ def with_guessed_positive(evidence: Evidence) -> tuple[Evidence, str]:
         return evidence, ""
     label, why = guess
     plan = _with_positive(plan, label)
-    candidate = _evaluated(plan, candidate)
-    return replace(evidence, plan=plan, candidate=candidate, paired=paired and _evaluated(plan, paired)), why
+    candidate = _evaluated_again(plan, candidate)
+    if paired:
+        paired = _evaluated_again(plan, paired)
+    return replace(evidence, plan=plan, candidate=candidate, paired=paired), why
 
 
 def _with_positive(plan: Plan, label: Label) -> Plan:
     return replace(plan, model=replace(plan.model, options=replace(plan.model.options, pos_label=label)))
 
 
-def _evaluated(plan: Plan, earlier: Evaluation) -> Evaluation:
+def _evaluated_again(plan: Plan, earlier: Evaluation) -> Evaluation:
     """Return a new evaluation of the same rows, under this plan's settings."""
     request = Request(plan.setup(earlier.source))
     ask_suggestions(plan, request)
@@ -118,18 +127,8 @@ def _guess_positive(plan: Plan, evaluation: Evaluation) -> tuple[Label, str] | N
     lacks_positive = len(classes) == 2 and classes.are_exclusive and classes.positive is None
     if not (lacks_positive and evaluation.source.is_repeatable):  # a guess takes more passes over the rows
         return None
-    first, second = classes.labels
     if evaluation.source.schemas[CANDIDATE].score_width == 1:
-        # A single column of scores belongs to the class whose rows it ranks higher, which the AUC tells.
-        tried = _evaluated(_with_positive(plan, first), evaluation)
-        auc = MetricQuery(find_metric("roc_auc"), Options(pos_label=first))
-        tried.ask([auc])
-        # A candidate with inverted scores would choose the class that flatters it, so a baseline decides.
-        by_run = tried.estimates_by_run(auc)
-        of_baseline = by_run.values(REFERENCE)  # all NaN if there is none
-        aucs = by_run.values(CANDIDATE) if np.isnan(of_baseline).all() else of_baseline
-        ranks_first_higher = aucs.mean() > 0.5
-        return first if ranks_first_higher else second, "the class with the higher scores"
+        return _class_with_higher_scores(plan, evaluation), "the class with the higher scores"
     # Recall is asked only for its support, which is the number of rows of each true class.
     recall = MetricQuery(find_metric("recall"), per_class=True)
     evaluation.ask([recall])
@@ -137,3 +136,16 @@ def _guess_positive(plan: Plan, evaluation: Evaluation) -> tuple[Label, str] | N
         return None
     rows_by_class = estimates.support.reshape(-1, 2).sum(axis=0)  # from [run, class]
     return classes.labels[rows_by_class.argmin()], "the rarer class"
+
+
+def _class_with_higher_scores(plan: Plan, evaluation: Evaluation) -> Label:
+    """Return the one of two classes whose rows a single column of scores ranks higher, going by the AUC."""
+    first, second = evaluation.classes.labels
+    with_first_positive = _evaluated_again(_with_positive(plan, first), evaluation)
+    auc = MetricQuery(find_metric("roc_auc"), Options(pos_label=first))
+    with_first_positive.ask([auc])
+    # A candidate with inverted scores would choose the class that flatters it, so a baseline decides.
+    by_run = with_first_positive.estimates_by_run(auc)
+    of_baseline = by_run.values(REFERENCE)  # all NaN if there is none
+    aucs = by_run.values(CANDIDATE) if np.isnan(of_baseline).all() else of_baseline
+    return first if aucs.mean() > 0.5 else second

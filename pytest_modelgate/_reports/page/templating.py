@@ -63,7 +63,7 @@ def check_template(path: Path) -> jinja2.Template:
     ours = jinja2.FileSystemLoader(_FOLDER)
 
     def load_our_page(name: str) -> tuple[str, str | None, Callable[[], bool] | None] | None:
-        """Return one of our HTML templates. A team's report.css or icons.svg must not be taken for ours."""
+        """Load only our HTML templates, so that our report.css or icons.svg cannot hide a team's own."""
         return ours.get_source(environment, name) if name.endswith(".html") else None
 
     # The first to know a name wins: our pages, the team's template under its prefix, and files beside it.
@@ -85,7 +85,10 @@ def check_template(path: Path) -> jinja2.Template:
 
 
 def _parsed_files(environment: jinja2.Environment, first: str) -> dict[str, nodes.Template]:
-    """Compile a template and the team's files that it names. Return each one's syntax tree, by its file."""
+    """Compile the template ``first`` and the team's files that it names, directly or not.
+
+    Return each one's syntax tree by its file, starting with that of ``first``.
+    """
     assert environment.loader is not None
     trees, names = {}, [first]
     for name in names:  # the list grows as further files are named
@@ -114,8 +117,9 @@ def _check_blocks(trees: Mapping[str, nodes.Template], path: Path) -> None:
     # In Jinja2's words, a child is a template with {% extends %}, and its parent is the one named there.
     children = {file: tree for file, tree in trees.items() if tree.find(nodes.Extends)}
     parents = [node.template for tree in children.values() for node in tree.find_all(nodes.Extends)]
-    # The first tree is the team's template. It must extend ours, directly or through their other files.
-    if next(iter(trees), None) not in children or nodes.Const(_PAGE) not in parents:
+    # The team's template must extend ours, directly or through their other files.
+    main_file = next(iter(trees), None)
+    if main_file not in children or nodes.Const(_PAGE) not in parents:
         raise _error(path, 1, f'a template must start with {{% extends "{_PAGE}" %}}.')
     outer = [(file, block) for file, tree in children.items() for block in _outermost_blocks(tree)]
     # A team's shared template may open blocks of its own, inside ours.
@@ -130,7 +134,10 @@ def _check_blocks(trees: Mapping[str, nodes.Template], path: Path) -> None:
 def _outermost_blocks(node: nodes.Node) -> Iterator[nodes.Block]:
     """Yield the blocks that lie in no other block, also those inside an ``if``."""
     for child in node.iter_child_nodes():
-        yield from [child] if isinstance(child, nodes.Block) else _outermost_blocks(child)
+        if isinstance(child, nodes.Block):
+            yield child
+        else:
+            yield from _outermost_blocks(child)
 
 
 def _error(file: str | Path, line: int, problem: str) -> ConfigError:

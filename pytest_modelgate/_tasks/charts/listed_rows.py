@@ -19,6 +19,7 @@ from ..._stats.changes import Changes
 REFERENCE, THIS_MODEL, BASELINE = "reference", "this model", "baseline"
 # A task's way to turn a truth and an output into its named arrays.
 Count: TypeAlias = Callable[[Column, Column], Mapping[str, RowArray]]
+_TRUTH_COLUMN, _OUTPUT_COLUMN = COMPARED_TEXTS
 
 
 def with_compared_columns(batch: Batch) -> Batch:
@@ -28,7 +29,7 @@ def with_compared_columns(batch: Batch) -> Batch:
     they tell which of the shown columns are the truth and the output, and where those differ.
     """
     shown = batch.shown
-    for name, column in zip(COMPARED_TEXTS, [batch.truth, batch.outputs[0].y_pred], strict=True):
+    for name, column in [(_TRUTH_COLUMN, batch.truth), (_OUTPUT_COLUMN, batch.outputs[0].y_pred)]:
         if batch.shown and column is not None:
             shown = shown.with_column(name, column)
     return replace(batch, shown=shown)
@@ -46,12 +47,12 @@ class ListedRows:
     @property
     def truths(self) -> Sequence[Any]:
         """Return each row's truth as it was given, or nothing if the user set no ``show``."""
-        return self.changes.worst.private.get(COMPARED_TEXTS[0], ())
+        return self.changes.worst.private.get(_TRUTH_COLUMN, ())
 
     @property
     def outputs(self) -> Sequence[Any]:
         """Return the candidate's output for each row, or nothing if the user set no ``show``."""
-        return self.changes.worst.private.get(COMPARED_TEXTS[1], ())
+        return self.changes.worst.private.get(_OUTPUT_COLUMN, ())
 
     def baseline_heading(self, headings: Sequence[str], count: Count) -> str | None:
         """Return the first of these shown columns that seems to hold the baseline's output, if one does.
@@ -61,7 +62,8 @@ class ListedRows:
         """
         if not self.is_paired:
             return None
-        term, old_losses = self.changes.loss.term, self.changes.terms[:, 0]
+        term = self.changes.loss.term
+        old_losses, _new_losses = self.changes.terms.T
 
         def has_old_losses(heading: str, rows: slice) -> bool:
             try:
@@ -80,7 +82,7 @@ class ListedRows:
 
 @dataclass(frozen=True)
 class _Arrays:
-    """A task's arrays, as a term reads them."""
+    """Stands in for ``TermInputs``, for a term that reads nothing but a task's named arrays."""
 
     arrays: Mapping[str, RowArray]
 
@@ -98,6 +100,7 @@ class Explanation:
     """What a task adds to a listing."""
 
     roles: dict[str, str] = field(default_factory=dict)  # by heading: REFERENCE, THIS_MODEL or BASELINE
-    outcomes: dict[int, list[tuple[str, str]]] = field(default_factory=dict)  # by row, as ("lost", "person")
+    # By row, pairs of a word and its value that the card adds to the row, such as ("lost", "person").
+    outcomes: dict[int, list[tuple[str, str]]] = field(default_factory=dict)
     # By row and heading, a cell's text in parts. The second, the fourth and so on are highlighted.
     cells: dict[tuple[int, str], list[str]] = field(default_factory=dict)

@@ -47,10 +47,15 @@ class SumClassCounts(CountStatistic):
             labels.append(Coded(classes.numbers[entries], classes.labels or ()))
         rows, sides, kinds, counts = map(np.concatenate, zip(*parts, strict=True))
         weighted = counts if batch.weights is None else counts * batch.weights[rows]
-        keys = index.slices[rows], index.row_clusters[rows], concatenate(labels)
-        columns = Coded(sides, range(self.sides)), Coded(kinds, range(_KINDS))
-        # The empty tuple is the table's scores, of which there are none.
-        return CountTable((*keys, *columns), (), np.stack([np.ones(len(rows)), weighted, counts])).compact()
+        keys = (
+            index.slices[rows],
+            index.row_clusters[rows],
+            concatenate(labels),
+            Coded(sides, range(self.sides)),
+            Coded(kinds, range(_KINDS)),
+        )
+        sums = np.stack([np.ones(len(rows)), weighted, counts])
+        return CountTable(keys, scores=(), weight_sums=sums).compact()
 
     @staticmethod
     def labels(table: CountTable) -> tuple[list[Label], list[Label]]:
@@ -74,7 +79,7 @@ class ClassTotals:
 
     ``weighted`` and ``unweighted`` are the counts as [side, kind, slice, class], where a kind is TP, FP, FN
     or IN_TRUTH. ``rows`` is [slice]. Counts by cluster are large, so they are made for one slice at a time.
-    ``names``, if given, says what reports call each of ``labels``.
+    ``names``, if given, says what reports call each of ``labels``, and takes their place in ``self.labels``.
     """
 
     def __init__(
@@ -87,8 +92,10 @@ class ClassTotals:
     ) -> None:
         slices, clusters, classes, side, kind = table.keys
         assert table.weight_sums is not None
-        self.labels, self.sides, self._cluster_count = names or labels, sides, len(clusters.values)
-        slice_of_entry, class_index = index.slice_of_rows(slices), LabelIndex([*labels, None])
+        self.labels, self.sides = names or labels, sides
+        self._cluster_count = len(clusters.values)
+        slice_of_entry = index.slice_of_rows(slices)
+        class_index = LabelIndex([*labels, None])
         # The table's entries are kept sorted by slice, so that those of one slice are consecutive.
         order = np.argsort(slice_of_entry, kind="stable")
         self._slice_starts = np.searchsorted(slice_of_entry[order], np.arange(len(index.keys) + 1))
@@ -114,11 +121,11 @@ class ClassTotals:
     def by_cluster(self, slice_number: int) -> tuple[Array, Array]:
         """Return one slice's weighted counts as [side, kind, cluster, class], and each cluster's weight."""
         entries = slice(*self._slice_starts[slice_number : slice_number + 2])
-        weighted = self._sum_by_key(entries, self._cluster[entries], self._cluster_count)[0]
+        weighted, _unweighted = self._sum_by_key(entries, self._cluster[entries], self._cluster_count)
         return weighted[..., :-1], weighted[0, IN_TRUTH, :, -1]
 
     @staticmethod
     def counts(sums: Array) -> ConfusionCounts:
         """Return the counts of an array [kind, ..., class]. There are no true negatives to count."""
         # `rows` is the total that true negatives are worked out from, so 0 is only a placeholder.
-        return ConfusionCounts(sums[TP], sums[FN], sums[FP], rows=np.zeros(1))
+        return ConfusionCounts(tp=sums[TP], fn=sums[FN], fp=sums[FP], rows=np.zeros(1))
