@@ -90,7 +90,8 @@ def read_keywords(keywords: Mapping[str, Any], allowed: Any) -> dict[str, Any]:
 def predictions_for(metric: Metric, y_true: Any, second: Any, keywords: Mapping[str, Any]) -> Predictions:
     """Return the predictions of a call whose second positional argument may be labels or scores.
 
-    It is scores if the metric, a cutoff or ``logits`` needs them and ``y_score`` was not passed.
+    It is scores if ``y_score`` was not passed, and the metric reads scores or the call has a ``cutoff`` or
+    ``logits``. Those two settings do not count here if only the YAML file has them.
     """
     columns = {name: keywords.get(name) for name in _COLUMNS}
     is_column = not is_predictions(y_true)  # a Predictions has named its own columns already
@@ -101,7 +102,8 @@ def predictions_for(metric: Metric, y_true: Any, second: Any, keywords: Mapping[
             raise InputError(
                 f"{metric.name} is a value, so it takes one column. Pass it alone, or as values=."
             )
-        # A value has no truth, so the first argument is its column. The default is that of its name in data=.
+        # A value has no truth, so the first argument is the value's own column. Without that argument, it is
+        # the column of data= that is named after the metric.
         column = metric.name if y_true is None else y_true
         y_true, columns["values"] = None, {metric.name: column}
     if keywords.get("logits") and columns["y_score"] is None and is_column:
@@ -114,9 +116,12 @@ def other_predictions(
 ) -> Predictions | None:
     """Return the argument ``train=`` or ``baseline=`` as predictions, or None if it was not given.
 
-    The second item of a tuple is read as scores only if ``test`` has no ``y_pred``. Even then, a column of
-    only 0 and 1 is read as labels: as scores it would get a low AUC, beside which ``test`` would look good.
-    Where a gate needs labels, the column is read as scores only if it has fractions and the truth has none.
+    The second item of a tuple may be labels or scores:
+
+    - If ``test`` has a ``y_pred``, the item is one too.
+    - Otherwise, if all gates read scores, it is scores, unless it is a column of only 0 and 1. As scores,
+      that would get a low AUC, beside which ``test`` would look good.
+    - Otherwise it is labels, unless it has fractions and the truth has none.
     """
     if value is None:
         return None
@@ -184,7 +189,7 @@ def _model_or_blank(name: str | None) -> Model:
 
 
 def model_with_settings(name: str | None, settings: Mapping[str, Any]) -> Model:
-    """Return the named model, with a call's settings in place of the YAML file's."""
+    """Return the named model, in which each setting of the call overrides that of the YAML file."""
     name = checked_name("model", name)
     model = _model_or_blank(name)
     _note_use(name)

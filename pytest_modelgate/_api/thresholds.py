@@ -52,9 +52,8 @@ def _check_metric(
 ) -> Result:
     """Hold the named metric to the limits or, if all are None, to its gates in the YAML file."""
     settings = read_keywords(keywords, GateKeywords)
-    model = _with_value_declared(
-        model_with_settings(keywords.get("model"), settings), name, limits, keywords.get("values")
-    )
+    model = model_with_settings(keywords.get("model"), settings)
+    model = _with_value_declared(model, name, limits, keywords.get("values"))
     metric = definition_for(find_metric(name, model.values), model.task, options_from(settings))
     amounts = {
         rule.name: LIMIT.parse("the limit", limit) for rule, limit in limits.items() if limit is not None
@@ -64,29 +63,42 @@ def _check_metric(
         gates = build_gates(name, metric, settings | amounts, model.options, model.task)
     else:
         gates = _configured_gates(metric, model, settings)
-        # With no training rows, the gates that need them are left to assert_no_overfit, if others remain.
         if keywords.get("train") is None:
-            gates = [gate for gate in gates if gate.rule.against != "train"] or gates
-        # The options that the metric cannot do without, such as a quantile, default to the first gate's.
-        # Under --modelgate-suggest there may be no gate.
-        needed = {key: getattr(gate.query.options, key) for gate in gates[:1] for key in metric.needs}
-        only = MetricQuery(metric, options_from(needed | settings))
+            gates = _without_train_gates(gates)
+        only = MetricQuery(metric, options_from(_needed_options(metric, gates) | settings))
     test = predictions_for(metric, y_true, y_pred, keywords)
     train, baseline = (
         other_predictions(keywords.get(role), role, test, gates) for role in ("train", "baseline")
     )
     case = checked_name("case", keywords.get("case"))
-    return run_check(
-        make_plan(model, gates, test, train=train, baseline=baseline, case=case, only=only)
-    ).conclude()
+    plan = make_plan(model, gates, test, train=train, baseline=baseline, case=case, only=only)
+    return run_check(plan).conclude()
+
+
+def _without_train_gates(gates: list[Gate]) -> list[Gate]:
+    """Leave the gates that need training rows to ``assert_no_overfit``.
+
+    If there are no others, they are all kept. The check then fails and asks for ``train=``.
+    """
+    others = [gate for gate in gates if gate.rule.against != "train"]
+    return others or gates
+
+
+def _needed_options(metric: Metric, gates: list[Gate]) -> dict[str, Any]:
+    """Return the first gate's value of each option that the metric cannot do without, such as a quantile."""
+    if not gates:  # under --modelgate-suggest there may be none yet
+        return {}
+    return {key: getattr(gates[0].query.options, key) for key in metric.needs}
 
 
 def _with_value_declared(model: Model, name: str, limits: Mapping[Rule, Any], values: Any) -> Model:
-    """Return the model with ``name`` declared as a value, if only the call's ``values`` has that name.
+    """Declare ``name`` as a value of the model, if the call passes it in ``values`` and it is undeclared.
 
-    Higher is taken to be better if the call sets a minimum, and else lower.
+    A *value* is a number that the user computes for each row. Higher is taken to be better if the call sets
+    a minimum, and else lower.
     """
-    if not (isinstance(values, Mapping) and name in values) or name in model.values:
+    is_passed = isinstance(values, Mapping) and name in values
+    if not is_passed or name in model.values:
         return model
     direction = "higher" if limits.get(MIN) is not None else "lower"
     return replace(model, values={**model.values, name: value_metric(name, direction)})
@@ -133,7 +145,7 @@ def _helper(name: str, rule: Rule) -> Helper:
         y_true: Any, y_pred: Any = None, threshold: float | str | None = None, **options: Unpack[GateKeywords]
     ) -> Result:
         # In a call such as helper(predictions, 0.9), the second argument is the threshold.
-        if is_predictions(y_true) and threshold is None and LIMIT.read(y_pred):
+        if is_predictions(y_true) and threshold is None and LIMIT.read(y_pred) is not None:
             y_pred, threshold = None, y_pred
         return _check_metric(name, y_true, y_pred, {rule: threshold}, options)
 

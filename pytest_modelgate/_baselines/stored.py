@@ -37,6 +37,7 @@ from .pairing import (
 from .snapshot import Snapshot, StoredRun, row_digests, stored_order
 from .store import StoreError
 
+# A message's words for each part of a baseline's fingerprint, where that part differs.
 _MISMATCHES = {"truth": "another truth", "weights": "other weights", "ids": "other ids"}
 
 
@@ -44,7 +45,7 @@ _MISMATCHES = {"truth": "another truth", "weights": "other weights", "ids": "oth
 class StoredBaseline:
     """Where a baseline is stored, and whether this run may replace it."""
 
-    read_from: Path  # the folder to read: `checkout` or, with --modelgate-against, a copy of that commit's
+    read_from: Path  # `checkout` or, with --modelgate-against, a copy of that folder from the other commit
     checkout: Path  # the baselines' folder in the working tree, which messages name
     model: str
     case: str | None
@@ -79,10 +80,8 @@ class StoredBaseline:
 
     def in_checkout(self) -> StoredBaseline | None:
         """Return the checkout's baseline, if ``self`` is read from another commit and the two differ."""
-        checkout_file, compared_file = (
-            self.checkout / f"{self.name}.json",
-            self.read_from / f"{self.name}.json",
-        )
+        checkout_file = self.checkout / f"{self.name}.json"
+        compared_file = self.read_from / f"{self.name}.json"
         if self.checkout == self.read_from or not checkout_file.is_file():
             return None
         # Splitting at whitespace ignores a difference in line endings.
@@ -142,9 +141,13 @@ def pair_snapshot(
     _, old_output = pairs[0]
     schema = replace(old.schema, arrays=frozenset(old_output.arrays))
     source = side_by_side(memory, pairs, schema, reading, runs=len(runs), old_runs=len(old.runs))
-    gone, new = old.rows - len(shared), len(runs[0]) - len(shared)
     return Pairing(
-        source, len(shared), gone, new, rows_may_differ=bool(min_shared), has_same_fingerprint=not mismatch
+        source,
+        shared=len(shared),
+        gone=old.rows - len(shared),
+        new=len(runs[0]) - len(shared),
+        rows_may_differ=bool(min_shared),
+        has_same_fingerprint=not mismatch,
     )
 
 
@@ -165,9 +168,8 @@ def as_candidate(
     batch = memory.batches_by_run()[0]
     # Paired with rows that have no outputs, the stored predictions become the batch's only output: side 0.
     unpredicted = memory.with_batch(replace(batch, outputs=()))
-    paired = pair_snapshot(old, unpredicted, task, reading, min_shared).source.load(
-        purpose="a stored baseline"
-    )
+    pairing = pair_snapshot(old, unpredicted, task, reading, min_shared)
+    paired = pairing.source.load(purpose="a stored baseline")
     # The pairing still lists a schema for each model, so today's is dropped to match the outputs.
     _todays_schema, stored_schema = paired.schemas
     return memory.with_batch(paired.batch, schemas=(replace(stored_schema, runs=None),))
@@ -239,6 +241,7 @@ class Comparison:
 
     def _is_same_run(self, run: StoredRun, old: StoredRun) -> bool:
         """Return whether every array of a run equals that of another, up to rounding."""
+        # Every array may differ by a tiny share of each number. These two have an absolute limit as well.
         limits = {"y_pred": self.rounding_limit}
         if "y_score" in old:
             limits["y_score"] = score_rounding_limit(old["y_score"].numbers)
@@ -285,7 +288,7 @@ class Comparison:
     ) -> BaselineProposal:
         """Return the proposal to write today's predictions as the baseline.
 
-        ``carried`` is the result of ``Carried.as_json``, in carried.py. ``is_accepted_loss`` says that these
+        ``carried`` is the carried loss, as ``Carried.as_json`` gives it. ``is_accepted_loss`` says that these
         predictions broke a baseline gate, and --modelgate-accept let them through.
         """
         content = self.new.to_bytes()

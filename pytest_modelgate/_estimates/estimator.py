@@ -20,9 +20,10 @@ class Estimator(ABC):
     """One kind of metric on one statistic. It knows the noise of independent rows, and nothing of runs."""
 
     def __init__(self, query: MetricQuery, index: SegmentIndex, sides: int, rows: Array) -> None:
-        # `sides` is how many models there are, 1 or 2. `rows` and `support` are [segment].
-        self.query, self.index, self.sides = query, index, sides
-        self.rows = self.support = rows  # `support` is what min_rows counts
+        self.query, self.index = query, index
+        self.sides = sides  # how many models there are: 1 or 2
+        self.rows = rows  # [segment]
+        self.support = rows  # [segment]: what min_rows counts. A subclass may count only a class's rows
         self.bounds = query.metric.low, query.metric.high
         self.counts_positives = False  # whether `support` counts a class's positives, and not all rows
         self.is_scalar = False  # the user gave one number, such as a model's size, so rows add no noise
@@ -54,9 +55,10 @@ class Estimator(ABC):
         if contrast != CHANGE:
             left_out = self.leave_one_out(contrast)
             return jackknife.value_interval(self.values(contrast), left_out, self.bounds, confidence)
-        values = as_gated(self.query, np.array([self.values(CANDIDATE), self.values(REFERENCE)]))
-        new, old = (as_gated(self.query, self.leave_one_out(side)) for side in (CANDIDATE, REFERENCE))
-        return jackknife.change_interval(new - old, values, self.bounds, confidence)
+        by_side = as_gated(self.query, np.array([self.values(CANDIDATE), self.values(REFERENCE)]))
+        new_left_out = as_gated(self.query, self.leave_one_out(CANDIDATE))
+        old_left_out = as_gated(self.query, self.leave_one_out(REFERENCE))
+        return jackknife.change_interval(new_left_out - old_left_out, by_side, self.bounds, confidence)
 
     def note(self, segment: int, side: int) -> str:
         """Return what a reader must know to trust the value."""
@@ -71,7 +73,10 @@ class Estimator(ABC):
         return False
 
     def values(self, contrast: int = CANDIDATE) -> Array:
-        """Return a model's values within the metric's bounds, or the change in what gates judge."""
+        """Return [segment]: a model's values within the metric's bounds, or the change in what gates judge.
+
+        A value that is not finite becomes NaN. So do all of the reference's, if there is no reference.
+        """
         if contrast == CHANGE:
             new, old = (as_gated(self.query, self.values(side)) for side in (CANDIDATE, REFERENCE))
             return np.asarray(new - old)
@@ -82,7 +87,10 @@ class Estimator(ABC):
         return self._values[contrast]
 
     def for_each_segment(self, contrast: int, compute: Callable[[int], Any], length: int = 2) -> Array:
-        """Return [length, segment], with ``compute`` called for each segment that has a value."""
+        """Return [length, segment]: ``compute(segment)`` for each segment that has a value, and else NaN.
+
+        ``compute`` returns ``length`` numbers, which by default are the two ends of an interval.
+        """
         numbers = np.full((length, len(self.index)), np.nan)
         for segment in np.flatnonzero(~np.isnan(self.values(contrast))).tolist():
             numbers[:, segment] = compute(segment)
@@ -90,7 +98,10 @@ class Estimator(ABC):
 
 
 def counted_support(query: MetricQuery, rows: Array, positives: Array) -> Array:
-    """Return what ``min_rows`` counts of one class. Only the truth decides, so no model can exempt itself."""
+    """Return what ``min_rows`` counts for one class. ``positives`` counts the rows whose truth is that class.
+
+    No prediction enters the count, so a model cannot make a gate skip a slice.
+    """
     support: Array = {
         "positives": positives,
         "negatives": rows - positives,

@@ -11,7 +11,7 @@ from .._spec.model import Gate, Model, Waiver
 from .messages import with_sentence
 from .results import GateResult
 
-Judged = Sequence[tuple[Gate, Sequence[GateResult]]]
+Judged = Sequence[tuple[Gate, Sequence[GateResult]]]  # each gate with its results
 
 
 def today() -> date:
@@ -20,8 +20,10 @@ def today() -> date:
 
 
 def _covering(gate: Gate, result: GateResult) -> Waiver | None:
-    """Return the result's waiver that ends last. A result with no value has none: its input is at fault."""
-    waivers = [waiver for waiver in gate.waivers if result.value is not None and waiver.covers(result.slice)]
+    """Return the waiver that ends last, of those that cover the result. It may have run out."""
+    if result.value is None:  # no waiver covers bad input, an undefined metric or a missing baseline
+        return None
+    waivers = [waiver for waiver in gate.waivers if waiver.covers(result.slice)]
     return max(waivers, key=lambda waiver: waiver.until, default=None)
 
 
@@ -31,14 +33,14 @@ def waived(gate: Gate, result: GateResult) -> GateResult:
         return result
     if waiver.until < today():
         return with_sentence(result, f"Its waiver ran out on {waiver.until}: {one_line(waiver.reason)}")
-    return replace(
-        with_sentence(result, f"Waived until {waiver.until}: {one_line(waiver.reason)}"), outcome="waived"
-    )
+    explained = with_sentence(result, f"Waived until {waiver.until}: {one_line(waiver.reason)}")
+    return replace(explained, outcome="waived")
 
 
 def needless_waivers(judged: Judged, model: Model) -> Iterator[str]:
     """Yield a warning for each waiver that excuses nothing. All rules under one name share their waivers."""
-    for name, waiver in dict.fromkeys((gate.name, waiver) for gate, _ in judged for waiver in gate.waivers):
+    distinct_waivers = dict.fromkeys((gate.name, waiver) for gate, _ in judged for waiver in gate.waivers)
+    for name, waiver in distinct_waivers:
         sharing = [
             (gate, of_gate) for gate, of_gate in judged if gate.name == name and waiver in gate.waivers
         ]

@@ -12,7 +12,7 @@ from .arrays import Array, np
 from .base import SINGLE_LABEL_TASKS, Guard, MeanMetric, Term, TermInputs
 
 BINS = 15  # of equal width, for the expected calibration error, as in Guo et al. (2017)
-_EPSILON = sys.float_info.epsilon
+_EPSILON = sys.float_info.epsilon  # log loss keeps probabilities this far from 0 and 1, so it is finite
 # How far from 1 a row of rounded probabilities may sum. The 1e-6 lets 0.99 pass despite binary rounding.
 SUM_TOLERANCE = 0.01 + 1e-6
 
@@ -49,9 +49,14 @@ def _why_not_probabilities(
 # A guard sees only maxima, so each minimum is taken as the maximum of the negated term.
 # The terms are in the order of the arguments of `_are_probabilities`.
 PROBABILITIES = Guard(
-    tuple(Term(function, (sign,), is_max=True) for function in (extreme_score, row_sum) for sign in (-1, 1)),
-    _are_probabilities,
-    _why_not_probabilities,
+    terms=(
+        Term(extreme_score, (-1,), is_max=True),
+        Term(extreme_score, (1,), is_max=True),
+        Term(row_sum, (-1,), is_max=True),
+        Term(row_sum, (1,), is_max=True),
+    ),
+    holds=_are_probabilities,
+    why=_why_not_probabilities,
 )
 
 
@@ -70,7 +75,7 @@ def brier(rows: TermInputs) -> Any:
 def is_in_top_k(rows: TermInputs, k: int) -> Any:
     """Return whether each row's true class has one of the k highest scores. A tie counts against it."""
     if rows.scores.shape[1] == 1:
-        return math.nan
+        return math.nan  # one column has no ranking of classes, so the metric is undefined
     return rows.true_class_rank <= k
 
 
@@ -87,8 +92,8 @@ def calibration_gap(rows: TermInputs) -> Any:
 def _gaps_from_noise(gaps: Array, errors: Array) -> Array:
     """Return how much of the calibration error may be noise, given each bin's gap and standard error.
 
-    Both are [bin, ...]. A calibrated bin adds, on average, its whole absolute gap to the result. A bin whose
-    gap is many standard errors wide adds nothing.
+    Both are [bin, ...]. The gap of a calibrated bin is all noise, so on average all of it counts. A gap of
+    many standard errors is real, so none of it counts.
     """
     # A calibrated bin's gap is normal, with a mean absolute value of sqrt(2 / pi) standard errors. Its
     # closeness is 1 / sqrt(2) on average, which the factor 2 / sqrt(pi) makes up for.
@@ -120,7 +125,8 @@ METRICS = (
         "calibration_error",
         "How far the probabilities are from how often they come true",
         terms=(Term(calibration_gap, bins=BINS),),
-        # The sum of the bins' absolute gaps. abs would drop the imaginary part that carries the gradient.
+        # The sum of the bins' absolute gaps. A formula's gradient is found by calling it with complex
+        # numbers, and abs would drop their imaginary part.
         formula=lambda *gaps: sum(gap * np.sign(gap.real) for gap in gaps),
         noise="even",
         noise_bias=_gaps_from_noise,

@@ -25,8 +25,9 @@ class CollectedFunction(TypedDict):
     uses_fixture: bool  # directly, or through another fixture
     may_hold_gates: bool  # if so, a merge of shards fails unless one of them ran it
     gate_file: str | None  # the YAML file that governs it, as messages name it
-    # A digest of which parameters each of its ids stands for. Processes that disagree give several.
-    # It is empty unless the function uses the fixture, and several processes share the run.
+    # Each process makes a digest of which parameters each of the function's ids stands for. This lists the
+    # distinct ones, so more than one means that the processes disagree. It is empty unless the function uses
+    # the fixture and several processes share the run.
     parameters: list[str]
 
 
@@ -67,7 +68,7 @@ class CollectionWatcher:
     def __init__(self, gate_session: Session, config: pytest.Config) -> None:
         self._gate_files, self._root_gate_file = gate_session.configs, gate_session.config
         self._config = config
-        self._is_part = bool(config.getoption("modelgate_save"))  # one shard of a run, to be merged later
+        self._is_shard = bool(config.getoption("modelgate_save"))  # its part of the run is merged later
         self._is_filtered = has_selecting_flag(config)
         self._nodes: dict[str, pytest.Item | pytest.Collector] = {}
         self._outcomes: dict[str, str] = {}  # "passed", "failed" or "skipped", of each collector opened
@@ -103,10 +104,10 @@ class CollectionWatcher:
             if isinstance(node, pytest.Item):
                 tests_by_function[function_of(name)].append(node)
             elif isinstance(node, (pytest.Module, pytest.Class)) or outcome == "skipped":
-                is_opened[name] = outcome is not None
+                is_opened[name] = outcome is not None  # a skipped collector counts as opened
         functions = {name: self._function(tests) for name, tests in tests_by_function.items()}
         self.collected = {"is_filtered": self._is_filtered, "functions": functions, "is_opened": is_opened}
-        if hasattr(self._config, "workeroutput"):
+        if hasattr(self._config, "workeroutput"):  # only an xdist worker has it
             self._config.workeroutput[_WORKER_OUTPUT] = json.dumps(self.collected)
 
     @pytest.hookimpl(optionalhook=True)
@@ -122,9 +123,10 @@ class CollectionWatcher:
         uses_fixture = "modelgate" in getattr(first, "fixturenames", ())
         is_marked = first.get_closest_marker("modelgate") is not None
         # Only a merge of shards reads `may_hold_gates`, so other runs skip the look through the module.
-        may_hold_gates = uses_fixture or is_marked or (self._is_part and _has_imported_helpers(first))
+        may_hold_gates = uses_fixture or is_marked or (self._is_shard and _has_imported_helpers(first))
         gate_file = nearest_file(self._gate_files, first.path) or self._root_gate_file
-        is_one_of_several_processes = self._is_part or hasattr(self._config, "workerinput")
+        is_xdist_worker = hasattr(self._config, "workerinput")
+        is_one_of_several_processes = self._is_shard or is_xdist_worker
         return {
             "tests": len(tests),
             "uses_fixture": uses_fixture,
@@ -135,7 +137,7 @@ class CollectionWatcher:
 
 
 def _has_imported_helpers(test: pytest.Item) -> bool:
-    """Return whether a test's module holds this package, or one of its functions."""
+    """Return whether a test's module has imported this package, or one of its functions."""
     namespace = vars(test.module) if isinstance(test, pytest.Function) else {}
     origins = [value.__name__ for value in namespace.values() if type(value) is ModuleType]
     origins += [value.__module__ for value in namespace.values() if type(value) is FunctionType]

@@ -39,10 +39,12 @@ class RowLoss:
     view: RowView
     term: Term
     sign: int  # 1 if a larger term is worse, and -1 if it is better
-    name: str | None = None  # of the term, where it is a number that users know
+    name: str | None = None  # what users call the term. With a name, listings show the old and the new term
     # A report's words for a row that got worse, and for one that got better.
     meanings: tuple[str, str] = ("worse than before", "better than before")
-    lists_predictions: bool = False  # only labels and numbers may reach a report, never text or items
+    # Whether listings show the truth and the predictions. Set it only where those are labels or numbers,
+    # as text and items may never reach a report.
+    lists_predictions: bool = False
     kept_arrays: tuple[str, ...] = ()  # the ragged arrays from which the task explains a listed row
 
 
@@ -60,9 +62,10 @@ class RowListing:
 
     @property
     def slices(self) -> list[list[Any]]:
-        """Return the private columns that are slices. The names of the others start with a NUL.
+        """Return the private columns that are slices. The names of texts and arrays start with a NUL.
 
-        Only for ``Changes.worst``: the listings of the first rows have no slices, and a column "id".
+        Use it only on ``Changes.worst``. In ``first_broken`` and ``first_fixed``, it would take the column
+        "id" for a slice.
         """
         return [cells for name, cells in self.private.items() if not name.startswith("\0")]
 
@@ -96,6 +99,7 @@ class RowListing:
 
 
 def _array_column(name: str, side: int) -> str:
+    """Return the name of a kept array's private column. The NUL tells it from those of slices."""
     return f"\0{name} of side {side}"
 
 
@@ -144,6 +148,8 @@ class Changes:
 
 @dataclass(frozen=True)
 class ChangesByRun:
+    """The state of ``ChangedRows``: the changes of each training run, or of the run None without runs."""
+
     rows: int  # in all runs, with those that ignore_label left out
     runs: dict[Label, Changes]
 
@@ -152,7 +158,7 @@ class ChangesByRun:
 class ChangedRows(Statistic[ChangesByRun]):
     """Counts the rows whose loss grew or shrank, and lists the ``most`` whose loss grew most.
 
-    Unless it ``is_paired``, it lists the rows of highest loss.
+    ``is_paired`` says that there is a baseline. Without one, it lists the rows of highest loss.
     """
 
     loss: RowLoss
@@ -178,7 +184,10 @@ class ChangedRows(Statistic[ChangesByRun]):
             fixed = np.flatnonzero(is_fixed & is_in_run)
             worst = broken[_largest(growth[broken], self.most)]
             terms = np.column_stack([old[worst], new[worst]])  # [row of worst, 2]
-            listing = self._with_cells(batch, worst, terms) if len(worst) else _listing(batch, worst, {}, {})
+            if len(worst):
+                listing = self._with_cells(batch, worst, terms)
+            else:
+                listing = _listing(batch, worst, columns={}, private={})
             runs[run] = Changes(
                 self.loss,
                 broken_count=len(broken),
@@ -202,8 +211,9 @@ class ChangedRows(Statistic[ChangesByRun]):
     def _old_and_new_terms(self, batch: Batch) -> tuple[Array, Array]:
         """Return the baseline's term [row], which is 0 without a baseline, and the candidate's."""
         terms = [(self.loss.term, side) for side in self._sides]
-        new, *others = term_values(batch, self.loss.view, terms)
-        old = others[0] if others else np.zeros(len(new))
+        by_side = term_values(batch, self.loss.view, terms)
+        new = by_side[0]
+        old = by_side[1] if self.is_paired else np.zeros(len(new))
         return old, new
 
     def _is_in_scope(self, batch: Batch, index: RowIndex | None) -> Any:
@@ -234,11 +244,13 @@ class ChangedRows(Statistic[ChangesByRun]):
             columns = {"truth": _cells(batch.truth), "old": old, "new": new}
         if name := self.loss.name:
             columns[f"old {name}"], columns[f"new {name}"] = terms.T.tolist()
-        for heading in (name for name in batch.shown if name not in (TEST_NAMES, *COMPARED_TEXTS)):
-            column = batch.shown[heading]
+        for shown_name in batch.shown:
+            if shown_name in (TEST_NAMES, *COMPARED_TEXTS):  # these are not from the user's `show`
+                continue
+            heading = shown_name
             while heading in ("position", "test", *columns):  # a report has these headings already
                 heading = f"shown {heading}"
-            columns[heading] = _cells(column)
+            columns[heading] = _cells(batch.shown[shown_name])
         return columns
 
     def _predicted(self, batch: Batch, side: int) -> list[Any]:
@@ -305,7 +317,7 @@ def _listing(
 
 def _with_ids(batch: Batch, rows: Array) -> RowListing:
     private = {} if batch.ids is None else {"id": [as_key(batch.ids.at(row)) for row in rows.tolist()]}
-    return _listing(batch, rows, {}, private)
+    return _listing(batch, rows, columns={}, private=private)
 
 
 def _entries_by_row(array: RowArray) -> list[list[Any]]:

@@ -20,8 +20,9 @@ from .._data.row_array import RowArray
 from .._spec.labels import Label, LabelIndex
 from .decisions import Decision, is_class, is_right
 
-# A chunk of this size fits the processor's cache.
-_CHUNK_ROWS, _CHUNK_NUMBERS = 65_536, 524_288
+# A chunk is kept small enough for the processor's cache. Wide rows reach the second limit first.
+_CHUNK_ROWS = 65_536
+_CHUNK_NUMBERS = 524_288  # rows times columns
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class RowView:
     """How to read the models' outputs: the class of each column of scores, and how labels are decided."""
 
     score_labels: tuple[tuple[Label, ...], ...] = ()  # [side][column]
-    positive: Label = None
+    positive: Label = None  # of two classes, the one whose probability calibration judges
     decisions: tuple[Decision, ...] = ()  # [side]
     output: int | None = None  # the column to read, of a regression with several outputs
 
@@ -48,7 +49,8 @@ class RowView:
         ``min_rows`` enlarges the chunks, for a caller that has a large fixed cost for each.
         """
         numbers_per_row = max(len(batch.truth.names or ()), *map(len, self.score_labels), 1)
-        step = max(min(_CHUNK_ROWS, _CHUNK_NUMBERS // numbers_per_row + 1), min_rows)
+        rows_in_cache = min(_CHUNK_ROWS, _CHUNK_NUMBERS // numbers_per_row + 1)
+        step = max(rows_in_cache, min_rows)
         models = [_ModelOnBatch(self, batch, side) for side in range(sides)]
         for start in range(0, len(batch), step):
             rows = slice(start, min(start + step, len(batch)))
@@ -63,7 +65,10 @@ class _ModelOnBatch:
 
     @cached_property
     def true_columns(self) -> Array:
-        """Each row's true class, as a column of scores. With one column, 1 is the other class."""
+        """[row]: the number of the column of scores that belongs to the row's true class.
+
+        With a single column, it is 0 (False) for the class that is scored, and 1 (True) for the other.
+        """
         labels, truth = self.view.score_labels[self.side], self.batch.truth.labels
         if len(labels) == 1:
             scored_class = 1 if labels[0] is None else labels[0]  # without pos_label, the scores are of 1
@@ -81,16 +86,16 @@ class _ModelOnBatch:
 
     @cached_property
     def is_wrong(self) -> Array:
-        return ~is_right(
-            self.batch.truth.labels, self.view.decisions[self.side].labels_of(self.batch, self.side)
-        )
+        decided = self.view.decisions[self.side].labels_of(self.batch, self.side)
+        return ~is_right(self.batch.truth.labels, decided)
 
 
 class RowChunk:
     """One model on some consecutive rows. Each quantity is an array [row], computed on first use."""
 
     def __init__(self, model: _ModelOnBatch, rows: slice, centre: Any) -> None:
-        self._model, self._truth, self._output = model, model.view.of_output(model.batch.truth), model.output
+        self._model, self._output = model, model.output
+        self._truth = model.view.of_output(model.batch.truth)
         self.rows, self._centre = rows, centre
         self._arrays: dict[str, RowArray] = {}
 
@@ -109,9 +114,8 @@ class RowChunk:
     @cached_property
     def predicted(self) -> Array:
         assert self._output.y_pred is not None
-        return (
-            self._model.view.of_output(self._output.y_pred).numbers[self.rows].astype(np.float64, copy=False)
-        )
+        column = self._model.view.of_output(self._output.y_pred)
+        return column.numbers[self.rows].astype(np.float64, copy=False)
 
     @cached_property
     def error(self) -> Array:
@@ -141,17 +145,17 @@ class RowChunk:
         """How many classes score at least as high as the true one, which is among them."""
         assert self._output.order_scores is not None
         scores, columns = self._output.order_scores[self.rows], self._model.true_columns[self.rows]
-        is_as_high = scores >= scores[np.arange(len(columns)), columns][:, None]
+        of_true_class = scores[np.arange(len(columns)), columns]
+        is_as_high = scores >= of_true_class[:, None]
         return np.asarray(is_as_high.view(np.uint8).sum(axis=1, dtype=np.uint32))
 
     @cached_property
     def score_sums(self) -> Any:
         """The sum of each row's scores. One column implies the other class's, so the sum is 1."""
-        return (
-            1.0
-            if self.scores.shape[1] == 1
-            else np.einsum("ij->i", self.scores, dtype=np.result_type(self.scores, np.float32))
-        )
+        if self.scores.shape[1] == 1:
+            return 1.0
+        at_least_float32 = np.result_type(self.scores, np.float32)
+        return np.einsum("ij->i", self.scores, dtype=at_least_float32)
 
     @cached_property
     def true_score(self) -> Array:
@@ -170,7 +174,8 @@ class RowChunk:
     @cached_property
     def probability(self) -> Array:
         """The probability that calibration judges."""
-        rows = slice(None) if np.ndim(self._calibrated_column) == 0 else np.arange(len(self.scores))
+        is_same_for_all_rows = np.ndim(self._calibrated_column) == 0
+        rows = slice(None) if is_same_for_all_rows else np.arange(len(self.scores))
         return self.scores[rows, self._calibrated_column].astype(np.float64, copy=False)
 
     @cached_property
@@ -197,12 +202,13 @@ class RowChunk:
         model = self._model
         if self._truth.names is None:  # one label a row
             return model.is_wrong[self.rows]
-        tables: list[Any] = [
-            self._truth.data[self.rows],
-            model.view.decisions[model.side].indicators_of(model.batch, model.side, self.rows),
-        ]
-        if not all(map(is_sparse, tables)):
-            true, decided = (table.toarray() if is_sparse(table) else table for table in tables)
-            row_sums = (true != decided) @ np.ones(self.class_count, np.float32)
-            return np.asarray(row_sums, np.float64)
-        return np.asarray((tables[0] != tables[1]).sum(axis=1)).ravel()
+        # Both are [row, class], and either may be sparse.
+        true: Any = self._truth.data[self.rows]
+        decided: Any = model.view.decisions[model.side].indicators_of(model.batch, model.side, self.rows)
+        if is_sparse(true) and is_sparse(decided):
+            return np.asarray((true != decided).sum(axis=1)).ravel()
+        dense_true, dense_decided = (
+            table.toarray() if is_sparse(table) else table for table in (true, decided)
+        )
+        row_sums = (dense_true != dense_decided) @ np.ones(self.class_count, np.float32)
+        return np.asarray(row_sums, np.float64)

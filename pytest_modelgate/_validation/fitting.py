@@ -73,7 +73,10 @@ def _is_one_vs_one(estimator: Any) -> bool:
 
 
 def _first_class_scores(second: Array, method: str, logits: bool | None) -> Array:
-    """Return the scores of the first of two classes, where an estimator gives only those of the second."""
+    """Return the scores of the first of two classes, where an estimator gives only those of the second.
+
+    ``method`` is the name of the estimator's method that gave them.
+    """
     if method == "predict_proba":
         return 1 - second
     # A logit x is paired with 0, as the softmax of (0, x) gives its sigmoid. Any other margin is negated.
@@ -91,7 +94,7 @@ class FoldPredictions(NamedTuple):
     def as_input(self, *, has_scores: bool, has_cutoff: bool) -> Input:
         """Return them as checked rows. With a cutoff, the scores decide the labels, and not ``y_pred``.
 
-        Without ``has_scores``, any scores are left out.
+        Without ``has_scores``, any scores are left out: they are used only if every fold has them.
         """
         y_score = self.y_score if has_scores else None
         y_pred = None if has_cutoff and y_score else self.y_pred
@@ -114,17 +117,19 @@ class Dataset:
         self.truth.require_complete()
         check_indexes({"X": pandas_index(X), "y": pandas_index(y)})
         self._X, self._y = X, y
-        self.groups = groups  # as a splitter gets them
         self._group_codes = None if groups is None else read_groups(groups, y).codes
-        if np.ndim(groups) > 1:  # a splitter takes one column
-            self.groups = self._group_codes
+        # What a splitter gets. It takes only one column, so several are replaced by their codes.
+        self.groups: Any = self._group_codes if np.ndim(groups) > 1 else groups
 
     def classes(self, rows: Array | slice = slice(None)) -> list[Label]:
         """Return the sorted classes of these rows."""
         return sorted(self.truth.labels[rows].without_unused().values, key=label_order)
 
     def fit(self, estimator: Any, rows: Array) -> Any:
-        """Return a copy of the estimator, fitted on these rows. A clone also forgets an earlier fit."""
+        """Return a copy of the estimator, fitted on these rows.
+
+        scikit-learn's clone is preferred, since it forgets an earlier fit and a deep copy does not.
+        """
         fresh = (
             estimator.__sklearn_clone__()
             if hasattr(estimator, "__sklearn_clone__")
@@ -144,9 +149,8 @@ class Dataset:
         # The model's setting `logits` is about decision_function. predict_proba never gives logits.
         logits = logits if score_method(fitted) == "decision_function" else False
         y_score = None if classes is None else self._scores(fitted, rows, trained_on, classes, logits)
-        return FoldPredictions(
-            self.truth[rows].data, fitted.predict(take_rows(self._X, rows)), y_score, logits
-        )
+        y_pred = fitted.predict(take_rows(self._X, rows))
+        return FoldPredictions(truth=self.truth[rows].data, y_pred=y_pred, y_score=y_score, logits=logits)
 
     def _scores(
         self, fitted: Any, rows: Array, trained_on: Array, classes: list[Label], logits: bool | None
@@ -206,9 +210,9 @@ class Dataset:
                 f"{name} must be (train, test): "
                 f"row positions from 0 to {self.rows - 1:,}, with neither empty."
             )
-        if shared := len(np.intersect1d(parts[0], parts[1])):
-            raise InputError(f"{name} has {counted(shared, 'row')} in both train and test. Keep them apart.")
         train, test = parts
+        if shared := len(np.intersect1d(train, test)):
+            raise InputError(f"{name} has {counted(shared, 'row')} in both train and test. Keep them apart.")
         codes = self._group_codes
         if codes is not None and (shared := len(np.intersect1d(codes[train], codes[test]))):
             raise InputError(

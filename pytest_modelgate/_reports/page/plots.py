@@ -14,9 +14,10 @@ from ..._records.charts import ALARM, CAUTION, DOT, GUIDE, RING, ChartAxis, Plot
 from .axes import DIGIT_WIDTH, Axis, LabelledAxis, LogAxis
 from .markup import breakable, tag
 
+# Sizes and offsets in this file are in pixels, with y running downwards.
 _WIDTH, _HEIGHT = 260, 230
 _TOP, _RIGHT, _BOTTOM = 8, _WIDTH - 12, _HEIGHT - 40  # the edges of the area within the axes
-_LONGEST_LABEL = 24
+_LONGEST_LABEL = 24  # characters, of an axis's name
 _SHORTEST_STEP = 2  # pixels, which is the width of a line
 _NUMBER_DISTANCE = 12  # pixels from a marker to its number
 # Dots of one path do not darken where they overlap, so a cloud is dealt out over several paths.
@@ -143,9 +144,8 @@ class _Canvas:
         if series["kind"] == "cloud":
             return self._cloud(list(filter(_is_defined, series["points"])))
         # A line breaks at each point that has no value.
-        stretches = [
-            list(filter(_is_defined, points)) for _, points in groupby(series["points"], _is_defined)
-        ]
+        grouped = groupby(series["points"], _is_defined)
+        stretches = [list(filter(_is_defined, points)) for _, points in grouped]  # a gap gives an empty one
         return [self._line(points, series["style"]) for points in stretches if points]
 
     def _scatter(self, series: Scatter) -> list[Markup]:
@@ -168,7 +168,7 @@ class _Canvas:
         return [self._circle(x, y, RING, radius=3.5), text]
 
     def _line(self, points: Iterable[Sequence[float]], style: str) -> Markup:
-        """Return a line through the points, without those that are too near the last one to be seen."""
+        """Return a line through the points. It skips an inner point that is very near the one kept before."""
         first, *others = points
         kept = [first]
         for point in others[:-1]:
@@ -180,7 +180,7 @@ class _Canvas:
         return tag("circle", css=style, cx=self._across(x), cy=self._down(y), r=radius)
 
     def _guide(self, x: float | None, y: float | None) -> Markup:
-        """Return a line across the plot: upright at ``x``, level at ``y``, or with neither the diagonal."""
+        """Return a line across the plot: upright at ``x``, level at ``y``, or diagonal if both are None."""
         xs = (self.x.low, self.x.high) if x is None else (x, x)
         ys = (self.y.low, self.y.high) if y is None else (y, y)
         return self._line(zip(xs, ys, strict=True), GUIDE)
@@ -198,7 +198,8 @@ class _Canvas:
         """Return columns a pixel apart or, if ``outline`` names a line style, a line along their tops."""
         bins = list(zip(edges, edges[1:], heights, strict=False))
         if outline:
-            return self._line([(x, height) for *ends, height in bins for x in ends], outline)
+            tops = [(x, height) for left, right, height in bins for x in (left, right)]
+            return self._line(tops, outline)
         floor = f"{self._down(0):.0f}"
         columns = (
             f"M{self._across(left) + 0.5:.1f} {floor}V{self._down(height):.1f}"

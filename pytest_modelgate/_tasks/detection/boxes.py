@@ -32,12 +32,12 @@ class Boxes:
     xywh: Array  # [4, box]: the top left corner, the width and the height
     labels: Coded
     scores: Array  # 0 in the truth
-    area: Array
+    area: Array  # width times height, unless the truth gives its own
     is_crowd: Array  # COCO's iscrowd: a region of many objects, which a model need not find
 
     @cached_property
     def is_counted(self) -> Array:
-        """[box, range of area]: whether the box is of that size, and no crowd."""
+        """[box, range in ``AREAS``]: whether the box's area is in that range, and it is no crowd."""
         in_range = [(low <= self.area) & (self.area <= high) for low, high in AREAS.values()]
         return np.asarray(np.column_stack(in_range) & ~self.is_crowd[:, None])
 
@@ -77,7 +77,8 @@ def read_boxes(column: Column, *, is_truth: bool) -> Boxes:
             default[is_given[image_of_box]] = np.concatenate(given)
         return default
 
-    x1, y1, x2, y2 = np.concatenate([np.empty((0, 4)), *(image.corners for image in images)]).T
+    no_corners = np.empty((0, 4))  # np.concatenate needs an array even if there is no image
+    x1, y1, x2, y2 = np.concatenate([no_corners, *(image.corners for image in images)]).T
     with np.errstate(all="ignore"):  # NaN and infinity are refused below
         width, height = joined([image.sizes for image in images], np.column_stack([x2 - x1, y2 - y1])).T
         area = joined([image.area for image in images], width * height)
@@ -92,7 +93,13 @@ def read_boxes(column: Column, *, is_truth: bool) -> Boxes:
     # Boxes move only within their image, so `image_of_box` needs no reordering.
     order = np.argsort(sort_keys(image_of_box, -scores), kind="stable")  # equal scores keep their order
     return Boxes(
-        lengths, image_of_box, xywh[:, order], labels[order], scores[order], area[order], is_crowd[order] > 0
+        lengths=lengths,
+        image=image_of_box,
+        xywh=xywh[:, order],
+        labels=labels[order],
+        scores=scores[order],
+        area=area[order],
+        is_crowd=is_crowd[order] > 0,
     )
 
 

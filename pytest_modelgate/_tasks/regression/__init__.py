@@ -86,7 +86,8 @@ class Regression(Task):
     def truth_digests(self, truth: Column, order: Array) -> Iterator[str]:
         numbers = truth.numbers[order]
         yield _numbers_digest(numbers)
-        # A truth in float32 may have been read from its text when the baseline was recorded, or the reverse.
+        # The baseline may have had this truth in the other float type: a float32 that is written as text
+        # is read back as a float64.
         with np.errstate(all="ignore"):
             if numbers.dtype == np.float32:
                 in_other_type = numbers.astype(str).astype(float)
@@ -121,8 +122,8 @@ class Regression(Task):
 
 def _numbers_digest(numbers: Array) -> str:
     """Return a digest of numbers that another machine's last digits do not change."""
-    # It covers two roundings, since each hides some changes: float32 blurs values with a large offset,
-    # and `as_levels` blurs the ordinary values where there is an outlier.
+    # The numbers are rounded in two ways and both results are hashed, since either alone hides some changes:
+    # float32 blurs values with a large offset, and `as_levels` the ordinary values beside an outlier.
     truth = numbers.astype(np.float64)
     levels = as_levels(truth / 2 - truth.min() / 2)  # halved, so that the range cannot overflow
     with np.errstate(over="ignore", under="ignore"):

@@ -15,6 +15,7 @@ _FEWEST_SCORES = 20  # this many logits would hardly all lie between 0 and 1
 
 def check_logits(given: Input, reading: ReadOptions) -> None:
     """Refuse the candidate's probabilities where ``logits`` is set."""
+    # Predictions(..., logits=False) overrides the model's setting.
     are_taken_for_logits = reading.logits and given.schemas[0].logits is not False
     if are_taken_for_logits and _look_like_probabilities(given, side=0, reading=reading):
         raise InputError(
@@ -31,7 +32,8 @@ def check_reference_logits(candidate: Input, reference: Input, reading: ReadOpti
     side = len(reference.schemas) - 1  # 1 if it shares a table with the candidate
     schema = reference.schemas[side]
     # The reference's scores are read to compare them with the candidate's, or to get its labels from them.
-    are_scores_read = candidate.schemas[0].score_width or not schema.has_pred
+    candidate_has_scores = bool(candidate.schemas[0].score_width)
+    are_scores_read = candidate_has_scores or not schema.has_pred
     inherits_logits = reading.logits and schema.logits is None
     if are_scores_read and inherits_logits and _look_like_probabilities(reference, side, reading):
         raise InputError(
@@ -46,7 +48,7 @@ def _look_like_probabilities(given: Input, side: int, reading: ReadOptions) -> b
         return False
 
     def first_scores(rows: int) -> list[Array]:
-        """Return the scores of each of the first batches, which may hold more than this many rows."""
+        """Return an array of scores for each of the first batches. Together they may exceed ``rows``."""
         by_batch = (batch.outputs[side].y_score for batch in given.peek(rows))
         return [scores for scores in by_batch if scores is not None]
 

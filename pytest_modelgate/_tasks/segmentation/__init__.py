@@ -22,6 +22,7 @@ from ..class_counts import ClassCountTask, class_arrays
 from ..class_counts.totals import FN, FP, TP
 
 _DARKEST_COLOUR = 64  # the palettes of PASCAL VOC and Cityscapes have channels from about here
+_NO_CLASS = -(2**62)  # an arbitrary number that no mask is expected to hold
 
 
 class Segmentation(ClassCountTask):
@@ -65,15 +66,17 @@ class Segmentation(ClassCountTask):
                 "classes in labels."
             )
         entries = self._pixel_counts(truth, predicted)
-        _, true_class, _, _ = entries
-        rows, true_class, predicted_class, pixels = entries[:, true_class != _ignored(reading)]
+        _, class_of_entry, _, _ = entries
+        is_kept = class_of_entry != _ignored(reading)
+        rows, true_class, predicted_class, pixels = entries[:, is_kept]
 
         # A wrong pixel is a miss of its true class. It gets a second entry, as a false positive.
         is_wrong = true_class != predicted_class
         rows = np.append(rows, rows[is_wrong])
         pixels = np.append(pixels, pixels[is_wrong])
         kinds = np.append(np.where(is_wrong, FN, TP), np.full(is_wrong.sum(), FP))
-        # As objects, only the classes that occur become values. Integers would give their whole range.
+        # Given integers, `encode` would list every number in their range. Given objects, it lists only the
+        # classes that occur.
         classes = encode(np.append(true_class, predicted_class[is_wrong]).astype(object))
         if len(classes.values) > MAX_CLASSES:
             raise too_many_classes("a mask")
@@ -97,7 +100,9 @@ class Segmentation(ClassCountTask):
     def digest_rows(self, truth: Column, reading: ReadOptions) -> Array:
         # Stored counts hold only for the same ignore_label and names of classes, so the digest covers both.
         # It leaves out an ignore_label that the mask lacks, and the names beyond the mask's highest class.
-        digests, ignored, names = [], _ignored(reading), list(_names(reading.labels).values())
+        ignored = _ignored(reading)
+        names = list(_names(reading.labels).values())
+        digests = []
         for mask in self._masks(truth):
             ignored_here = ignored if np.any(mask == ignored) else None
             context = [mask.shape, ignored_here, names[: int(mask.max()) + 1]]
@@ -163,7 +168,9 @@ def _confusions(true_mask: Array, predicted_mask: Array) -> Array:
     keys = encode(true_mask.ravel()), encode(predicted_mask.ravel())
     table = CountTable(keys, scores=(), weight_sums=None).compact()
     assert table.weight_sums is not None
-    return np.array([*(key.lookup(int, np.int64) for key in table.keys), table.weight_sums[ROWS]], np.int64)
+    true_class, predicted_class = (key.lookup(int, np.int64) for key in table.keys)
+    pixels = table.weight_sums[ROWS]  # each "row" of this table is a pixel
+    return np.array([true_class, predicted_class, pixels], np.int64)
 
 
 def _typed_label(label: Label) -> Label:
@@ -172,8 +179,8 @@ def _typed_label(label: Label) -> Label:
 
 
 def _ignored(reading: ReadOptions) -> int:
-    """Return the class whose pixels are left out. Without ``ignore_label``, it is a number that none has."""
-    number = -(2**62) if reading.ignore_label is None else _typed_label(reading.ignore_label)
+    """Return the class whose pixels are left out, or ``_NO_CLASS`` without ``ignore_label``."""
+    number = _NO_CLASS if reading.ignore_label is None else _typed_label(reading.ignore_label)
     if isinstance(number, str):
         raise InputError(
             f"ignore_label is {quoted(number)}, but masks hold whole numbers. Give one, such as 255."
@@ -182,7 +189,10 @@ def _ignored(reading: ReadOptions) -> int:
 
 
 def _names(labels: Sequence[Label] | None) -> dict[int, str]:
-    """Return the name of each pixel value. It is empty if ``labels`` lists the values, and not names."""
+    """Return the name of each pixel value, or nothing if ``labels`` holds only numbers.
+
+    ``labels`` either names the classes 0, 1, 2 and so on, or lists the numbers that the masks hold.
+    """
     are_names = any(isinstance(_typed_label(label), str) for label in labels or ())
     return dict(enumerate(map(str, labels or ()))) if are_names else {}
 
