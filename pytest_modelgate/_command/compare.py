@@ -53,10 +53,11 @@ def compare_files(options: CommandLine) -> list[Candidate]:
     for path, model in zip(options.candidates, candidate_models(options), strict=True):
         try:
             plan = _plan(model, options)
-            gated = gated or _gated_model(plan, options)
+            if gated is None:
+                gated = _gated_model(plan, options)
             left_out = [gate.name for gate in model.gates if gate not in plan.gates]
-            model = replace(plan.model, gates=gated.gates, options=gated.options)
-            candidates.append(_judged(path, replace(plan, model=model, gates=model.gates), left_out))
+            with_gates = replace(plan.model, gates=gated.gates, options=gated.options)
+            candidates.append(_judged(path, replace(plan, model=with_gates, gates=gated.gates), left_out))
         except InputError as error:
             names_a_file = one_line(path) in str(error) or one_line(options.baseline) in str(error)
             raise InputError(str(error) if names_a_file else f"{one_line(path)}: {error}") from None
@@ -68,7 +69,7 @@ def _plan(model: Model, options: CommandLine) -> Plan:
     gates = [gate for gate in model.gates if gate.rule.against != "train"]  # no file has training rows
     if model.gates and not gates:
         raise InputError("the model's gates all compare with training rows, which compare does not take.")
-    # Slices that are passed on replace the gates' own, so with --by the gates' columns are named too.
+    # Naming slices overrides the default, which is the gates' columns. So with --by, those are named too.
     gated_columns = [name for gate in gates for name in (*gate.query.scope.columns, *gate.search)]
     slices = list(dict.fromkeys([*options.by, *gated_columns])) if options.by else []
     test = file_predictions(model, Path.cwd(), "test", slices)
@@ -107,7 +108,10 @@ def _gated_model(plan: Plan, options: CommandLine) -> Model:
 
 
 def _suggested(plan: Plan, options: CommandLine) -> Model:
-    """Return the model with the suggested gates. Refuse a --metric or a --by that would get none."""
+    """Return the model with the suggested gates. Refuse a --metric or a --by that would get none.
+
+    The plan's own gates are stand-ins, one for each --metric: see ``candidate_models``.
+    """
     metrics = [gate.query.metric for gate in plan.gates]
     model = suggested_baseline_model(plan, metrics)
     gated_names = {gate.query.metric.name for gate in model.gates}
@@ -136,9 +140,9 @@ def _with_options(gate: Gate, **options: Any) -> Gate:
 
 
 def _judged(path: str, plan: Plan, left_out: Sequence[str]) -> Candidate:
-    """Return a candidate's verdicts. Refuse the input if gates fail only for want of a value.
+    """Return a candidate's verdicts. Refuse the input if no failed gate has a value, as that proves no loss.
 
-    Such a failure proves no loss. ``left_out`` names the max_overfit gates, which ``_plan`` has dropped.
+    ``left_out`` names the max_overfit gates, which ``_plan`` has dropped.
     """
     evidence = evaluate_plan(plan)
     check = judge_evidence(evidence)
@@ -154,9 +158,9 @@ def _judged(path: str, plan: Plan, left_out: Sequence[str]) -> Candidate:
     return Candidate(
         path,
         check,
-        [change for change in changes if change],
-        plan.model.options.pos_label,
-        plan.task.row_noun,
+        changes=[change for change in changes if change is not None],
+        positive_class=plan.model.options.pos_label,
+        row_noun=plan.task.row_noun,
     )
 
 
@@ -181,6 +185,7 @@ def _metric_change(gate: Gate, evidence: Evidence) -> MetricChange | None:
     interval that would excuse a large loss.
     """
     query = evidence.plan.query(gate)
+    # The check may have asked for this metric only in slices or classes, and not on all rows.
     evidence.evaluation_of(gate).ask([query], is_needed=False)
     # Without slice columns, the judge spends no time on hints at the slices where the loss lies.
     without_hints = replace(evidence, plan=replace(evidence.plan, slice_columns=()))
@@ -193,8 +198,15 @@ def _metric_change(gate: Gate, evidence: Evidence) -> MetricChange | None:
     if loss.low is not None and loss.high is not None:
         # The verdict's interval is of the loss. Where greater is better, the change is minus the loss.
         interval = (-loss.high, -loss.low) if greater_is_better else (loss.low, loss.high)
-    title = loss._detail["title"]
-    return MetricChange(title, query.metric.unit, greater_is_better, old, new, interval, query.options.level)
+    return MetricChange(
+        title=loss._detail["title"],
+        unit=query.metric.unit,
+        greater_is_better=greater_is_better,
+        old=old,
+        new=new,
+        interval=interval,
+        confidence=query.options.level,
+    )
 
 
 def _rank(candidate: Candidate) -> list[float]:

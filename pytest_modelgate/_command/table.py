@@ -36,6 +36,14 @@ def _table(candidates: Sequence[Candidate]) -> str:
         for position, change in enumerate(candidate.changes):
             file = one_line(candidate.path) if position == 0 else ""
             rows.append([file, change.title, *_number_cells(change, has_one_level), _word(change)])
+    lines = _aligned(rows)
+    if len(candidates) > 1:
+        lines.append(f"The best comes first. The intervals allow for {len(candidates):,} candidates at once.")
+    return "\n".join(lines)
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Return each row as a line, with numbers aligned to the right. The first row has the headings."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = []
     for row in rows:
@@ -44,9 +52,7 @@ def _table(candidates: Sequence[Candidate]) -> str:
             for cell, width, heading in zip(row, widths, rows[0], strict=True)
         ]
         lines.append("  ".join(cells).rstrip())
-    if len(candidates) > 1:
-        lines.append(f"The best comes first. The intervals allow for {len(candidates):,} candidates at once.")
-    return "\n".join(lines)
+    return lines
 
 
 def _number_cells(change: MetricChange, is_level_in_heading: bool) -> list[str]:
@@ -74,7 +80,10 @@ def _word(change: MetricChange) -> str:
 
 
 def _verdict(candidate: Candidate, asks_for_proof: bool) -> str:
-    """Return a candidate's verdict, with its broken gates or else with what its pass leaves open."""
+    """Return a candidate's verdict, with the messages of its failed gates, or else of weak and waived ones.
+
+    ``asks_for_proof`` says that the gates fail only on a proven loss.
+    """
     result = candidate.check.result
     failed = [gate for gate in result.gates if gate.outcome == "failed"]
     # A weak gate has passed, but the data do not rule out a large loss.
@@ -99,7 +108,7 @@ def _verdict(candidate: Candidate, asks_for_proof: bool) -> str:
     lines = list(dict.fromkeys(gate.message for gate in notable))
     if len(lines) > _MOST_MESSAGES:
         lines[_MOST_MESSAGES:] = [f"and {len(lines) - _MOST_MESSAGES:,} more, which --report lists"]
-    if result.broken is not None and result.fixed is not None and result.broken.count + result.fixed.count:
-        worse_rows = counted(result.broken.count, *candidate.row_noun)
-        lines.append(f"{worse_rows} got worse, and {result.fixed.count:,} better")
+    worse, better = result.broken, result.fixed
+    if worse is not None and better is not None and worse.count + better.count > 0:
+        lines.append(f"{counted(worse.count, *candidate.row_noun)} got worse, and {better.count:,} better")
     return "\n  ".join([f"{one_line(candidate.path)} {verdict}.", *lines, *candidate.check.warnings])

@@ -17,7 +17,7 @@ _TIMESTAMP = re.compile(
 
 
 def with_instants_alike(id_text: str) -> str:
-    """Return an id with each timestamp in it in UTC, as pandas prints it with no zone.
+    """Return an id with its timestamps converted to UTC, and spelt as pandas prints one that has no zone.
 
     A timestamp with no zone is taken for UTC, as it is in ``time``. Baselines store digests of the result,
     so the spelling can never change.

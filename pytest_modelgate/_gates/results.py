@@ -64,10 +64,11 @@ class Metrics(dict[str, Estimate]):
 
 
 class _OnDemand:
-    """A field that may be given as the function that works it out, which runs when it is first read."""
+    """The field ``Result.metrics``. It may be given as a function, which is called when it is first read."""
 
     def __get__(self, result: Any, _: Any = None) -> Metrics:
-        if result is None:  # dataclass asks for the field's default, and Metrics() gives an empty one
+        if result is None:
+            # dataclass is asking for the default. The class is a function that gives empty metrics.
             return Metrics  # type: ignore[return-value]
         metrics: Metrics | Callable[[], Metrics] = vars(result)["metrics"]
         if callable(metrics):
@@ -146,7 +147,9 @@ class Result:
         return self._about or ("" if self.rows is None else counted(self.rows, "row"))
 
     def _table(self) -> list[list[str]]:
-        """Return the cells of the printed table of metrics, with its header."""
+        """Return the cells of the printed table of metrics, with its header. The last column has notes."""
+        if not self.metrics:
+            return []
         level = f"{percent(self._confidence)} interval"
         table = [["metric", "value", level, *(["change", level] if self.changes else []), ""]]
         for name, estimate in self.metrics.items():
@@ -154,34 +157,32 @@ class Result:
             change = _cells(self.changes.get(name), unit, undefined="") if self.changes else []
             title = one_line(name) + (f" ({average})" if average else "")
             table.append([title, *_cells(estimate, unit, undefined="undefined"), *change, estimate.note])
-        return table if self.metrics else []
+        return table
 
     def __repr__(self) -> str:
         table = self._table()
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        lines = (
-            "  ".join(
-                # Columns 1 and 3 are the value and the change. With no change, 3 is the note.
-                cell.rjust(width) if at in (1, 3) and at < len(row) - 1 else cell.ljust(width)
-                for at, (cell, width) in enumerate(zip(row, widths, strict=True))
-            ).rstrip()
-            for row in table
-        )
+        lines = []
+        for row in table:
+            cells = [
+                cell.rjust(width) if heading in ("value", "change") else cell.ljust(width)
+                for cell, width, heading in zip(row, widths, table[0], strict=True)
+            ]
+            lines.append("  ".join(cells).rstrip())
         return "\n".join(filter(None, [self.rows_in_words(), *lines, *self._verdicts()]))
 
     def _verdicts(self) -> list[str]:
         return [f"{gate.outcome}: {gate.message}" for gate in self.gates]
 
     def _repr_html_(self) -> str:
-        rows = (
-            "".join(f'<{tag} style="text-align:left">{escape(cell)}</{tag}>' for cell in row)
-            for tag, row in zip(["th", *["td"] * len(self.metrics)], self._table(), strict=False)
-        )
-        table = "".join(f"<tr>{row}</tr>" for row in rows)
+        rows = []
+        for position, row in enumerate(self._table()):
+            tag = "th" if position == 0 else "td"
+            cells = "".join(f'<{tag} style="text-align:left">{escape(cell)}</{tag}>' for cell in row)
+            rows.append(f"<tr>{cells}</tr>")
+        table = f"<table><caption>{escape(self.rows_in_words())}</caption>{''.join(rows)}</table>"
         verdicts = "".join(f"<li>{escape(line)}</li>" for line in self._verdicts())
-        return f"<table><caption>{escape(self.rows_in_words())}</caption>{table}</table>" + (
-            verdicts and f"<ul>{verdicts}</ul>"
-        )
+        return f"{table}<ul>{verdicts}</ul>" if verdicts else table
 
 
 def _cells(estimate: Estimate | None, unit: str, undefined: str) -> list[str]:

@@ -41,7 +41,7 @@ _IS_LEFT = "\0left"  # a column that is true for rows in no reported slice. No u
 class _BadSlice(NamedTuple):
     """A slice that is proven to break a gate."""
 
-    strength: float  # in half-widths beyond the limit
+    strength: float  # how far its value is beyond the limit, in half-widths of its interval
     judge: Judge
     segment: int
     finding: Finding
@@ -59,7 +59,10 @@ class _BadSlice(NamedTuple):
 
 
 def _sliced(gate: Gate, by: tuple[str, ...], *, is_search: bool = True) -> Gate:
-    """Return the gate on each slice of these columns, failing only where that is proven."""
+    """Return the gate on each slice of these columns, failing only where that is proven.
+
+    ``is_search`` cuts a column of many numbers into ranges.
+    """
     scope = Scope(by, gate.query.scope.where, is_search)
     return replace(
         gate,
@@ -77,17 +80,24 @@ def _judges(gates: Sequence[Gate], model: Model, evaluation: Evaluation, given: 
 
 def _is_tested(judge: Judge) -> Array:
     """Return whether each slice has a value and reaches ``min_rows``."""
-    is_tested: Array = ~np.isnan(judge.findings(level=None).values) & (
-        judge.estimates.support >= (judge.gate.min_rows or 0)
-    )
+    has_value = ~np.isnan(judge.findings(level=None).values)
+    has_enough_rows = judge.estimates.support >= (judge.gate.min_rows or 0)
+    is_tested: Array = has_value & has_enough_rows
     return is_tested
+
+
+def _count_tested(judges: Iterable[Judge]) -> int:
+    """Return how many slices are tested, which is the number that Bonferroni's correction allows for."""
+    return sum(int(_is_tested(judge).sum()) for judge in judges)
 
 
 def _is_like_ids(judge: Judge) -> bool:
     """Return whether one column gives most rows a slice to themselves, and ``min_rows`` is no remedy."""
-    rows_by_slice, is_one_column = judge.estimates.rows, len(judge.gate.query.scope.by) == 1
+    if len(judge.gate.query.scope.by) != 1:
+        return False
+    rows_by_slice = judge.estimates.rows
     lone_rows = np.sum(rows_by_slice == 1)
-    if not is_one_column or lone_rows <= max(MOST_VALUES, rows_by_slice.sum() / 2):
+    if lone_rows <= max(MOST_VALUES, rows_by_slice.sum() / 2):
         return False
     tests_only_common_values = (judge.gate.min_rows or 0) > 1 and _is_tested(judge).any()
     return not tests_only_common_values
@@ -147,18 +157,18 @@ def _why_powerless(judges: Sequence[Judge], tested: int, confidence: float) -> s
 
 def search(gate: Gate, model: Model, evaluation: Evaluation, given: GateContext) -> list[GateResult]:
     """Return a result for each slice that is proven to break the gate, or else one that passes."""
-    whole, writer = evaluation.estimates(gate.query.with_defaults(model.options)), ResultWriter(gate, model)
+    whole = evaluation.estimates(gate.query.with_defaults(model.options))
     # In a search, min_rows says which slices to try, so it does not apply to all rows together.
     (overall,) = verdicts(replace(gate, min_rows=None), model, whole, given)
     for column in gate.search:
         if lacking := evaluation.source.why_no_slice(column):
-            return [writer.unanswered(lacking)]
+            return [ResultWriter(gate, model).unanswered(lacking)]
     if overall.value is None or given.is_unchanged:
         return [overall]  # the gate cannot be judged, or no slice differs from the baseline's
     judges = _slice_judges(gate, model, evaluation, given)
-    tested = sum(int(_is_tested(judge).sum()) for judge in judges)
+    tested = _count_tested(judges)
     if why := _why_powerless(judges, tested, model.options.level):
-        return [writer.unanswered(why)]
+        return [ResultWriter(gate, model).unanswered(why)]
     words = f"{counted(tested, 'slice')} of {listed(gate.search)}"
     if len(gate.search) > 1:
         words += " and their pairs"
@@ -196,7 +206,10 @@ def _with_what_is_left_open(
 
 
 def _without_overlaps(bad_slices: list[_BadSlice], tested: int, evaluation: Evaluation) -> list[_BadSlice]:
-    """Return the strongest bad slices, each of which is still bad without the rows of those before it."""
+    """Return the strongest bad slices, each of which is still bad without the rows of those before it.
+
+    ``bad_slices`` must have the strongest first, and is changed in place.
+    """
 
     def is_waived(bad: _BadSlice) -> bool:
         return any(waiver.until >= today() and waiver.covers(bad.slice) for waiver in bad.judge.gate.waivers)
@@ -257,7 +270,10 @@ def _still_proven(bad_slices: Sequence[_BadSlice], tested: int, marked: Evaluati
 def with_hints(
     gate: Gate, result: GateResult, model: Model, evaluation: Evaluation, columns: Sequence[str]
 ) -> GateResult:
-    """Return a broken result with a sentence on the slices that are proven worse than all rows together."""
+    """Return a broken result with a sentence on the slices that are proven worse than all rows together.
+
+    ``result`` is the verdict of a gate without ``by``, and the slices are those of each of ``columns``.
+    """
     source, query = evaluation.source, gate.query
     if result.value is None or query.per_class or query.metric.is_users_function:
         return result
@@ -267,7 +283,8 @@ def with_hints(
         return result  # the limit guards against a value that is too good
     columns = [name for name in columns if name not in query.scope.columns and not source.why_no_slice(name)]
     # With the value on all rows as its limit, the gate breaks in the slices that are worse than that.
-    as_overall, bad_slices = replace(gate, limit=Limit(result.value)), []
+    as_overall = replace(gate, limit=Limit(result.value))
+    bad_slices: list[_BadSlice] = []
     with suppress(InputError):  # a column that cannot be sliced gives no hint, and spoils no verdict
         if not source.is_streamed:
             slices = source.load("hints").batch.slices
@@ -277,16 +294,20 @@ def with_hints(
         # A search cuts numbers into ranges, which takes all rows in memory.
         gates = [_sliced(as_overall, (name,), is_search=not source.is_streamed) for name in columns]
         judges = _judges(gates, model, evaluation, GateContext())
-        tested = sum(int(_is_tested(judge).sum()) for judge in judges)
-        bad_slices = _bad_slices(judges, max(1, tested))
+        bad_slices = _bad_slices(judges, tested=max(1, _count_tested(judges)))
     hints = ", ".join(_hint(gate, bad) for bad in bad_slices[:_MOST_HINTS])
     return with_sentence(result, f"It is worst in {hints}.") if hints else result
 
 
 def _hint(gate: Gate, bad: _BadSlice) -> str:
     """Return a slice with its numbers, as in "region=north (0.712 against 0.850, 120 rows)"."""
-    # The candidate's value and then the reference's, or the value alone for a `min` or `max`.
-    numbers = bad.finding.compared[::-1] or (bad.finding.value,)
+    if bad.finding.compared:
+        reference, candidate = bad.finding.compared
+        numbers = [candidate, reference]
+    else:  # a `min` or a `max`
+        numbers = [bad.finding.value]
     show = number_format(numbers[0], numbers[-1], gate.query.metric.unit, exact_limit=False)
     rows = counted(int(bad.judge.estimates.rows[bad.segment]), "row")
-    return f"{slice_name(dict(zip(*bad.key, strict=True)))} ({' against '.join(map(show, numbers))}, {rows})"
+    columns, values = bad.key
+    name = slice_name(dict(zip(columns, values, strict=True)))
+    return f"{name} ({' against '.join(map(show, numbers))}, {rows})"

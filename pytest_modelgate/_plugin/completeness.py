@@ -58,6 +58,7 @@ def rows_by_eval(
 ) -> dict[EvalName, EvalRows]:
     """Return the rows of each model and case, sorted by name.
 
+    ``functions`` is keyed by node id without parameters, as ``function_of`` gives it.
     ``is_cut_short`` says that the run stopped before it had run all of the selected tests.
     """
     evals: dict[EvalName, EvalRows] = defaultdict(EvalRows)
@@ -86,7 +87,10 @@ def rows_by_eval(
 
 
 class _TestFunction:
-    """One test function, and what its tests recorded."""
+    """One test function, and what its tests recorded.
+
+    ``models`` are the names of all models in the YAML files. A row for any other name is taken as misspelt.
+    """
 
     def __init__(
         self,
@@ -112,7 +116,7 @@ class _TestFunction:
         return self._recorded_evals | {name for name in self._refused if name.model in self._models}
 
     def has_unknown_purpose(self, *, is_cut_short: bool) -> bool:
-        """Return whether it misspelt a model's name, or has the fixture and stopped before using it."""
+        """Return whether it misspelt a model's name, or has the fixture and stopped before it used a gate."""
         if any(name.model not in self._models for name in self._refused):
             return True
         if not (self._collected and self._collected["uses_fixture"]):
@@ -141,7 +145,9 @@ class _TestFunction:
                 reason = _why_stopped_early(
                     attempt, has_row=name in counts, may_record_several=may_record_several
                 )
-            if reason := reason or self._why_refused_or_absent(attempt, name):
+            if not reason:
+                reason = self._why_refused_or_absent(attempt, name)
+            if reason:
                 eval_rows.lost.append(reason)
 
     def _may_record_several_rows(self, name: EvalName) -> bool:
@@ -163,9 +169,10 @@ class _TestFunction:
         due only if some test recorded for both ``name`` and all of ``evals_of_test``, or if no test of the
         function recorded for ``name``.
         """
-        return name not in self._recorded_evals or any(
-            names >= {name, *evals_of_test} for names in self._eval_sets_of_tests
-        )
+        if name not in self._recorded_evals:
+            return True
+        with_this_eval = {name, *evals_of_test}
+        return any(with_this_eval <= eval_set for eval_set in self._eval_sets_of_tests)
 
     def _why_refused_or_absent(self, attempt: Attempt, name: EvalName) -> str:
         """Return a message if ``record`` refused a test's row, or the test has no row at all."""

@@ -92,6 +92,7 @@ class Card:
         replaces_known = brings_baseline or chart["priority"] > known["priority"]
         kept = chart if replaces_known else known
         are_alike = chart["caption"] == known["caption"]
+        # `kept` is one of the other two, and is tested for the type checker.
         if are_alike and kept["kind"] == "plot" and known["kind"] == "plot" and chart["kind"] == "plot":
             # Markers stay in the order in which they came. Of two with one name, the kept chart's wins.
             markers = known["markers"] | chart["markers"] | kept["markers"]
@@ -127,11 +128,16 @@ class Card:
     @property
     def title(self) -> str:
         """Return the model's name. Without one, a test names the card: the first that failed, if any did."""
-        return title_of(failures[0].check if (failures := self.failures) else self.first)
+        failures = self.failures
+        return title_of(failures[0].check if failures else self.first)
 
     @cached_property
     def counts(self) -> dict[str, int]:
-        return status_counts(self.verdicts) | ({"unchecked": len(self.unchecked)} if self.unchecked else {})
+        """Return the count of each status, the most pressing first, and then that of unchecked gates."""
+        counts = status_counts(self.verdicts)
+        if self.unchecked:
+            counts["unchecked"] = len(self.unchecked)
+        return counts
 
     @property
     def status(self) -> str:
@@ -143,7 +149,8 @@ class Card:
     def metric_rows(self) -> list[MetricRow]:
         """Return the table of metrics: those with a broken gate, other gated ones, and then the rest."""
         gated: dict[str, None] = {}
-        for gate, _ in [*self.failures, *self.verdicts]:
+        for verdict in [*self.failures, *self.verdicts]:
+            gate = verdict.gate
             # A gate's row is under the most specific of its names that the table has.
             names = gate["detail"].get("title"), gate["name"], gate["metric"]
             if name := next((name for name in names if name in self.metrics), None):
@@ -160,7 +167,8 @@ def _merged(preferred: CheckDetail, other: CheckDetail) -> CheckDetail:
 
 def _metrics(check: CheckRecord) -> dict[str, TableMetric]:
     """Return the metrics that have a row in the check's table, by name."""
-    facts, variants = check["detail"].get("metrics", {}), check["detail"].get("variants", {})
+    facts = check["detail"].get("metrics", {})
+    variants = check["detail"].get("variants", {})
     return {
         name: TableMetric(estimate, facts[name], is_variant=name in variants)
         for name, estimate in (check["metrics"] | variants).items()
@@ -180,7 +188,10 @@ def _owner(check: CheckRecord) -> tuple[str, str | None]:
 
 
 def _new_anchor(check: CheckRecord, taken: Counter[str]) -> str:
-    """Return an id for a card. It is made of names, so that a link still holds in the next run."""
+    """Return an id for a card. It is made of names, so that a link still holds in the next run.
+
+    ``taken`` counts how often each id was asked for, and this adds to it.
+    """
     anchor = "model-" + "@".join(quote(one_line(name), safe="/:") for name in _owner(check) if name)
     if check["model"] and taken[anchor]:  # a model's further cards are told apart by their tests
         anchor += "+" + quote(one_line(check["test"]), safe="/:")
@@ -201,7 +212,7 @@ def cards_of(report: Report) -> list[Card]:
     # last, and join the latest card of their model or test.
     for check in sorted(report.checks, key=lambda check: not check["detail"]):
         identity = [check["model"], check["case"], check["rows"], *map(check["detail"].get, _IDENTITY)]
-        alike = by_identity[str(identity)]
+        alike = by_identity[str(identity)]  # the cards that it may belong to
         if check["detail"]:
             recent = reversed(alike[-_LOOK_BACK:])
             card = next((card for card in recent if card.has_same_predictions(check)), None)

@@ -49,7 +49,10 @@ def config_error(file: str, line: int, message: object) -> ConfigError:
 
 
 def tree_of(value: object, shown_name: str, depth: int = 0) -> Node:
-    """Return Python's mappings, lists and scalars as the tree that their YAML would give."""
+    """Return Python's mappings, lists and scalars as the tree that their YAML would give.
+
+    Errors start with ``shown_name``, in place of a file's name. It may be empty.
+    """
     if depth > MAX_DEPTH:
         raise config_error(shown_name, 0, f"nested over {MAX_DEPTH} deep. No setting needs that.")
     if hasattr(value, "tolist"):  # an array or a number of NumPy, as in labels=model.classes_
@@ -58,8 +61,8 @@ def tree_of(value: object, shown_name: str, depth: int = 0) -> Node:
         return Node({str(key): tree_of(item, shown_name, depth + 1) for key, item in value.items()}, line=0)
     if isinstance(value, (list, tuple, range)):
         return Node([tree_of(item, shown_name, depth + 1) for item in value], line=0)
-    if value is None or isinstance(value, YamlNull):
-        return Node(YamlNull(value or "null"), line=0)  # a YamlNull keeps its spelling, such as ~
+    if value is None or isinstance(value, YamlNull):  # a YamlNull comes from `Node.plain`
+        return Node(YamlNull(value or "null"), line=0)  # and keeps its spelling, such as ~
     if not isinstance(value, (str, int, float, date, PurePath)):
         problem = (
             f"a setting cannot be of type {type(value).__name__}. Use text, numbers, lists and mappings."
@@ -113,7 +116,7 @@ class _TreeBuilder:
         self._events = events
         self._shown_path = shown_path
         self._anchors: dict[str, Node] = {}
-        self._nodes = 0
+        self._node_count = 0  # so far, with aliases expanded
 
     def document(self) -> Node:
         """Return the root of the first document. A later one must be empty, as after a last ``---``."""
@@ -121,28 +124,26 @@ class _TreeBuilder:
         for event in self._events:
             if isinstance(event, yaml.DocumentStartEvent):
                 node = self._node(next(self._events), depth=0)
-                if root is not None and node.value:
-                    raise config_error(
-                        self._shown_path, node.line, "a second document. Remove the '---' above."
-                    )
-                root = root or node
-        return root or Node(UntypedText(), line=1)
+                if root is None:
+                    root = node
+                elif node.value:
+                    raise self._error(node.line, "a second document. Remove the '---' above.")
+        return Node(UntypedText(), line=1) if root is None else root
+
+    def _error(self, line: int, problem: str) -> ConfigError:
+        return config_error(self._shown_path, line, problem)
 
     def _node(self, event: Any, depth: int) -> Node:
         """Return the node that starts at this event, and consume the events of its children."""
-        line, nodes_before = event.start_mark.line + 1, self._nodes
+        line, nodes_before = event.start_mark.line + 1, self._node_count
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
-                raise config_error(
-                    self._shown_path, line, f"*{event.anchor} needs a complete anchor above it."
-                )
+                raise self._error(line, f"*{event.anchor} needs a complete anchor above it.")
             node = self._anchors[event.anchor]
             self._count_nodes(node.size, depth + node.depth, line)
             return node
         if event.tag not in _PLAIN_TAGS:
-            raise config_error(
-                self._shown_path, line, f"the tag {quoted(event.tag)} is not allowed. Remove it."
-            )
+            raise self._error(line, f"the tag {quoted(event.tag)} is not allowed. Remove it.")
         if isinstance(event, yaml.ScalarEvent):
             self._count_nodes(1, depth, line)
             is_unquoted = not event.style
@@ -155,22 +156,18 @@ class _TreeBuilder:
                 children.append(self._node(child, depth + 1))
             value = self._mapping(children) if isinstance(event, yaml.MappingStartEvent) else children
             levels_below = 1 + max((c.depth for c in children), default=0)
-            node = Node(value, line, size=self._nodes - nodes_before, depth=levels_below)
+            node = Node(value, line, size=self._node_count - nodes_before, depth=levels_below)
         if event.anchor:
             self._anchors[event.anchor] = node
         return node
 
     def _count_nodes(self, nodes: int, depth: int, line: int) -> None:
         """Add to the count of nodes, and refuse a file that is too large or too deep."""
-        self._nodes += nodes
+        self._node_count += nodes
         if depth > MAX_DEPTH:
-            raise config_error(
-                self._shown_path, line, f"nested over {MAX_DEPTH} deep. No setting needs that."
-            )
-        if self._nodes > MAX_NODES:
-            raise config_error(
-                self._shown_path, line, f"more than {MAX_NODES:,} nodes once aliases are expanded. Use fewer."
-            )
+            raise self._error(line, f"nested over {MAX_DEPTH} deep. No setting needs that.")
+        if self._node_count > MAX_NODES:
+            raise self._error(line, f"more than {MAX_NODES:,} nodes once aliases are expanded. Use fewer.")
 
     def _mapping(self, children: list[Node]) -> dict[str, Node]:
         """Return the mapping whose ``children`` are key, value, key, value and so on.
@@ -180,12 +177,9 @@ class _TreeBuilder:
         written: dict[str, Node] = {}
         for key, node in zip(children[::2], children[1::2], strict=True):
             if not isinstance(key.value, str):
-                raise config_error(
-                    self._shown_path, key.line, "a key must be a word, not a list or a mapping."
-                )
+                raise self._error(key.line, "a key must be a word, not a list or a mapping.")
             if key.value in written:
-                raise config_error(
-                    self._shown_path,
+                raise self._error(
                     key.line,
                     f"duplicate key {quoted(key.value)}, first on line {written[key.value].line}. "
                     "Keep one; several rules on one metric go in a list.",
@@ -193,8 +187,9 @@ class _TreeBuilder:
             written[str(key.value)] = Node(node.value, key.line, node.size, node.depth)
         merged: dict[str, Node] = {}
         if merge := written.pop("<<", None):
-            for source in merge.value if isinstance(merge.value, list) else [merge]:
+            sources = merge.value if isinstance(merge.value, list) else [merge]
+            for source in sources:
                 if not isinstance(source.value, dict):
-                    raise config_error(self._shown_path, merge.line, "<< takes a mapping, or a list of them.")
+                    raise self._error(merge.line, "<< takes a mapping, or a list of them.")
                 merged.update({key: node for key, node in source.value.items() if key not in merged})
         return {**merged, **written}

@@ -21,7 +21,8 @@ NO_INTERVAL = np.full(2, np.nan)
 _FEWEST_TO_PROVE_CONSTANT = 30  # rows
 _AMPLE_DOF = 100  # from this times z² degrees of freedom, `t_critical` uses a series and not SciPy
 _MOST_FACTOR = 8.0  # how far an interval on the log scale may reach, as a multiple of the value
-_MOST_LINEARISATIONS, _MOST_NEWTON_STEPS = 4, 8  # rounds of the two loops behind `score_interval`
+_MOST_LINEARISATIONS = 4  # rounds of the loop in `score_interval`
+_MOST_NEWTON_STEPS = 8  # rounds of the loop in `_growth_of_counts`
 _OUTWARDS = np.array([[-1.0], [1.0]])  # [end, 1]: down for an interval's lower end, and up for its upper
 
 
@@ -35,7 +36,8 @@ def z_critical(confidence: float) -> float:
 def t_critical(confidence: float, dof: Any) -> Array:
     """Return Student's two-sided critical value for these degrees of freedom."""
     dof, z = np.clip(dof, 1.0, 1e9), z_critical(confidence)
-    if not np.any(dof < _AMPLE_DOF * max(z * z, 1.0)):
+    needs_scipy = np.any(dof < _AMPLE_DOF * max(z * z, 1.0))
+    if not needs_scipy:
         # Importing SciPy takes longer than most checks. With so many degrees of freedom, the expansion of
         # Cornish and Fisher agrees with it to 11 digits (Abramowitz and Stegun, 26.7.5).
         first = (z**3 + z) / 4
@@ -64,12 +66,12 @@ def union_interval(first: Array, second: Array) -> Array:
 
 
 def unseen_share(rows: Any, confidence: float) -> Any:
-    """Return how common a kind of row can be if none of so many rows is of it: Wilson's bound for 0."""
+    """Return the upper end of Wilson's interval for a share of which 0 cases were seen in so many rows."""
     return z_critical(confidence) ** 2 / (rows + z_critical(confidence) ** 2)
 
 
 def constant_standard_error(rows: Any) -> Array:
-    """Return the standard error of equal values: 0, or NaN if they are too few to show that."""
+    """Return the standard error where all rows have one value: 0, or NaN if too few rows show that."""
     # The 1e-9 allows for rounding, as `rows` need not be a whole number.
     return np.where(rows >= _FEWEST_TO_PROVE_CONSTANT - 1e-9, 0.0, np.nan)
 
@@ -89,19 +91,19 @@ def generalised_wilson(share: Any, variance: Any, inverse_rows: Any, critical_va
 
 
 def wilson_interval(share: Array, rows: Array, confidence: float) -> Array:
-    """Return the Wilson (1927) score interval of each share.
+    """Return the Wilson (1927) score interval [2, segment] of the shares [segment].
 
     Above 99%, as for many slices at once, its tails are too short. It is then widened to Jeffreys' interval.
     """
-    interval = generalised_wilson(
-        share, np.maximum(share * (1 - share), 0) / rows, 1 / rows, z_critical(confidence)
-    )
+    variance = np.maximum(share * (1 - share), 0) / rows
+    interval = generalised_wilson(share, variance, 1 / rows, z_critical(confidence))
     if confidence <= 0.99:
         return interval
     from scipy.special import betaincinv
 
     tails = np.array([[1 - confidence], [1 + confidence]]) / 2
-    return union_interval(interval, betaincinv(share * rows + 0.5, (1 - share) * rows + 0.5, tails))
+    jeffreys = betaincinv(share * rows + 0.5, (1 - share) * rows + 0.5, tails)
+    return union_interval(interval, jeffreys)
 
 
 def logit_interval(share: float, error: float, confidence: float) -> Array:
@@ -139,11 +141,14 @@ def score_interval(
     current table, and move to the table at which that linear function is most extreme.
 
     ``weights`` is [entry, segment]: each segment has a table with a few entries, such as TP and FP.
-    ``row_weight`` is the weight of a typical row in each entry. ``statistic`` maps [entry, ...] to [...].
+    ``row_weight`` has the same shape, and is the weight of a typical row in each entry. ``statistic`` maps
+    tables of weights [entry, ...] to values [...].
     """
     # From here on, tables are [entry, end, segment] and count rows.
-    counts, row_weight = (weights / row_weight)[:, None], row_weight[:, None]
-    chi_squared_limit, tables = z_critical(confidence) ** 2, np.concatenate([counts, counts], axis=1)
+    counts = (weights / row_weight)[:, None]
+    row_weight = row_weight[:, None]
+    chi_squared_limit = z_critical(confidence) ** 2
+    tables = np.concatenate([counts, counts], axis=1)  # both ends start at the observed table
     interval = values = statistic(tables * row_weight)
     least_step = 1e-10 * counts.sum(axis=0)
     one_entry = np.eye(len(counts))[:, :, None, None]  # [entry, raised entry, 1, 1]
@@ -202,6 +207,7 @@ def percentile_interval(draws: Array, critical_value: float) -> Array:
     """Return the bootstrap percentile interval at this critical value (Efron 1979).
 
     Percentiles too far out for this many draws are extrapolated from nearer ones, on the normal scale.
+    That takes at least 64 draws, so that ten of them lie beyond z = 1.
     """
     ordered = np.sort(draws[np.isfinite(draws)])
     if len(ordered) < 0.8 * len(draws):  # the metric is undefined in too many draws

@@ -10,7 +10,7 @@ import numpy as np
 from .._data.coded import Array, Coded
 from .._spec.labels import Label, label_order
 
-LEVELS = 2**24
+LEVELS = 2**24  # the level that `as_levels` gives to the largest value
 
 
 def array_digest(text: str, values: Array) -> str:
@@ -23,7 +23,8 @@ def as_levels(values: Array) -> Array:
 
     That is coarse enough for another machine's last digit to make no difference. No value may be negative.
     """
-    levels: Array = np.rint(values / (values.max() or 1.0) * LEVELS).astype("<u4")
+    largest = values.max() or 1.0  # values that are all 0 stay 0
+    levels: Array = np.rint(values / largest * LEVELS).astype("<u4")
     return levels
 
 

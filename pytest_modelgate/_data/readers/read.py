@@ -35,7 +35,7 @@ def read_files(
 ) -> Iterator[FileTable]:
     """Yield the rows that ``where`` selects, with the ``required`` columns and the ``optional`` slices.
 
-    An optional column that a file lacks is entered in ``absent``, with a message.
+    ``absent`` is filled in as the rows are read: each optional column that a file lacks, with a message.
     """
     try:
         files = location.files()
@@ -44,10 +44,11 @@ def read_files(
     numbers, row_filter = NumberReader(location.decimal), RowFilter(location.where)
     unseen = dict.fromkeys(optional)  # in JSON a key may first stand in any row, so only the end can tell
     filtered_by: dict[str, CellType] = {name: "key" for name, _ in location.where if name not in required}
-    required = {**required, **filtered_by}
+    needed = {**required, **filtered_by}
     for path, folders in files.items():
-        partitions, totals = _partitions(folders, [*required, *optional]), TotalsCheck()
-        in_file = {name: cell_type for name, cell_type in required.items() if name not in partitions}
+        partitions = _partitions(folders, [*needed, *optional])
+        totals = TotalsCheck()
+        in_file = {name: cell_type for name, cell_type in needed.items() if name not in partitions}
         file = DataFile(
             path,
             shown_path(path),
@@ -59,7 +60,7 @@ def read_files(
         )
         for table in _prefetched(_read_file(file)):
             for name, text in partitions.items():
-                _add_partition(table, name, text, required.get(name))
+                _add_partition(table, name, text, needed.get(name))
             for name in optional:
                 if name in table.columns:
                     unseen.pop(name, None)
@@ -92,11 +93,13 @@ def _reader(file: DataFile) -> Callable[[DataFile], Iterator[FileTable]]:
             f"{file.name} has a format with columns of its own, which {quoted(location.path)} does not show. "
             "Name the format in the YAML file, or use a glob with the file's ending."
         )
-    problems = {"sheet": "no workbook, so it has no sheets", "rows": "not read as a JSON document"}
-    for key, problem in problems.items():
-        if getattr(location, key) and file_format.part_key != key:
-            raise InputError(f"{file.name} is {problem}. Leave out {key!r}.")
-    dotted_name = (location.is_truth and file_format.truth_reader) or file_format.reader
+    if location.sheet and file_format.part_key != "sheet":
+        raise InputError(f"{file.name} is no workbook, so it has no sheets. Leave out 'sheet'.")
+    if location.rows and file_format.part_key != "rows":
+        raise InputError(f"{file.name} is not read as a JSON document. Leave out 'rows'.")
+    dotted_name = file_format.reader
+    if location.is_truth and file_format.truth_reader:
+        dotted_name = file_format.truth_reader
     module_name, function_name = dotted_name.split(".")
     module = importlib.import_module(f".{module_name}", __package__)
     reader: Callable[[DataFile], Iterator[FileTable]] = getattr(module, function_name)
@@ -106,7 +109,7 @@ def _reader(file: DataFile) -> Callable[[DataFile], Iterator[FileTable]]:
 def _read_file(file: DataFile) -> Iterator[FileTable]:
     reader = _reader(file)
     try:
-        is_empty_partition = not file.path.stat().st_size and _MAY_BE_EMPTY.match(file.path.name)
+        is_empty_partition = file.path.stat().st_size == 0 and _MAY_BE_EMPTY.match(file.path.name)
         if not is_empty_partition:
             yield from reader(file)
     except UnicodeError:
@@ -146,7 +149,10 @@ def _partitions(folders: Sequence[str], wanted: Sequence[str]) -> dict[str, str 
 
 
 def _add_partition(table: FileTable, name: str, text: str | None, cell_type: CellType | None) -> None:
-    """Give the table a constant column with the value of its ``name=text`` folder."""
+    """Give the table a constant column with the value of its ``name=text`` folder.
+
+    ``text`` is None for a missing value, and ``cell_type`` is None for an optional column.
+    """
     value = None if text is None else label_from_text(text)
     if name in table.columns:
         _check_partition(table, name, value)
@@ -155,17 +161,19 @@ def _add_partition(table: FileTable, name: str, text: str | None, cell_type: Cel
     # A folder's name has no type, so a class takes that of the classes in the file.
     if cell_type == "label":
         label_columns = [other for other, its_type in table.file.required.items() if its_type == "label"]
-        value = text if any(map(table.holds_strings, label_columns)) else value
+        if any(map(table.holds_strings, label_columns)):
+            value = text
     elif cell_type in ("number", "value") and isinstance(value, str):
         with suppress(ValueError):
-            value = float(value)
+            value = float(value)  # `label_from_text` leaves a fraction as text
     table.columns[name] = constant(value, table.rows)
 
 
-def _check_partition(table: FileTable, name: str, folder: Label | None) -> None:
-    """Refuse a file whose column contradicts the folder of the same name."""
-    # A folder such as month=01 stays text, and agrees with a column that holds 1.
-    agreeing = {folder, int(folder)} if isinstance(folder, str) and folder.isdecimal() else {folder}
+def _check_partition(table: FileTable, name: str, folder_value: Label | None) -> None:
+    """Refuse a file whose column contradicts the folder of the same name. An empty cell contradicts none."""
+    agreeing = {folder_value}
+    if isinstance(folder_value, str) and folder_value.isdecimal():
+        agreeing.add(int(folder_value))  # month=01 stays text, and agrees with a column that holds 1
 
     def differs(value: object) -> bool:
         text = "" if (key := as_key(value)) is None else str(key).strip()
@@ -173,6 +181,7 @@ def _check_partition(table: FileTable, name: str, folder: Label | None) -> None:
 
     column = table.column(name, "key", f"column {name!r}")
     if (bad := column.coded.lookup(differs, bool)).any():
-        said = "otherwise" if isinstance(folder, str) else folder  # errors about cells quote no text
+        # Errors about cells quote no text.
+        said = "otherwise" if isinstance(folder_value, str) else folder_value
         remedy = f"Its folder says {said}. Rename the folder or the column."
         column.refuse(bad, "doubtful value", remedy)

@@ -21,6 +21,7 @@ from .data_file import FileTable, folded
 from .typed_table import as_coded
 from .written_text import WrittenText
 
+# A label that is read as a float, such as 0.5, .5 or 1e-3. With a leading zero, as in 01.5, it stays text.
 _FRACTION = re.compile(r"-?(0|[1-9]\d*)?\.\d+([eE][+-]?\d+)?|-?\d[eE]-\d+", re.ASCII)
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 # A cell that `_label` may change: empty, like a number or a boolean, padded, or not printable ASCII.
@@ -41,7 +42,7 @@ class TextTable(FileTable):
 
     def convert(self, name: str, cell_type: CellType, title: str) -> Column:
         cells, decimal = self.columns[name], self.file.location.decimal
-        # Whether a comma is a decimal mark. Unless that is set, it is one wherever it separates no cells.
+        # Unless `decimal` is set, a comma is a decimal mark in any file whose separator is not a comma.
         decimal_commas = decimal == "," or (decimal is None and self.sep != ",")
         if cell_type in ("text", "shown"):
             as_label = partial(_label, decimal_commas=decimal_commas, is_key=False)
@@ -64,6 +65,7 @@ class TextTable(FileTable):
         if not any(is_name(label, name) for label in labels.values):
             return
         row = int(np.argmax(labels.lookup(lambda label: is_name(label, name), bool)))
+        # A class may be named like its column, so the row must name every required column.
         if all(is_name(self.columns[other][row], other) for other in self.file.required):
             raise InputError(
                 f"{self.locator.describe(row)}: the header stands here again. "
@@ -116,62 +118,69 @@ class NumberReader:
         # By the column's title and the mark.
         self._marks: dict[tuple[str, str], _MarkUse] = {}
 
-    def read(self, cells: Any, sep: str, name: str, locator: RowLocator, *, booleans: bool) -> Array:
-        """Return a column's cells as numbers, and refuse any other. ``booleans`` allows true and false."""
+    def read(self, cells: Any, sep: str, title: str, locator: RowLocator, *, booleans: bool) -> Array:
+        """Return a column's cells as numbers, and refuse any other. ``booleans`` allows true and false.
+
+        ``title`` is what messages call the column, and ``sep`` is the separator of its file.
+        """
+        # Arrow reads a point as decimal, which is wrong where the decimal mark is the comma.
         parsed = None if self._decimal == "," else _cast(cells, pa.float64())
         is_decimal_mark_unknown = self._decimal is None and sep != ","
         if is_decimal_mark_unknown:
-            for mark in ",." if parsed is None else ".":  # cells that Arrow could parse have no comma
-                self._note_mark(mark, cells, name, locator)
+            if parsed is None:  # cells that Arrow could parse have no comma
+                self._note_mark(",", cells, title, locator)
+            self._note_mark(".", cells, title, locator)
         if parsed is None:
             parsed = self._read_formatted(cells, sep, booleans=booleans)
         numbers = np.asarray(parsed)
         # This refuses NaN too, which a null has become. Minus infinity passes, as it is a masked logit.
         if not (is_number := numbers < np.inf).all():
-            _refuse_non_numeric(cells, ~is_number, name, locator)
+            _refuse_non_numeric(cells, ~is_number, title, locator)
         return numbers
 
     def _read_formatted(self, cells: Any, sep: str, *, booleans: bool) -> Any:
-        """Return numbers that have spaces around them or other marks, with null for a cell that is none."""
+        """Return as numbers cells that may be padded or have commas. A cell that is no number gives null."""
         plain = pc.replace_substring(pc.utf8_trim_whitespace(cells), "\N{MINUS SIGN}", "-")
         if self._decimal:
             group = "." if self._decimal == "," else ","
             # Drop the mark where it groups thousands. Elsewhere it becomes "?", so that the cell is refused.
-            kept, spoiled = (pc.replace_substring(plain, group, mark) for mark in ("", "?"))
-            plain = pc.if_else(pc.match_substring_regex(plain, _THOUSANDS[group]), kept, spoiled)
+            ungrouped = pc.replace_substring(plain, group, "")
+            spoiled = pc.replace_substring(plain, group, "?")
+            plain = pc.if_else(pc.match_substring_regex(plain, _THOUSANDS[group]), ungrouped, spoiled)
         if self._decimal or sep != ",":  # then any comma that is left is a decimal mark
             plain = pc.replace_substring(plain, ",", ".")
-        for word, digit in (("true", "1"), ("false", "0")) if booleans else ():
-            plain = pc.if_else(pc.equal(pc.ascii_lower(plain), word), digit, plain)
+        if booleans:
+            for word, digit in (("true", "1"), ("false", "0")):
+                plain = pc.if_else(pc.equal(pc.ascii_lower(plain), word), digit, plain)
         if (parsed := _cast(plain, pa.float64())) is not None:
             return parsed
         return pc.if_else(pc.match_substring_regex(plain, _NUMBER), plain, None).cast(pa.float64())
 
-    def _note_mark(self, mark: str, cells: Any, name: str, locator: RowLocator) -> None:
+    def _note_mark(self, mark: str, cells: Any, title: str, locator: RowLocator) -> None:
         """Note whether a column has this mark, and whether any cell shows that it is decimal."""
-        use = self._marks.get((name, mark))
+        use = self._marks.get((title, mark))
         if use and use.is_decimal:
             return
         rows = np.flatnonzero(pc.match_substring(cells, mark))
         if not rows.size:
             return
         if use is None:
-            use = self._marks[name, mark] = _MarkUse(cells[rows[0]].as_py(), locator.describe(rows[0]))
+            use = self._marks[title, mark] = _MarkUse(cells[rows[0]].as_py(), locator.describe(rows[0]))
         use.is_decimal = not pc.all(pc.match_substring_regex(cells.take(rows), _THOUSANDS[mark])).as_py()
 
     def finish(self) -> None:
         """Refuse a column in which, after its last row, a mark may still be decimal or group thousands."""
         # Where no column has a comma, 1.234 is simply a fraction.
         has_commas = any(mark == "," for _, mark in self._marks)
-        for (name, mark), use in self._marks.items():
+        for (title, mark), use in self._marks.items():
             cell = use.first_cell
-            if mark == "." and (name, ",") in self._marks:
-                problem = f"mixes with commas such as {quoted(self._marks[name, ','].first_cell)}"
+            if mark == "." and (title, ",") in self._marks:
+                problem = f"mixes with commas such as {quoted(self._marks[title, ','].first_cell)}"
             elif not use.is_decimal and has_commas:
                 problem = f"could be {cell.strip().replace(mark, '')} or {cell.strip().replace(',', '.')}"
             else:
                 continue
-            raise InputError(f"{name} is ambiguous: {quoted(cell)} at {use.where} {problem}. {_SET_DECIMAL}")
+            raise InputError(f"{title} is ambiguous: {quoted(cell)} at {use.where} {problem}. {_SET_DECIMAL}")
 
 
 def _cast(cells: Any, kind: Any) -> Any:
@@ -183,8 +192,9 @@ def _cast(cells: Any, kind: Any) -> Any:
         return None
 
 
-def _refuse_non_numeric(cells: Any, bad: Array, name: str, locator: RowLocator) -> NoReturn:
-    column = Column(as_coded(cells).relabel(lambda cell: cell.strip() or None), name, locator, from_text=True)
+def _refuse_non_numeric(cells: Any, bad: Array, title: str, locator: RowLocator) -> NoReturn:
+    stripped = as_coded(cells).relabel(lambda cell: cell.strip() or None)
+    column = Column(stripped, title, locator, from_text=True)
     first = column.at(int(np.argmax(bad)))
     if first is None:
         column.require_complete()  # raises the error for an empty cell

@@ -33,9 +33,11 @@ def _score(value: float) -> str:
 
 def score_cell(new: float, old: float | None) -> charts.Cell:
     """Return a score, with its change from the baseline's if there is one."""
-    if old is None or not (math.isfinite(new) or math.isfinite(old)):
+    if old is None:
         return charts.cell(_score(new))
-    if not math.isfinite(new - old):
+    if not math.isfinite(new) and not math.isfinite(old):
+        return charts.cell(_score(new))
+    if not math.isfinite(new) or not math.isfinite(old):
         return charts.cell(_score(new), f"was {_score(old)}")
     change = change_words(new - old, _score, is_gain=True)
     if new == old:
@@ -43,13 +45,16 @@ def score_cell(new: float, old: float | None) -> charts.Cell:
     return charts.cell(_score(new), change, trend="worse" if new < old else "better")
 
 
-def _caption(has_baseline: bool, is_sorted: bool, shown: int, class_count: int, score: str) -> str:
-    caption = f"The worst first, by {score}." if is_sorted else "Each class against the rest."
+def _caption(score: str, *, has_baseline: bool, is_sorted: bool, shown: int, class_count: int) -> str:
     if has_baseline:
         caption = (
             f"Each class's change from the baseline, with the largest fall in {score} first. "
             "Noise is not allowed for."
         )
+    elif is_sorted:
+        caption = f"The worst first, by {score}."
+    else:
+        caption = "Each class against the rest."
     is_cut_short = shown == MOST_CLASSES and class_count > MOST_CLASSES
     if is_cut_short:
         caption += f" {shown:,} of {class_count:,} classes."
@@ -75,7 +80,8 @@ def class_table(
     value. ``class_count`` is the total that the caption gives if the table is cut short. It is passed apart
     from ``names``, which may also have predicted labels that are no class.
     ``score`` names the metric of the last column, "f1" or "iou". ``old_counts`` are the baseline's.
-    ``support`` is how many of ``unit`` each class has in the truth.
+    ``support`` is how many of ``unit`` each class has in the truth, and ``unit`` is a singular and a plural.
+    ``remark`` is added to the caption.
     """
     metrics = ("precision", "recall", score)
     shown = np.flatnonzero(support)
@@ -97,10 +103,15 @@ def class_table(
         if not is_tight:
             row.append(charts.cell(f"{count:,}"))
         rows.append(row + [score_cell(new[name][at], old[name][at] if old else None) for name in metrics])
+    caption = _caption(
+        _TITLES[score], has_baseline=bool(old), is_sorted=is_sorted, shown=len(shown), class_count=class_count
+    )
+    _singular, plural = unit
+    support_heading = [] if is_tight else [plural.capitalize()]
     table = charts.table(
         "By class",
-        f"{_caption(bool(old), is_sorted, len(shown), class_count, _TITLES[score])} {remark}".rstrip(),
-        ["Class", *([] if is_tight else [unit[1].capitalize()]), *map(_TITLES.__getitem__, metrics)],
+        f"{caption} {remark}".rstrip(),
+        ["Class", *support_heading, *(_TITLES[metric] for metric in metrics)],
         rows,
         layout="stacked" if has_long_names and not is_multilabel else "compact",
         is_wide=is_multilabel,

@@ -31,14 +31,19 @@ def normalised(text: str) -> str:
 
 
 def unspaced_rows(texts: Sequence[str]) -> Array:
-    """Return [row]: whether a text is in a script without spaces, and the texts were not split into words."""
+    """Return [row]: whether a text is in a script without spaces, and was not split into words.
+
+    Whether words were split is decided once for each script, from all of the rows that are written in it.
+    """
     is_unspaced = np.zeros(len(texts), bool)
     not_ascii = [row for row, text in enumerate(texts) if not text.isascii()]
     for script, longest_mean in _UNSPACED_SCRIPTS:
         rows = [row for row in not_ascii if _is_written_in(script, texts[row])]
         words = [word for row in rows for word in texts[row].split() if script.search(word)]
         characters = sum(len(script.findall(word)) for word in words)
-        if len(rows) >= _LEAST_SHARE_OF_ROWS * len(texts) and characters > longest_mean * len(words):
+        has_enough_rows = len(rows) >= _LEAST_SHARE_OF_ROWS * len(texts)
+        are_words_too_long = characters > longest_mean * len(words)
+        if has_enough_rows and are_words_too_long:
             is_unspaced[rows] = True
     return is_unspaced
 
