@@ -25,7 +25,8 @@ def search_slices(column: Column) -> Coded:
         limit = MOST_VALUES + 1 if _has_missing(column) else MOST_VALUES  # "missing" is not counted
         numbers = _numbers(column) if column.has_more_values_than(limit) else None
         coded = column.keys.without_unused() if numbers is None else _ranges(numbers)
-        _CACHE[column] = Coded(coded.codes.astype(np.min_scalar_type(len(coded.values))), coded.values)
+        smallest_type = np.min_scalar_type(len(coded.values))
+        _CACHE[column] = Coded(coded.codes.astype(smallest_type), coded.values)
     return _CACHE[column]
 
 
@@ -71,12 +72,13 @@ def _ranges(numbers: Array) -> Coded:
     # digits that keep the edges apart, and move none of them past more than a hundredth of the rows.
     for digits in range(2, _FLOAT_DIGITS + 1):
         rounded = np.array([float(f"{edge:.{digits}g}") for edge in edges])
-        moved = np.abs(np.searchsorted(known, rounded) - np.searchsorted(known, edges))
-        if moved.max() <= len(known) / 100 and len(set(rounded)) == len(edges):
+        rows_passed = np.abs(np.searchsorted(known, rounded) - np.searchsorted(known, edges))
+        are_apart = len(set(rounded)) == len(edges)
+        if are_apart and rows_passed.max() <= len(known) / 100:
             break
     # Fewer than 15 digits would turn plain numbers into powers of ten.
     names = [f"{edge:,.{max(digits, 15)}g}" for edge in rounded]
-    codes = np.zeros(len(numbers), np.uint8)
+    codes = np.zeros(len(numbers), np.uint8)  # a row's code is how many edges are at or below its number
     for edge in rounded:
         codes += numbers >= edge
     codes[is_nan] = len(rounded) + 1  # the code after the last range's, which stands for None

@@ -127,7 +127,7 @@ class MemorySource(Source):
         return counted(len(self.batch), "row")
 
     def with_batch(self, batch: Batch, schemas: tuple[OutputSchema, ...] | None = None) -> MemorySource:
-        """Return a source like this one, with other rows."""
+        """Return a source like this one, with other rows. Without ``schemas``, it keeps this one's."""
         memory = MemorySource(batch, schemas or self.schemas, has_truth=self.has_truth, absent=self._absent)
         memory.from_text = self.from_text
         return memory
@@ -156,11 +156,9 @@ class MemorySource(Source):
 
     def run_names(self) -> list[object] | None:
         """Return the names of the training runs in sorted order, or None if the rows have no runs."""
-        return (
-            None
-            if self.batch.runs is None
-            else sorted(self.batch.runs.without_unused().values, key=label_order)
-        )
+        if self.batch.runs is None:
+            return None
+        return sorted(self.batch.runs.without_unused().values, key=label_order)
 
     def batches_by_run(self) -> list[Batch]:
         """Return a batch for each run, in the order of ``run_names``, without the column of runs."""
@@ -172,10 +170,12 @@ class MemorySource(Source):
 
 
 def join_runs(batches: Sequence[Batch], names: Sequence[object] | None = None) -> Batch:
-    """Return the batches as one, whose ``runs`` column says which of them each row came from."""
-    codes = np.repeat(
-        np.arange(len(batches), dtype=np.min_scalar_type(len(batches))), list(map(len, batches))
-    )
+    """Return the batches as one, whose ``runs`` column says which of them each row came from.
+
+    ``names`` has a name for each batch. Without it, the runs are numbered from 0.
+    """
+    code_of_batch = np.arange(len(batches), dtype=np.min_scalar_type(len(batches)))
+    codes = np.repeat(code_of_batch, [len(batch) for batch in batches])
     runs = Coded(codes, range(len(batches)) if names is None else names)
     # Joining shifts the row positions of every run but the first. That does no harm, as reports list only
     # the first run's rows.
@@ -217,15 +217,16 @@ class MultiRunInput(Input):
 
 def _run_signature(run: MemorySource) -> dict[str, object]:
     """Return what must be the same in all runs, under the argument that an error blames."""
-    (schema,), batch = run.schemas, run.batch
+    (schema,) = run.schemas  # a run is of one model
+    # The truth's headers give the classes of unnamed columns of scores.
+    truth_headers = schema.truth_names if schema.score_width > 1 else None
     return {
-        "y_true": (run.has_truth, batch.truth.names),
+        "y_true": (run.has_truth, run.batch.truth.names),
         "y_pred": schema.has_pred,
-        # The truth's headers matter here, as they give the classes of unnamed columns of scores.
-        "y_score": (schema.score_width, schema.score_names, schema.score_width > 1 and schema.truth_names),
+        "y_score": (schema.score_width, schema.score_names, truth_headers),
         "cutoff": schema.cutoff,
         "values": (set(schema.values), schema.scalars),
-        **{role.argument: getattr(batch, role.field) is None for role in ROLES},
+        **{role.argument: getattr(run.batch, role.field) is None for role in ROLES},
     }
 
 

@@ -64,7 +64,7 @@ class Options:
         inherited.pop("cutoff", None)
         if self.pos_label is not None:  # a gate on one class takes no average
             inherited.pop("average", None)
-        return Options(**inherited | self.given()) if inherited else self
+        return Options(**(inherited | self.given())) if inherited else self
 
     def without_gate_options(self) -> Options:
         """Return the options without those that only say what a gate does with the answer."""
@@ -104,7 +104,8 @@ class Metric:
     has_interval: bool = True
     has_direction: bool = True  # False for a user's value whose better direction was not declared
     in_unit_of_truth: bool = False  # so a limit with a percent sign is a mistake
-    is_users_function: bool = False  # of whole columns. It needs all rows in memory, and may raise anything
+    # It is a user's function of whole columns, which needs all rows in memory and may raise anything.
+    is_users_function: bool = False
     columns: tuple[str, ...] = ()  # the user's other columns that it reads
     inputs: tuple[str, ...] = ()  # the names of the task's per-row arrays that it reads
     is_costly: bool = False  # slow, so a check that gates only other metrics does not report it
@@ -125,14 +126,19 @@ class Metric:
     @property
     def gated_range(self) -> tuple[float, float]:
         """The lowest and the highest limit that a gate may set."""
-        return (0.0 if self.gates_absolute_value else self.low), self.highest_limit or self.high
+        lowest = 0.0 if self.gates_absolute_value else self.low
+        highest = self.highest_limit or self.high
+        return lowest, highest
 
     def effective_options(self, given: Options) -> set[str]:
         """Return the names of the options that have an effect, on a gate with these options.
 
         ``given`` is for subclasses: a custom metric takes ``pos_label`` only together with a cutoff.
         """
-        return {"confidence", "if_unsure", *self.takes, *self.needs, *(["average"] if self.by_class else [])}
+        names = {"confidence", "if_unsure", *self.takes, *self.needs}
+        if self.by_class:
+            names.add("average")
+        return names
 
 
 class TermInputs(Protocol):
@@ -227,12 +233,14 @@ class MeanMetric(Metric):
     terms: tuple[Term, ...] = ()
     formula: Callable[..., Any] = unchanged
     of_sums: bool = False  # the formula takes the terms' weighted sums, and not their means
-    adjusted: Callable[[Any, Any, Options], Any] = unchanged  # corrects the value, given the row count
+    # Corrects the formula's value. It takes that value, the row count and the options.
+    adjusted: Callable[[Any, Any, Options], Any] = unchanged
     # Why the formula may give NaN. A function takes the terms' means, the row count and the options.
     undefined: str | Callable[[Sequence[float], int, Options], str] = ""
     guard: Guard | None = None
     # How its first term is distributed, which decides the kind of interval. "even" is symmetric, a "loss" is
-    # skewed and at least 0, a "share" is 0 or 1, and a "fraction" lies between 0 and 1.
+    # skewed and at least 0, a "squared loss" is a loss whose interval also allows for heavy tails, a "share"
+    # is 0 or 1, and a "fraction" lies between 0 and 1.
     noise: Literal["even", "loss", "squared loss", "share", "fraction"] = "loss"
     # The loss of one mistake, given the number of classes. Where all rows have the same loss, the interval
     # allows for a few such mistakes among unseen rows.
@@ -300,5 +308,5 @@ class CurveMetric(Metric):
     """A metric that depends only on how the scores order positives and negatives."""
 
     formula: Callable[[ScoreSteps], float]
-    influence: Callable[[ScoreSteps, float], Influence]
+    influence: Callable[[ScoreSteps, float], Influence]  # takes the steps, and the formula's value on them
     is_symmetric: bool = False  # with two classes, it does not matter which is positive

@@ -10,12 +10,13 @@ from .base import LABEL_TASKS, CurveMetric, Influence, ScoreSteps, half
 
 def roc_auc(steps: ScoreSteps) -> float:
     """Return the share of positive-negative pairs that are in the right order. A tie counts as half."""
+    # A pair in the right order is in both sums, and a tie only in the second.
     twice_ordered_pairs = steps.positive @ steps.below + steps.positive @ steps.at_or_below
     return float(twice_ordered_pairs / 2 / steps.positives / steps.negatives)
 
 
 def roc_auc_influence(steps: ScoreSteps, value: float) -> Influence:
-    """Return the influence function of AUC, from placement values (DeLong et al. 1988)."""
+    """Return the influence function of an AUC of ``value``, from placement values (DeLong et al. 1988)."""
     # In place, as each new array of millions of steps costs more than its arithmetic.
     pairs = steps.positives * steps.negatives
     # A positive's placement is the share of negatives that it outscores, with a tie as half.
@@ -34,7 +35,10 @@ def roc_auc_influence(steps: ScoreSteps, value: float) -> Influence:
 
 
 def _precisions(steps: ScoreSteps) -> tuple[Array, Array]:
-    """Return the precision and the flagged weight with each step as the cutoff, both as [step]."""
+    """Return the precision and the flagged weight with each step as the cutoff, both as [step].
+
+    A row is *flagged* if its score is at or above the cutoff.
+    """
     true_positives = np.cumsum(steps.positive[::-1])[::-1]
     flagged = steps.negatives - steps.below
     flagged += true_positives
@@ -44,7 +48,8 @@ def _precisions(steps: ScoreSteps) -> tuple[Array, Array]:
 
 def average_precision(steps: ScoreSteps) -> float:
     """Return the mean over positives of the precision at their score, with no interpolation."""
-    return float(steps.positive @ _precisions(steps)[0] / steps.positives)
+    precision, _ = _precisions(steps)
+    return float(steps.positive @ precision / steps.positives)
 
 
 def average_precision_influence(steps: ScoreSteps, value: float) -> Influence:
@@ -55,13 +60,16 @@ def average_precision_influence(steps: ScoreSteps, value: float) -> Influence:
     # by sum(w) - sum(w * precision), and brings a precision of its own. The arrays are reused in place.
     per_flagged = np.divide(steps.positive, flagged, out=flagged)
     of_negative = np.zeros(len(per_flagged) + 1)
-    np.cumsum(np.multiply(per_flagged, precision, out=of_negative[1:]), out=of_negative[1:])
+    at_steps = of_negative[1:]  # a view. The first entry stays 0, as a row below all steps is never flagged
+    np.multiply(per_flagged, precision, out=at_steps)
+    np.cumsum(at_steps, out=at_steps)
     of_positive = np.cumsum(per_flagged, out=per_flagged)
-    of_positive -= of_negative[1:]
+    of_positive -= at_steps
     of_positive += precision
     of_positive -= value
     of_positive /= steps.positives
     of_negative /= -steps.positives
+    # A negative that ties with a step is flagged at the same steps as one just above it.
     return Influence(positive=of_positive, tied=of_negative[1:], between=of_negative)
 
 

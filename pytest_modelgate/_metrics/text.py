@@ -43,7 +43,7 @@ def bleu(length: Array, reference_length: Array, *counts: Array) -> Any:
     As in sacrebleu, an order with no match gets the smoothing of NIST's mteval.
     """
     matched, totals = np.array(counts[:BLEU_ORDERS]), np.array(counts[BLEU_ORDERS:])  # each [order, ...]
-    # The first order with no match counts half of one, the next a quarter, and so on.
+    # The first order with no match is given half a match, the next such order a quarter, and so on.
     unmatched_orders = np.cumsum(matched <= 0, axis=0)
     smoothed = np.where(matched > 0, matched, 0.5**unmatched_orders)
     log_precisions = np.log(smoothed / totals)
@@ -112,12 +112,10 @@ def _any_unspaced(column: int) -> Term:
     return Term(array_column, (UNSPACED, column), is_max=True)
 
 
-def _error_rate(name: str, array: str, *more_guarded: Term) -> MeanMetric:
-    """Return the word or the character error rate, by the name of its array of counts.
-
-    ``more_guarded`` is WER's term for the argument ``has_unspaced`` of the guard. CER has none.
-    """
-    references = Term(array_column, (array, REFERENCE_TEXTS), is_max=True)
+def _error_rate_metric(name: str, array: str, *, needs_spaces: bool) -> MeanMetric:
+    """Return the word or the character error rate, by the name of its array of counts."""
+    most_references = Term(array_column, (array, REFERENCE_TEXTS), is_max=True)
+    guarded = (most_references, _any_unspaced(FOR_WER)) if needs_spaces else (most_references,)
     return MeanMetric(
         name,
         f"{array.capitalize()} substituted, inserted or deleted, as a share of those in the references",
@@ -130,7 +128,7 @@ def _error_rate(name: str, array: str, *more_guarded: Term) -> MeanMetric:
         terms=array_terms(array, 2),  # EDITS and LENGTH
         formula=error_rate,
         undefined="every reference is empty",
-        guard=Guard((references, *more_guarded), _can_align, _why_not_aligned),
+        guard=Guard(guarded, _can_align, _why_not_aligned),
     )
 
 
@@ -144,8 +142,8 @@ _OUT_OF_100: dict[str, Any] = {
 }
 
 METRICS = (
-    _error_rate("wer", "words", _any_unspaced(FOR_WER)),
-    _error_rate("cer", "characters"),
+    _error_rate_metric("wer", "words", needs_spaces=True),
+    _error_rate_metric("cer", "characters", needs_spaces=False),
     Bleu(
         "bleu",
         "Word n-grams that the references share, from 0 to 100",

@@ -1,4 +1,7 @@
-"""``modelgate.record``: one row, checked in its own test and made into plain JSON. It needs no NumPy."""
+"""``modelgate.record``: one row, checked in its own test and made into plain JSON. It needs no NumPy.
+
+In the functions that check a cell, ``name`` is what an error calls that cell, such as "y_true".
+"""
 
 from __future__ import annotations
 
@@ -124,12 +127,11 @@ def _check_needs(model: Model, row: RecordedRow) -> None:
     """Refuse a row that lacks a value or a slice which one of the gates reads."""
     for gate in model.gates:
         metric = gate.query.metric
+        columns = (*gate.query.scope.columns, *gate.search, *metric.columns)
         # OUTPUT is no recorded slice: it stands for the outputs of a regression that has several.
         needs = {
             "values": [metric.name] if metric.uses == "values" else [],
-            "slices": [
-                name for name in (*gate.query.scope.columns, *gate.search, *metric.columns) if name != OUTPUT
-            ],
+            "slices": [name for name in columns if name != OUTPUT],
         }
         for kind, given in [("values", row["values"]), ("slices", row["slices"])]:
             if missing := [name for name in needs[kind] if name not in given]:
@@ -209,9 +211,9 @@ def _key(cell: Any, name: str) -> Any:
     return text.removesuffix(" 00:00:00")  # a time at midnight is the same key as its date
 
 
-def _slice_value(cell: Any, name: object) -> Any:
+def _slice_value(cell: Any, slice_name: object) -> Any:
     """Return a slice's value, which is None where it is missing."""
-    return None if _is_missing(cell) else _key(cell, f"the slice {quoted(name)}")
+    return None if _is_missing(cell) else _key(cell, f"the slice {quoted(slice_name)}")
 
 
 def _joined_key(cell: Any, name: str) -> Any:
@@ -237,14 +239,17 @@ def _cell(cell: Any, name: str, read: Callable[[Any, str], Any]) -> Any:
     """
     if hasattr(cell, "items"):
         keys = [_label(key, name) for key, _ in cell.items()]
-        read_part = _score if read is _score else _number  # the labels are the keys, and map to numbers
+        # In y_true and y_pred the keys are the labels, so a single value is a number, such as a relevance.
+        # A mapping may also hold lists, as an image's boxes and labels do.
+        read_part = _score if read is _score else _number
         parts = _parts([part for _, part in cell.items()], name, read_part)
         return {"mapping": list(map(list, zip(keys, parts, strict=True)))}
     if isinstance(cell, Set):
         return {"set": [read(part, name) for part in cell]}
     if not isinstance(cell := _plain(cell), (list, tuple)):
         return read(cell, name)
-    if cell and all(isinstance(part, tuple) and len(part) == 2 for part in cell):
+    are_scored_items = len(cell) > 0 and all(isinstance(part, tuple) and len(part) == 2 for part in cell)
+    if are_scored_items:
         return {"pairs": [[_label(item, name), _number(score, name)] for item, score in cell]}
     if len(cell) == 1 and isinstance(cell[0], list):  # from a batch of one
         cell = cell[0]
@@ -252,7 +257,10 @@ def _cell(cell: Any, name: str, read: Callable[[Any, str], Any]) -> Any:
 
 
 def _parts(parts: Sequence[Any], name: str, read: Callable[[Any, str], Any]) -> list[Any]:
-    """Return a collection's parts as single values or, if any is a longer list, all as nested lists."""
+    """Return a collection's parts as single values, by ``read``.
+
+    If any part is a list that holds no value or several, all are returned as nested lists of labels instead.
+    """
     if read is _score or all(map(_is_single, parts)):  # scores may not be nested, and _score refuses that
         return [read(part, name) for part in parts]
     return [_nested(part, name) for part in parts]
@@ -278,4 +286,6 @@ def untagged(cell: Any) -> Any:
         return cell
     if "pairs" in cell:
         return list(map(tuple, cell["pairs"]))
-    return set(cell["set"]) if "set" in cell else dict(cell["mapping"])
+    if "set" in cell:
+        return set(cell["set"])
+    return dict(cell["mapping"])

@@ -12,7 +12,8 @@ from .verdicts import merge_same_cause, title_of, worst_first
 
 _MOST_LINES = 10
 _MOST_NAMES = 8
-_COLOURS = {"failed": "red", **dict.fromkeys(["warned", "waived", "accepted", "skipped"], "yellow")}
+# The statuses whose gates are listed, in the order of their lines.
+_STATUS_COLOURS = {"failed": "red", **dict.fromkeys(["warned", "waived", "accepted", "skipped"], "yellow")}
 _AUDIT_COLOURS = {"missed": "yellow", "not audited": "yellow", "caught": None}
 
 
@@ -25,11 +26,10 @@ def summary_lines(report: Report, page: str | None) -> Iterator[tuple[str, str |
     # The reasons come last. But with easier gates they say what the reviewer must do, and so come first.
     if report.easier_changes:
         yield from reason_lines
-    for status, colour in _COLOURS.items():
+    for status, colour in _STATUS_COLOURS.items():
         verdicts = worst_first(merge_same_cause(report.having(status)))
-        yield from _first_few(
-            status, [f"{title_of(check)}: {gate['message']}" for gate, check in verdicts], colour
-        )
+        gate_lines = [f"{title_of(check)}: {gate['message']}" for gate, check in verdicts]
+        yield from _first_few(status, gate_lines, colour)
     yield from _first_few("weak", [f"{weak.title}: {weak.message}" for weak in report.weak_models], "yellow")
     yield from _first_few("bad input", [error["message"] for error in report.errors], "red")
     yield from _first_few("easier", _changes(report.easier_changes), "yellow" if report.passed else "red")
@@ -47,12 +47,14 @@ def summary_lines(report: Report, page: str | None) -> Iterator[tuple[str, str |
 
 
 def _headline(report: Report) -> tuple[str, str]:
+    """Return the verdict, with the counts that it leaves out in brackets, and its colour."""
     notes = [f"{count:,} {word}" for word, count in report.tally if word not in ("passed", "failed")]
     if report.dips and not report.passed:  # the headline of a green run counts them
         notes.append(f"{len(report.dips):,} within noise")
     if report.close_calls:
         close_calls = counted(len(report.close_calls), "close call")
-        notes.append(f"{close_calls} passed" if "failed" in report.counts else close_calls)
+        headline_counts_failures = "failed" in report.counts
+        notes.append(f"{close_calls} passed" if headline_counts_failures else close_calls)
     line = f"{report.headline} ({', '.join(notes)})" if notes else report.headline
     if not report.passed:
         return line, "red"

@@ -44,7 +44,9 @@ def definition_for(metric: Metric, task: str | None, options: Options, *, per_cl
     if task:
         return for_task(metric, task)
     for other in definitions(metric):
-        if options.given().keys() <= other.effective_options(options) and (other.by_class or not per_class):
+        takes_options = options.given().keys() <= other.effective_options(options)
+        lacks_classes = per_class and not other.by_class
+        if takes_options and not lacks_classes:
             return other
     return metric
 
@@ -57,8 +59,9 @@ def build_gates(
     task: str | None = None,
     lines: Mapping[str, int] | None = None,
 ) -> list[Gate]:
-    """Return a gate for each rule in ``settings``. ``lines`` gives each key's line in the YAML file.
+    """Return a gate called ``name`` for each rule in ``settings``, whose values are already parsed.
 
+    ``task`` is the one that the model states, if any. ``lines`` gives each key's line in the YAML file.
     ``model_options`` are not copied into the gates. They only count as given where the metric needs one.
     """
     # pass@k is a chance, whatever the range of the value that it is worked out from.
@@ -175,19 +178,23 @@ def _limit(metric: Metric, rule: Rule, amount: Amount) -> Limit:
     if low <= limit.amount <= high:
         _check_scale(metric, rule, amount)
         return limit
+    raise SettingError(_why_out_of_range(metric, rule, limit, amount), rule.name)
+
+
+def _why_out_of_range(metric: Metric, rule: Rule, limit: Limit, amount: Amount) -> str:
+    low, high = _limit_range(metric, rule, limit)
     if math.isinf(low) or math.isinf(high):
         allowed = f"at most {high:g}" if math.isinf(low) else f"at least {low:g}"
     else:
         allowed = f"from {low:g} to {'100%' if limit.is_share else format(high, 'g')}"
     hint = ""
-    if not amount.percent and high < amount.number <= 100:
+    may_lack_percent_sign = not amount.percent and high < amount.number <= 100
+    if may_lack_percent_sign:
         hint = f' Did you mean {amount.number / 100:g}, or "{amount.number:g}%"?'
     elif metric.gates_absolute_value:
         hint = " Gates judge its absolute value, so one max covers both sides."
     what = "a limit" if rule.is_fixed else rule.name
-    raise SettingError(
-        f"{amount} is out of range: {what} on {metric.name} must be {allowed}.{hint}", rule.name
-    )
+    return f"{amount} is out of range: {what} on {metric.name} must be {allowed}.{hint}"
 
 
 def _check_scale(metric: Metric, rule: Rule, typed: Amount) -> None:
@@ -198,7 +205,8 @@ def _check_scale(metric: Metric, rule: Rule, typed: Amount) -> None:
             f"{metric.name} runs from 0 to 100, so min {typed} would pass any model. Did you mean {meant:g}?",
             rule.name,
         )
-    if not rule.is_fixed or not typed.percent or metric.unit == "%":
+    is_divided_by_100 = rule.is_fixed and typed.percent and metric.unit != "%"
+    if not is_divided_by_100:
         return
     read_as = f"{rule.name} {typed} on {metric.name} would be read as {typed.plain:g}"
     if metric.in_unit_of_truth:
@@ -207,7 +215,7 @@ def _check_scale(metric: Metric, rule: Rule, typed: Amount) -> None:
             "Give a plain number or, for a share, gate wape or mape.",
             rule.name,
         )
-    if rule.is_floor and 0 < typed.number < 1:
+    if rule.is_floor and 0 < typed.number < 1:  # a minimum under 1% would pass almost any model
         raise SettingError(
             f"{read_as}. Did you mean {typed.number:g}, with no percent sign? If not, write {typed.plain:g}.",
             rule.name,

@@ -22,13 +22,14 @@ MAX_CLUSTERS = 256
 _OWN_CLUSTER = np.uint64(1 << 63)
 _GRID_BITS = 16
 _GRID_STEPS = 2**_GRID_BITS  # over the whole range of time
-_FINEST_POWER = -1000  # a bin of this width holds one time
+_FINEST_POWER = -1000  # a bin of the width 2 ** this holds one time
+_NEARLY_ZERO = 1e-200  # stands in for 0, which has no exponent
 
 # Fewer groups or stretches tell too little of their own noise: Student's t is 12.7 for two, and 2.8 for five.
 FEWEST_UNITS = 5
 # Fewer stretches would miss more losses, and more would raise false alarms where errors persist.
 _MOST_STRETCHES = 8
-_TIMES_IN_A_STRETCH = 4
+_BINS_IN_A_STRETCH = 4
 
 
 class TimeBin(NamedTuple):
@@ -41,6 +42,7 @@ class TimeBin(NamedTuple):
 def group_clusters(groups: Column) -> tuple[Coded, Array]:
     """Return each row's cluster, and the sorted hashes of the distinct groups."""
     data = groups.data
+    # Each branch gives `codes` as [row], `hashes` as [code], and in `present` the codes that some row holds.
     # Whole numbers up to a few times the row count serve as their own codes, which takes no sorting.
     # Seen as unsigned, a negative number is huge, and so fails that test.
     if (
@@ -50,12 +52,12 @@ def group_clusters(groups: Column) -> tuple[Coded, Array]:
     ):
         seen = np.zeros(int(top) + 1, bool)
         seen[data] = True
-        codes, present, hashes = data, np.flatnonzero(seen), hash_numbers(np.arange(len(seen)))
+        codes, present = data, np.flatnonzero(seen)
+        hashes = hash_numbers(np.arange(len(seen)))
     else:
         coded = groups.coded.without_unused()
         codes, present = coded.codes, np.arange(len(coded.values))
         hashes = Column(Coded(present, coded.values), groups.name).hashes()
-    # `codes` is [row], `hashes` is [code], and `present` has the codes that some row holds.
     distinct = sorted_distinct(hashes[present])
     if len(distinct) > MAX_CLUSTERS:
         last_bytes = hashes.astype(np.uint8)
@@ -92,11 +94,13 @@ def time_bins(time: Array, edges: Sequence[float] = ()) -> Coded:
     steps = np.empty(len(times), np.uint16)
     time_of_step = np.full(_GRID_STEPS, np.nan)  # for each step, any one of the times that fall in it
     for rows in _chunks(len(times)):
-        of_chunk = (np.floor(times[rows] * 2.0**-power) - first_step).astype(np.intp)
-        steps[rows], time_of_step[of_chunk] = of_chunk, times[rows]
+        chunk_steps = (np.floor(times[rows] * 2.0**-power) - first_step).astype(np.intp)
+        steps[rows] = chunk_steps
+        time_of_step[chunk_steps] = times[rows]
     filled = np.flatnonzero(~np.isnan(time_of_step))
-    if len(filled) > MAX_CLUSTERS:
-        bins = _widened(np.ldexp(first_step + filled, power), power)
+    if len(filled) > MAX_CLUSTERS:  # bins must be wider than steps, so a step's start can stand for its times
+        step_starts = np.ldexp(first_step + filled, power)
+        bins = _widened(step_starts, power)
     elif all(np.array_equal(time_of_step.take(steps[rows]), times[rows]) for rows in _chunks(len(times))):
         bins = _widened(time_of_step[filled], _FINEST_POWER)  # each step holds one time
     else:  # distinct times share a few steps, as when one far-off time has stretched the grid
@@ -120,18 +124,19 @@ def time_as_numbers(time: Array) -> Array:
 def _grid_power(ends: Array) -> int:
     """Return the least power of two such that ``_GRID_STEPS`` steps of that width cover both ends."""
     low, high = ends.tolist()
-    # Step numbers must fit a float's 52 bits. 1e-200 stands in for 0, which has no exponent.
-    of_precision = math.frexp(max(abs(low), abs(high), 1e-200))[1] - 52
-    # A first guess that is a little too fine, which the loop widens. The ends are halved against overflow.
-    of_range = math.frexp(high / 2 - low / 2 or 1e-200)[1] - _GRID_BITS - 1
-    power = max(of_precision, of_range)
+    _, size_exponent = math.frexp(max(abs(low), abs(high), _NEARLY_ZERO))
+    least_exact_power = size_exponent - 52  # step numbers must fit a float's 52 bits
+    half_range = high / 2 - low / 2  # the whole range could overflow
+    _, range_exponent = math.frexp(half_range or _NEARLY_ZERO)
+    first_guess = range_exponent - _GRID_BITS - 1  # a little too fine, so the loop widens it
+    power = max(least_exact_power, first_guess)
     while math.floor(math.ldexp(high, -power)) - math.floor(math.ldexp(low, -power)) >= _GRID_STEPS:
         power += 1
     return power
 
 
 def _widened(starts: Array, least_power: int) -> Coded:
-    """Return the bin of each start, among the narrowest bins that are few enough.
+    """Return each start's bin, among the narrowest bins that are few enough, from ``2 ** least_power`` up.
 
     Only the times decide their width, so batches merge into the bins that all rows would have had at once.
     """
@@ -163,9 +168,10 @@ def are_too_few(units: Array) -> Array:
 def stretch_count(bins: Any) -> Any:
     """Return the number of stretches that this many non-empty bins of time are pooled into.
 
-    A *stretch* is a run of consecutive bins, which an interval takes as one independent unit.
+    A *stretch* is a run of consecutive bins, which an interval takes as one independent unit. ``bins`` is
+    one count or an array of them. Up to ``_MOST_STRETCHES`` bins are not pooled at all.
     """
-    pooled = np.clip(bins // _TIMES_IN_A_STRETCH, FEWEST_UNITS, _MOST_STRETCHES)
+    pooled = np.clip(bins // _BINS_IN_A_STRETCH, FEWEST_UNITS, _MOST_STRETCHES)
     return np.where(bins <= _MOST_STRETCHES, bins, pooled)
 
 
@@ -192,15 +198,16 @@ def stretches_of_bins(bin_weights: Array) -> Array:
     return np.asarray(np.maximum(without_jumps, earliest))
 
 
-def sorted_distinct(hashes: Array) -> Array:
-    """Return the distinct hashes, ten times as quickly as ``np.unique``, which hashes them again."""
-    ordered = np.sort(hashes)
+def sorted_distinct(numbers: Array) -> Array:
+    """Return the distinct numbers in order. On hashes, this is ten times as quick as ``np.unique``."""
+    ordered = np.sort(numbers)
     return ordered[np.append(True, ordered[1:] != ordered[:-1])] if len(ordered) else ordered
 
 
 def shared_clusters(parts: Sequence[Sequence[Any]]) -> list[Sequence[Any]]:
     """Return the parts' clusters under the names that they would have had in one batch.
 
+    Each part lists the names of its clusters. Several clusters of one part may come back with the same name.
     Whoever merges by these names must keep the clusters sorted, as stretches of time are cut in that order.
     """
     names = list({name for part in parts for name in part})
@@ -209,8 +216,8 @@ def shared_clusters(parts: Sequence[Sequence[Any]]) -> list[Sequence[Any]]:
         bins = _widened(starts, max(name.power for name in names))
         renamed = {name: bins.values[code] for name, code in zip(names, bins.codes.tolist(), strict=True)}
         return [[renamed[name] for name in part] for part in parts]
-    # A name from MAX_CLUSTERS upwards is one group's hash. If all are such and they are few enough, they
-    # stay. Otherwise groups share clusters by the last byte of their hashes, as in `group_clusters`.
-    if len(names) <= MAX_CLUSTERS and min(names, default=0) >= MAX_CLUSTERS:
+    each_is_one_group = min(names, default=0) >= MAX_CLUSTERS  # see `_OWN_CLUSTER`
+    if each_is_one_group and len(names) <= MAX_CLUSTERS:
         return list(parts)
+    # Groups share clusters by the last byte of their hashes, as in `group_clusters`.
     return [[name % MAX_CLUSTERS for name in part] for part in parts]

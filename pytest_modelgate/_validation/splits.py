@@ -37,6 +37,7 @@ def holdout(
 ) -> Holdout:
     """Split the rows at random. ``validation`` and ``test`` are shares, and ``validation`` may be 0.
 
+    ``y`` has the rows' truth. ``stratify`` shares out each of its classes in the same proportions.
     ``groups`` keeps the rows of each group in one part.
     """
     validation_share, test_share = NUMBER.parse("validation", validation), NUMBER.parse("test", test)
@@ -68,9 +69,11 @@ def kfold(
 ) -> list[tuple[Array, Array]]:
     """Return the ``(train, test)`` row positions of each fold. Each repeat shuffles the rows anew.
 
+    ``y`` has the rows' truth. ``stratify`` spreads each of its classes evenly over the folds.
     ``groups`` keeps the rows of each group in one fold.
     """
-    folds, repeats = whole_numbers(2).parse("folds", folds), whole_numbers(1).parse("repeats", repeats)
+    folds = whole_numbers(2).parse("folds", folds)
+    repeats = whole_numbers(1).parse("repeats", repeats)
     strata, random = _strata(y, stratify), _random(seed)
     sizes = np.bincount(strata.codes)
     if sizes.min() < folds:
@@ -111,8 +114,9 @@ def _assign_rows(strata: Coded, shares: Array, random: np.random.RandomState) ->
         owed += quotas - sizes
         # The rows left over go to the parts that rounding has cost the most so far. A part whose quota of
         # this class is a whole number gets none, as it would then be a full row above its quota.
-        by_claim = np.argsort(np.where(quotas > sizes, -owed, np.inf), kind="stable")
-        favoured = by_claim[: len(rows) - sizes.sum()]
+        claims = np.where(quotas > sizes, owed, -np.inf)
+        left_over = len(rows) - sizes.sum()
+        favoured = np.argsort(-claims, kind="stable")[:left_over]
         sizes[favoured] += 1
         owed[favoured] -= 1
         part_of[rows] = np.repeat(np.arange(len(shares)), sizes)
@@ -140,7 +144,8 @@ def _strata(y: Any, stratify: bool) -> Coded:
 
 def _shuffled_strata(strata: Coded, random: np.random.RandomState) -> list[Array]:
     """Return the positions of each class's rows in a random order, with the classes sorted."""
-    # Sorted by label and not by code, so that a split does not depend on how y's labels were encoded.
     order = random.permutation(len(strata))
-    by_class = rows_by_code(strata.codes[order], len(strata.values))
-    return [order[rows] for _, rows in sorted(by_class, key=lambda pair: label_order(strata.values[pair[0]]))]
+    rows_of_code = dict(rows_by_code(strata.codes[order], len(strata.values)))
+    # Sorted by label and not by code, so that a split does not depend on how y's labels were encoded.
+    codes = sorted(rows_of_code, key=lambda code: label_order(strata.values[code]))
+    return [order[rows_of_code[code]] for code in codes]

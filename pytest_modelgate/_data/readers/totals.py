@@ -64,24 +64,30 @@ class _ColumnSums:
         }
 
     def _largest_stands_out(self) -> bool:
-        """Return whether the largest value is, like a total, over twice all but one of the others."""
+        """Return whether the largest value is over twice the third largest, as a total is.
+
+        The second largest is not compared, since one row or subtotal may make up most of a total.
+        """
         third, second, first = np.sort(self.top_sizes)
+        is_third_close = third >= first / 2
         # If the second largest value is all of the rest, two equal outliers would pass for row and total.
         is_rest_one_outlier = abs(abs(self.total - self.largest) - second) < _MAX_ROUNDING * first
-        return not (third >= first / 2 or is_rest_one_outlier)
+        return not (is_third_close or is_rest_one_outlier)
 
     def _possible_sums(self) -> dict[str, tuple[float, int]]:
         """Return what the largest value may be the total of, as {which rows: (their sum, nonzero terms)}."""
         rest, terms = self.total - self.largest, self.nonzero - 1
+        # If one of the other rows is the average of the data, it is also the average of them all.
+        average = rest / max(self.rows - 1, 1)
         sums = {
             "the other rows": (rest, terms),
-            # If one of the other rows is the average of the data, it is also the average of them all.
-            "the rows that are not averages": (rest - rest / max(self.rows - 1, 1), terms - 1),
+            "the rows that are not averages": (rest - average, terms - 1),
             # With subtotals, the other rows hold everything twice. Their number is unknown: say one in four.
             "the subtotals": (rest / 2, terms // 4),
         }
         is_near_end = self.rows - self.rows_above <= _SUMMARY_ROWS
         is_near_start = self.rows_above < _SUMMARY_ROWS
+        # More rows of summary may stand beyond the total, so it is also compared with one side of it alone.
         if is_near_end:
             sums["the rows above"] = self.sum_above, self.nonzero_above
         if is_near_start:
@@ -99,7 +105,7 @@ class _ColumnSums:
 
 
 class TotalsCheck:
-    """Looks for a row of a file that is the largest, and the sum of the others, in two columns or in all."""
+    """Looks for a row that is the largest, and the sum of the others, in two columns or in the only one."""
 
     def __init__(self) -> None:
         self._columns: dict[str, _ColumnSums] = defaultdict(_ColumnSums)
@@ -114,15 +120,16 @@ class TotalsCheck:
 
     def finish(self) -> None:
         """Refuse the row of totals, if the file has one."""
-        matches = defaultdict(list)
+        # By the suspect's place and the rows that it sums: each such column's first values and evidence.
+        matches: dict[tuple[str, str], list[tuple[tuple[float, ...], int]]] = defaultdict(list)
         for sums in self._columns.values():
             for which_rows, evidence in sums.matching_sums().items():
                 matches[sums.largest_at, which_rows].append((sums.first_values, evidence))
         for (where, which_rows), columns in matches.items():
             # Keyed by its first values, a column that copies another counts once.
-            evidence = sum(dict(columns).values())
-            is_in_two_or_all = len(columns) >= min(2, len(self._columns))
-            if is_in_two_or_all and evidence >= _MIN_EVIDENCE:
+            total_evidence = sum(dict(columns).values())
+            is_in_enough_columns = len(columns) >= min(2, len(self._columns))
+            if is_in_enough_columns and total_evidence >= _MIN_EVIDENCE:
                 raise InputError(
                     f"{where}: this looks like a row of totals, as it holds the sums of {which_rows}. "
                     "Remove it or, if it is a real row, pass the rows as a data frame."

@@ -1,4 +1,7 @@
-"""What tagging and segmentation share: a row is its TP, FP and FN for each class that occurs in it."""
+"""What tagging, segmentation and detection share: a row is its TP, FP and FN for each class in it.
+
+A predicted label that is none of the classes is *invented*.
+"""
 
 from __future__ import annotations
 
@@ -39,18 +42,18 @@ from .totals import FN, FP, IN_TRUTH, TP, ClassTotals, SumClassCounts
 
 
 def class_arrays(
-    row_count: int, rows: Array, classes: Coded, kinds: Array, counts: Any
+    row_count: int, rows: Array, classes: Coded, kinds: Array, counts: Array | None
 ) -> dict[str, RowArray]:
     """Return each row's "classes", and their "counts" as [TP, FP, FN].
 
     ``rows``, ``classes``, ``kinds`` and ``counts`` are all [entry]. An entry adds its count, or 1 if
-    ``counts`` is None, to the TP, FP or FN of one class in one row.
+    ``counts`` is None, to one class in the row at that position. Its kind is ``TP``, ``FP`` or ``FN``.
     """
     labels, codes = in_label_order(classes)
     width = max(len(labels), 1)
     # A key is a row and a class as one number. Entries of one key add up to one line of the table.
     line_of_entry, keys = rank_keys(rows * width + codes, row_count * width)
-    table = np.bincount(3 * line_of_entry + kinds, counts, 3 * len(keys)).reshape(-1, 3)
+    table = np.bincount(3 * line_of_entry + kinds, weights=counts, minlength=3 * len(keys)).reshape(-1, 3)
     lengths = np.bincount(keys // width, minlength=row_count).astype(np.uint32)
     return {
         "classes": RowArray((keys % width).astype(codes.dtype), lengths, tuple(labels)),
@@ -61,7 +64,8 @@ def class_arrays(
 def row_errors(rows: TermInputs, kinds: tuple[int, ...]) -> Any:
     """Return [row]: the sum of these kinds of count over all classes."""
     counts = rows.array("counts")
-    return np.bincount(counts.row_of_entry, counts.numbers[:, kinds].sum(axis=1), len(counts))
+    errors_of_entry = counts.numbers[:, kinds].sum(axis=1)
+    return np.bincount(counts.row_of_entry, weights=errors_of_entry, minlength=len(counts))
 
 
 class ClassCountTask(CountedTask, ABC):
@@ -71,8 +75,8 @@ class ClassCountTask(CountedTask, ABC):
     row_form: str  # what the user must give for a row, as messages say it
     error_name: str  # what reports call a row's errors
     error_kinds: tuple[int, ...] = (FP, FN)  # the counts that add up to a row's errors
-    # Whether some items have no class in the truth, as a tagger's tokens that are O. A label that is no class
-    # may be predicted for those without any class missing an item, so it has to be judged on its own.
+    # Whether some items have no class in the truth, as a tagger's tokens that are O. An invented label on
+    # such an item lowers no real class's score, so `per_class` has to judge invented labels too.
     has_unlabelled_items = False
 
     @abstractmethod
@@ -104,7 +108,7 @@ class ClassCountTask(CountedTask, ABC):
 
     def dump(self, batch: Batch, evaluation: Evaluation) -> Mapping[str, RowArray]:
         # Joined batches have their labels in the order of arrival, which must not reach the file.
-        arrays = batch.outputs[0].arrays
+        arrays = batch.outputs[CANDIDATE].arrays
         if (classes := arrays.get("classes")) is None:
             return arrays
         found = Coded(classes.numbers, classes.labels or ()).without_unused()
@@ -120,20 +124,21 @@ class ClassCountTask(CountedTask, ABC):
         request.want([_statistic(ALL_ROWS, request.setup)])
 
     def make_charts(self, evaluation: Evaluation, gated: Sequence[MetricQuery]) -> list[Chart]:
-        if "counts" not in evaluation.source.schemas[0].arrays:
+        if "counts" not in evaluation.source.schemas[CANDIDATE].arrays:
             return []
         statistic = _statistic(ALL_ROWS, evaluation.setup)
         totals, classes = _totals(evaluation, statistic), _classes(evaluation, statistic)
         # Each model's counts, added up over the slices, which here are the runs.
         new, *old = (totals.counts(sums.sum(axis=1)) for sums in totals.weighted)
         support = totals.unweighted[CANDIDATE, [TP, FN]].sum(axis=(0, 1)) / len(evaluation.runs)  # [class]
-        never_true = [totals.labels[at] for at in np.flatnonzero((new.fp > 0) & (support == 0)).tolist()]
+        is_only_predicted = (new.fp > 0) & (support == 0)
+        never_true = [totals.labels[at] for at in np.flatnonzero(is_only_predicted).tolist()]
         return class_table(
             new,
             old[0] if old else None,
             support,
-            list(map(str, totals.labels)),
-            len(classes),
+            names=list(map(str, totals.labels)),
+            class_count=len(classes),
             remark=f"Predicted, but never true: {listed(dict.fromkeys(never_true))}." if never_true else "",
             score=self.main_metric,
             unit=self.unit,
@@ -142,7 +147,7 @@ class ClassCountTask(CountedTask, ABC):
 
 def _statistic(scope: Scope, setup: Setup) -> SumClassCounts:
     """Return the statistic for the models that have counts. One that gives only values has none."""
-    return SumClassCounts(scope, sum("counts" in schema.arrays for schema in setup.source.schemas))
+    return SumClassCounts(scope, sides=sum("counts" in schema.arrays for schema in setup.source.schemas))
 
 
 def _of_all_rows(statistic: SumClassCounts) -> SumClassCounts:
@@ -200,11 +205,13 @@ def _estimator(query: MetricQuery, statistic: SumClassCounts, evaluation: Evalua
     assert isinstance(task, ClassCountTask)
     if query.per_class and not len(classes):
         raise InputError(f"y_true has no {task.unit[0]}, so per_class has nothing to check.")
+    # A target says what a segment is about: a class, by its position, or an average, by its name.
     index, targets = evaluation.class_segments(query, classes, partial(task.default_target, classes))
     # A class that the model invented has no true items, and so no recall.
     if query.per_class and task.has_unlabelled_items and query.metric.name != "recall":
         return _with_invented_classes(query, statistic, evaluation, index)
     is_of_one_class = not query.per_class and isinstance(targets[0], int)
+    # Where items may lack a class, no class stands for the background, so nothing can pass for it.
     if is_of_one_class and not task.has_unlabelled_items:
         _check_binary_predictions(_totals(evaluation, _of_all_rows(statistic)), classes)
     return ClassCountEstimator(query, index, _totals(evaluation, statistic), targets)
@@ -216,8 +223,9 @@ def _with_invented_classes(
     """Return the estimator for each class, and for "(other)" if the candidate predicts what is no class."""
     class_count = len(_classes(evaluation, statistic))
     overall = _totals(evaluation, _of_all_rows(statistic), pools_others=True)
-    if overall.unweighted[CANDIDATE, FP, :, class_count:].any():
-        class_count += 1  # takes in "(other)"
+    predicts_other = overall.unweighted[CANDIDATE, FP, :, class_count:].any()  # "(other)" follows the classes
+    if predicts_other:
+        class_count += 1
     totals = _totals(evaluation, statistic, pools_others=True)
     index = replace(index, labels=totals.labels[:class_count])
     estimator = ClassCountEstimator(query, index, totals, range(class_count))
@@ -230,9 +238,11 @@ def _with_invented_classes(
 
 def _check_binary_predictions(totals: ClassTotals, classes: Classes) -> None:
     """Refuse a third predicted class beside a truth of two, as it would pass for the background."""
-    is_predicted = totals.unweighted[CANDIDATE, FP].any(axis=0)
-    others = [label for label, occurs in zip(totals.labels, is_predicted, strict=True) if occurs]
-    others = [label for label in others if classes.index.find(label) is None]
+    has_false_positives = totals.unweighted[CANDIDATE, FP].any(axis=0)
+    wrongly_predicted = [
+        label for label, occurs in zip(totals.labels, has_false_positives, strict=True) if occurs
+    ]
+    others = [label for label in wrongly_predicted if classes.index.find(label) is None]
     if len(classes) == 2 and others:
         raise MissingSettingError(
             f"y_pred holds {listed(others)}, but the classes are {listed(classes.labels)}, so the metrics of "

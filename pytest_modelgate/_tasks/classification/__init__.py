@@ -13,6 +13,7 @@ from ..._data.nested import Nested
 from ..._data.reading import ReadOptions
 from ..._data.row_array import RowArray
 from ..._estimates.confusion_tables import as_classes
+from ..._estimates.estimates import CANDIDATE
 from ..._estimates.evaluation import Evaluation
 from ..._estimates.request import Request
 from ..._estimates.setup import Setup
@@ -28,6 +29,7 @@ from ..classes import candidate_decision, check_no_printed_lists, dump_scores, l
 from ..storage import in_label_order
 from . import charts
 
+# The metrics to suggest gates for, the best first.
 _BINARY_METRICS = ("f1", "precision", "recall", "roc_auc", "accuracy", "average_precision", "brier")
 _MULTICLASS_METRICS = ("accuracy", "f1", "top_k_accuracy", "roc_auc")
 
@@ -46,11 +48,11 @@ class Classification(Task):
     def read(self, batch: Batch, schemas: Sequence[OutputSchema], reading: ReadOptions) -> Batch:
         if not reading.labels:  # naming them in `labels` says that texts like "[1, 2]" are meant as classes
             check_no_printed_lists(batch.truth)
+        candidate = schemas[CANDIDATE]
+        score_classes = candidate.score_names if candidate.names_are_classes else None
         # The class of each column, in case the truth or the predictions are one-hot.
-        column_classes = batch.truth.names or (
-            schemas[0].score_names if schemas[0].names_are_classes else None
-        )
-        as_labels = partial(_as_labels, classes=reading.labels or column_classes)
+        column_classes = reading.labels or batch.truth.names or score_classes
+        as_labels = partial(_as_labels, classes=column_classes)
         return batch.converted(as_labels(batch.truth), as_labels).without_label(reading.ignore_label)
 
     def suggested_metrics(self, class_count: int | None) -> Sequence[str]:
@@ -59,7 +61,7 @@ class Classification(Task):
         return _BINARY_METRICS if class_count == 2 else _MULTICLASS_METRICS
 
     def row_loss(self, setup: Setup, *, is_reported: bool) -> RowLoss | None:
-        loss = label_loss(setup, ("right before, wrong now", "wrong before, right now"))
+        loss = label_loss(setup, meanings=("right before, wrong now", "wrong before, right now"))
         # Where the models give no labels, a report can still list the rows whose true class lost most score.
         if loss is None and is_reported and all(schema.score_width for schema in setup.source.schemas):
             meanings = ("the score moved away from the true class", "towards it")
@@ -79,7 +81,8 @@ class Classification(Task):
     def dump(self, batch: Batch, evaluation: Evaluation) -> Mapping[str, RowArray]:
         arrays = dump_scores(batch, evaluation)
         if decision := candidate_decision(evaluation):
-            labels, codes = in_label_order(as_classes(decision.labels_of(batch, 0), evaluation.classes))
+            predicted = as_classes(decision.labels_of(batch, CANDIDATE), evaluation.classes)
+            labels, codes = in_label_order(predicted)
             arrays["y_pred"] = RowArray(codes, labels=tuple(labels))
         return arrays
 

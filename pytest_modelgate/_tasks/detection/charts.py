@@ -18,23 +18,23 @@ from ..charts.class_table import MOST_CLASSES, score_cell
 from .boxes import classes_of
 from .images import ImageMatches
 
-AP, AR = map(MetricQuery, METRICS[:2])  # the metrics map and mar
+_METRIC_NAMED = {metric.name: metric for metric in METRICS}
+AP, AR = MetricQuery(_METRIC_NAMED["map"]), MetricQuery(_METRIC_NAMED["mar"])
 
 
 def make_charts(evaluation: Evaluation) -> list[charts.Chart]:
     """Return the charts of a detector's card, under the model's own options."""
     queries = [query.with_defaults(evaluation.setup.model.options) for query in (AP, AR)]
-    by_class = [evaluation.estimates(replace(query, per_class=True)) for query in queries]
-    if by_class[0].missing:
+    ap, ar = (evaluation.estimates(replace(query, per_class=True)) for query in queries)
+    if ap.missing:
         return []
-    has_true_boxes = not np.isnan(by_class[0].values()).all()
-    tables = [_class_table(by_class), _size_table(evaluation, queries)] if has_true_boxes else []
+    has_true_boxes = not np.isnan(ap.values()).all()
+    tables = [_class_table(ap, ar), _size_table(evaluation, queries)] if has_true_boxes else []
     return [*tables, *_invented_boxes(evaluation)]
 
 
-def _class_table(by_class: list[Estimates]) -> charts.Chart:
-    """Return the table of the worst classes, from the estimates of AP and of AR."""
-    ap = by_class[0]
+def _class_table(ap: Estimates, ar: Estimates) -> charts.Chart:
+    """Return the table of the worst classes, from estimates that have one segment for each class."""
     order = np.lexsort([ap.values(), np.nan_to_num(ap.changes())])  # by the change, and then by the value
     has_baseline = ap.sides > 1
     caption = (
@@ -43,13 +43,14 @@ def _class_table(by_class: list[Estimates]) -> charts.Chart:
     if len(order) > MOST_CLASSES:
         caption += f" {MOST_CLASSES} of {len(order):,} classes."
     rows = [
-        _row(str(ap.index.labels[segment]), counted(int(ap.support[segment]), "image"), by_class, segment)
+        _row(str(ap.index.labels[segment]), counted(int(ap.support[segment]), "image"), [ap, ar], segment)
         for segment in order[:MOST_CLASSES].tolist()
     ]
     return charts.table("By class", caption, ["Class", "AP", "AR"], rows, layout="compact")
 
 
 def _size_table(evaluation: Evaluation, queries: list[MetricQuery]) -> charts.Chart:
+    """Return the table of the sizes that some true box has. ``queries`` are those of AP and of AR."""
     rows = []
     for area in filter(None, AREAS):  # the key None stands for any size
         of_size = [replace(query, options=replace(query.options, area=area)) for query in queries]
@@ -61,6 +62,7 @@ def _size_table(evaluation: Evaluation, queries: list[MetricQuery]) -> charts.Ch
 
 
 def _row(name: str, note: str, metrics: list[Estimates], segment: int) -> list[charts.Cell]:
+    """Return a table's row: its label, and then each metric's value in this segment, with the baseline's."""
     row = [charts.cell(name, note, style="label")]
     for estimates in metrics:
         old = float(estimates.values(REFERENCE)[segment]) if estimates.sides > 1 else None
@@ -88,5 +90,6 @@ def _invented_boxes(evaluation: Evaluation) -> list[charts.Chart]:
 
 
 def _count_invented(arrays: Mapping[str, RowArray]) -> int:
+    """Return how many of one model's detections have a class that no image's truth has."""
     true_classes = set(classes_of(arrays["true_labels"]).without_unused().values)
     return int(classes_of(arrays["labels"]).lookup(lambda label: label not in true_classes, bool).sum())

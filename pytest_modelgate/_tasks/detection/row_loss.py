@@ -27,11 +27,11 @@ def image_precision(rows: TermInputs) -> Any:
         ignored_so_far = _count_between(np.flatnonzero(at_threshold == IGNORED), first, hits)
         detections_so_far = hits - first + 1
         precisions = hits_so_far / (detections_so_far - ignored_so_far)
-        precision_sums += np.bincount(image, precisions, len(matches))
+        precision_sums += np.bincount(image, weights=precisions, minlength=len(matches))
 
-    # is_counted is [true box, range of area], and its first range is any area.
-    positives = np.bincount(is_counted.row_of_entry, is_counted.numbers[:, 0], len(is_counted))
-    return precision_sums / len(outcomes) / np.maximum(positives, 1)
+    at_any_area = is_counted.numbers[:, 0]  # of [true box, range of area], whose first range is any area
+    true_boxes = np.bincount(is_counted.row_of_entry, weights=at_any_area, minlength=len(is_counted))
+    return precision_sums / len(outcomes) / np.maximum(true_boxes, 1)
 
 
 def _count_between(positions: Array, first: Array, last: Array) -> Array:
