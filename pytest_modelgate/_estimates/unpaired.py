@@ -20,7 +20,10 @@ def unpaired_interval(estimates: Estimates, confidence: float, noise: Noise) -> 
 
 
 def against_train(test: Estimates, train: Estimates) -> Estimates:
-    """Return the test estimates, with those of the training rows as their reference."""
+    """Return the test estimates, with those of the training rows as their reference.
+
+    Both are estimates of the same query.
+    """
     if test.missing:
         return test
     # The default average depends on the classes: two give the positive class's value, and more a macro one.
@@ -40,15 +43,15 @@ class _AgainstTrain(Estimates):
         self._test, self._train = test, train
         segments_of_train = () if train.missing else range(len(train.index))
         segment_in_train = {train.index.at(segment): segment for segment in segments_of_train}
-        # [segment]: where it stands among the training rows' segments, or -1.
+        # [segment]: where it stands among the training rows' segments, or -1 if they lack it.
         self._train_segments = np.array(
             [segment_in_train.get(test.index.at(segment), -1) for segment in range(len(test.index))]
         )
         by_side = np.array([test.values(), self._aligned(train.values())])
         super().__init__(test.query, test.index, by_side, test.rows)
         self.adopt_facts(test)
-        self.remarks, self.is_paired = test.remarks, False
-        self.units, self.has_runs = test.units, test.has_runs
+        self.remarks, self.units, self.has_runs = test.remarks, test.units, test.has_runs
+        self.is_paired = False
 
     def _aligned(self, of_train: Array) -> Array:
         """Return the training rows' numbers [..., segment] in the order of the test rows' segments."""

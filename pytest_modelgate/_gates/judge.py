@@ -34,9 +34,9 @@ from .results import GateResult
 class GateContext:
     """What a verdict depends on, or must mention, besides its estimates."""
 
-    no_reference: str = ""  # why there is no baseline, or no train, to compare with
+    no_reference: str = ""  # why there is no baseline, or no training rows, to compare with
     remedy: str = ""  # a sentence on what to do if the metric is undefined on the reference
-    remarks: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()  # added to the evidence in a verdict's message
     # The rest is set only for a gate on a stored baseline.
     is_unchanged: bool = False  # the predictions are those of the stored baseline
     is_accepted: bool = False  # they are to become the baseline, whatever the comparison says
@@ -60,11 +60,12 @@ class Judge(ResultWriter):
         # Noise may excuse a loss, but never stands in for a required gain. None acts as "estimate", the
         # default, under which the measured value decides.
         self.if_unsure = None if mode == "pass" and gate.rule.is_gain else mode
+        self._is_split = bool(self._scope.by or gate.query.per_class)  # into slices or classes
         self._rows = estimates.rows.astype(int).tolist()
-        self._support = estimates.support.astype(int).tolist()
+        self._support = estimates.support.astype(int).tolist()  # what `min_rows` counts, such as positives
 
     def level(self, intervals: int) -> Level | None:
-        """Return the level of so many intervals that must hold at once.
+        """Return the confidence level for this number of ``intervals``, which must all hold at once.
 
         It is None where intervals are slow to compute and no verdict needs them.
         """
@@ -77,34 +78,37 @@ class Judge(ResultWriter):
         gate = self.gate
         has_enough_rows = self.estimates.support >= (gate.min_rows or 0)
         judged = np.flatnonzero(has_enough_rows).tolist()
-        skipped = list(map(self._too_small, np.flatnonzero(~has_enough_rows).tolist()))
+        too_small = list(map(self._too_small, np.flatnonzero(~has_enough_rows).tolist()))
         if not judged:
-            if not (self._scope.by or gate.query.per_class):
-                return skipped
+            if not self._is_split:
+                return too_small  # the only verdict, and already a broken one
             kind = "slice" if self._scope.by else "class"
             return [
                 self.unanswered(f"no {kind} reaches min_rows {gate.min_rows:,}. Lower it, or add rows."),
-                *skipped,
+                *too_small,
             ]
         if gate.rule.against == "slices":
-            return [*self._disparities(judged), *skipped]
+            return [*self._disparities(judged), *too_small]
         # Under "pass", each segment is one more chance of a false alarm. Under "fail", all must be proven
         # anyway, so more of them give no more chance of a false pass.
         intervals = len(judged) if self.if_unsure == "pass" else 1
         findings = list(self.findings(self.level(intervals)))
-        return [*(self.verdict(segment, findings[segment], intervals) for segment in judged), *skipped]
+        return [*(self.verdict(segment, findings[segment], intervals) for segment in judged), *too_small]
 
     def findings(self, level: Level | None) -> Findings:
         """Return the numbers behind each segment's verdict. With no level, they have no intervals."""
         carried = self._given.carried
         if not carried.has_loss:
             return self._todays_findings(level)
-        # with_earlier_losses needs a level. If there is none, `find` ignores that stand-in, and so
-        # computes no intervals.
-        find = self._todays_findings if level else lambda _: self._todays_findings(None)
+
+        def find(asked: Level) -> Findings:
+            return self._todays_findings(None if level is None else asked)
+
+        # with_earlier_losses always needs a level. With none, it gets a stand-in, which `find` ignores.
+        level_or_stand_in = Level(self.options.level) if level is None else level
         return with_earlier_losses(
             find,
-            level or Level(self.options.level),
+            level_or_stand_in,
             self.gate,
             self.estimates,
             carried,
@@ -119,10 +123,10 @@ class Judge(ResultWriter):
         return segment_findings(self.gate, self.estimates, level, unsure_passes=self.if_unsure == "pass")
 
     def _about(self, segment: int) -> Subject:
-        key, label = self.estimates.index.at(segment)
+        slice_values, label = self.estimates.index.at(segment)
         has_positives = self.estimates.counts_positives
         return Subject(
-            slice=self._scope.slice(key),
+            slice=self._scope.slice(slice_values),
             label=label,
             rows=self._rows[segment] or None,  # estimates made from bare numbers count 0 rows
             positives=self._support[segment] if has_positives else None,
@@ -130,25 +134,26 @@ class Judge(ResultWriter):
 
     def _counted(self, support: int) -> str:
         """Return a count of what ``min_rows`` counts, in words."""
-        return support_text(self.estimates.query.metric, support, bool(self.estimates.average))
+        return support_text(self.estimates.query.metric, support, is_averaged=bool(self.estimates.average))
 
     def _support_text(self, segment: int) -> str:
         """Return a segment's size, as in '200 rows, 31 positives'."""
-        part = self._counted(self._support[segment])
-        counts_plain_rows = part.endswith(("row", "rows"))  # and not positives or the like: see support_text
-        if counts_plain_rows:
-            if self._support[segment] == self._rows[segment]:
-                return part
-            part += " of the class" if self.gate.query.per_class else ""
-        return f"{counted(self._rows[segment], 'row')}, {part}"
+        rows, support = self._rows[segment], self._support[segment]
+        words = self._counted(support)
+        counts_plain_rows = words.endswith(("row", "rows"))  # and not positives or the like: see support_text
+        if counts_plain_rows and support == rows:
+            return words
+        if counts_plain_rows and self.gate.query.per_class:
+            words += " of the class"
+        return f"{counted(rows, 'row')}, {words}"
 
     def _too_small(self, segment: int) -> GateResult:
-        """Return the verdict on a segment under ``min_rows``: skipped if one of several, else broken."""
+        """Return the verdict on a segment under ``min_rows``: skipped if a slice or class, else broken."""
         gate, about, support = self.gate, self._about(segment), self._support_text(segment)
         title = self.title + about.words
         counts = self._counted(self._support[segment])
         reason = f"{counts}, fewer than min_rows {gate.min_rows:,}"
-        if self._scope.by or gate.query.per_class:
+        if self._is_split:
             needs = self._counted(gate.min_rows or 0)
             return self.result(
                 "skipped", f"{title} is skipped: {reason}", about, support=support, needs=needs
@@ -172,7 +177,7 @@ class Judge(ResultWriter):
     def verdict(self, segment: int, finding: Finding, intervals: int) -> GateResult:
         """Return the verdict on one segment, which may lack a value or a baseline.
 
-        The finding's interval is one of so many ``intervals`` that hold at once.
+        ``intervals`` is how many intervals were made to hold at once, this finding's among them.
         """
         about, given, support = self._about(segment), self._given, self._support_text(segment)
         subject = about.words
@@ -207,10 +212,11 @@ class Judge(ResultWriter):
         """Return for the reports the two values that were compared, or else any baseline's value."""
         if finding.compared:
             return {"compared": finding.compared}
-        return {} if math.isnan(old := self._old_values[segment]) else {"baseline": old}
+        baseline = self._reference_values[segment]
+        return {} if math.isnan(baseline) else {"baseline": baseline}
 
     @cached_property
-    def _old_values(self) -> list[float]:
+    def _reference_values(self) -> list[float]:
         return list(self.estimates.gated_values(REFERENCE).tolist())
 
     def _disparities(self, judged: list[int]) -> list[GateResult]:
@@ -233,7 +239,8 @@ class Judge(ResultWriter):
             problem = f"there is only 1 slice, and {self.gate.rule.name} compares two or more."
             return self.result(self.broken, f"{self.title}{subject} cannot be checked: {problem}", about)
         if np.isnan(values).any():
-            why = self._undefined(segments[np.isnan(values).argmax()])
+            first_undefined = segments[np.isnan(values).argmax()]
+            why = self._undefined(first_undefined)
             return self.result(self.broken, f"{why} Small slices can be left out with min_rows.", about)
         level = self.level(intervals)
         if level is None:
@@ -243,7 +250,8 @@ class Judge(ResultWriter):
             (finding,) = disparity_findings(
                 self.gate, self.estimates, segments, level, unsure_passes=unsure_passes
             )
-        lows, highs = gated_intervals(self.estimates, level.each if level else None)[:, segments].tolist()
+        confidence = None if level is None else level.each
+        lows, highs = gated_intervals(self.estimates, confidence)[:, segments].tolist()
         slices: list[ComparedSlice] = [
             {
                 "slice": self._about(segment).slice,
@@ -276,7 +284,10 @@ class Judge(ResultWriter):
     def _decided(
         self, about: Subject, finding: Finding, segments: Sequence[int], detail: GateDetail, intervals: int
     ) -> GateResult:
-        """Return the verdict on a finding with a value, of one segment or of the best and the worst."""
+        """Return the verdict on a finding that has a value.
+
+        ``segments`` holds the one that was judged or, for a gap between slices, the best and the worst.
+        """
         extremes = [self._slice_in_words(segment) for segment in segments] if len(segments) > 1 else []
         level_text = ("simultaneous " if intervals > 1 else "") + percent(self.options.level)
         claim, comparison, interval = describe(
@@ -302,8 +313,8 @@ class Judge(ResultWriter):
         return replace(result, _is_weak=True) if left_open and self._is_weak(finding) else result
 
     def _slice_in_words(self, segment: int) -> str:
-        key, _ = self.estimates.index.at(segment)
-        return slice_name(dict(zip(self._scope.by, key, strict=True)))
+        slice_values, _ = self.estimates.index.at(segment)
+        return slice_name(dict(zip(self._scope.by, slice_values, strict=True)))
 
     def _counts(self, segments: Sequence[int]) -> str:
         """Return what a finding rests on, as in '152 of 183' or '3 runs against 5', or nothing."""
@@ -325,7 +336,7 @@ class Judge(ResultWriter):
         return notes
 
     def _left_open(self, finding: Finding) -> str:
-        """Return how much worse the model could be, if a baseline gate passes it without proof."""
+        """Return in words how much worse the model could be, if a baseline gate passes it without proof."""
         passes_unproven = self.if_unsure == "pass" and self._is_met(finding) and not self._given.is_accepted
         if not (self.gate.rule.on_baseline and passes_unproven):
             return ""
@@ -336,8 +347,9 @@ class Judge(ResultWriter):
 
         Such a gate still passes, but the reports flag it as *weak*.
         """
-        assert finding.interval is not None
-        worst_loss, baseline = finding.interval[1], finding.compared[0]
+        assert finding.interval is not None  # only a finding with an interval leaves a loss open
+        _, worst_loss = finding.interval
+        baseline = finding.compared[0]
         return bool(is_large(np.array(worst_loss), self.estimates, np.array(baseline)))
 
     @cached_property
@@ -346,6 +358,7 @@ class Judge(ResultWriter):
         pos_label = self.gate.query.options.pos_label  # the gate's own, without the model's default
         # A gate of the YAML file may have another positive class than its model, which a reader would miss.
         is_in_yaml = bool(self.gate.line)
-        has_own_positive = is_in_yaml and pos_label is not None and not self.estimates.average
+        is_of_one_class = not self.estimates.average
+        has_own_positive = is_in_yaml and pos_label is not None and is_of_one_class
         positive = [f"the positive class is {quoted(pos_label)}"] if has_own_positive else []
         return (*self.estimates.remarks, *positive, *self._given.remarks)

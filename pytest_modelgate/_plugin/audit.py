@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from .._common.text import one_line
 from .._records import AuditRecord, CheckRecord, was_meant_to_break
@@ -13,6 +13,13 @@ from .._reports.report import Report
 _NO_TRIALS = "it has no rows of predictions, or its shard ran without --modelgate-audit"
 
 
+class _Audited(NamedTuple):
+    """A check on which faults were tried."""
+
+    check: CheckRecord
+    trials: Trials
+
+
 def conclude_audit(report: Report) -> None:
     """Give each check its ``audit``. The run fails for any gates that pass a constant prediction."""
     checks = [check for check in report.checks if check["gates"] and not was_meant_to_break(check)]
@@ -20,18 +27,17 @@ def conclude_audit(report: Report) -> None:
     for check in checks:
         trials = check.get("trials")
         if trials and not trials["why_not"]:
-            audited.append((check, trials))
+            audited.append(_Audited(check, trials))
         else:
             check["audit"] = [_not_audited(check, why=trials["why_not"] if trials else _NO_TRIALS)]
     # One test's gates may catch what another's let pass, so checks of the same predictions share one audit.
     for together in _by_predictions(audited):
-        audit = list(_audit([trials for _, trials in together]))
-        for check, _ in together:
-            check["audit"] = audit
+        audit = list(_audit([member.trials for member in together]))
+        for member in together:
+            member.check["audit"] = audit
         passes_a_constant = any(record["fault"] == "constant" and not record["caught"] for record in audit)
         if passes_a_constant:
-            first_check, _ = together[0]
-            report.problems.append(_constant_problem(first_check))
+            report.problems.append(_constant_problem(together[0].check))
 
 
 def _not_audited(check: CheckRecord, why: str) -> AuditRecord:
@@ -47,16 +53,16 @@ def _constant_problem(check: CheckRecord) -> str:
     return f"--modelgate-audit: the gates of {one_line(name)} pass a model that ignores its input."
 
 
-def _by_predictions(audited: Sequence[tuple[CheckRecord, Trials]]) -> list[list[tuple[CheckRecord, Trials]]]:
-    """Return the checks in lists that are each of one model's predictions."""
-    lists: list[list[tuple[CheckRecord, Trials]]] = []
-    for check, trials in audited:
-        joined = [(check, trials)]
+def _by_predictions(audited: Sequence[_Audited]) -> list[list[_Audited]]:
+    """Return the checks in lists, with one list for each model's predictions."""
+    lists: list[list[_Audited]] = []
+    for new in audited:
+        joined = [new]
         # A check may merge several lists: one that has both labels and scores links a list of checks that
         # have only those labels to a list of checks that have only those scores.
         for known in list(lists):
-            digests = [other["digests"] for _, other in [*known, *joined]]
-            if _agree(digests) and any(_are_related(check, trials, *other) for other in known):
+            digests = [member.trials["digests"] for member in [*known, *joined]]
+            if _agree(digests) and any(_are_related(new, member) for member in known):
                 lists = [other for other in lists if other is not known]
                 joined = [*known, *joined]
         lists.append(joined)
@@ -69,15 +75,16 @@ def _agree(digests: Sequence[dict[str, int]]) -> bool:
     return all(by_kind.items() <= merged.items() for by_kind in digests)
 
 
-def _are_related(check: CheckRecord, trials: Trials, other: CheckRecord, other_trials: Trials) -> bool:
+def _are_related(first: _Audited, second: _Audited) -> bool:
     """Return whether two checks whose digests agree are of one model.
 
     If both name a model, the names and cases decide. Otherwise they must share a kind of prediction, or be
     in the same test.
     """
+    check, other = first.check, second.check
     if check["model"] and other["model"]:
         return (check["model"], check["case"]) == (other["model"], other["case"])
-    shared_predictions = (trials["digests"].keys() & other_trials["digests"].keys()) - {"truth"}
+    shared_predictions = (first.trials["digests"].keys() & second.trials["digests"].keys()) - {"truth"}
     return bool(shared_predictions) or check["test"] == other["test"]
 
 
@@ -96,21 +103,21 @@ def _audit(of_checks: Sequence[Trials]) -> Iterator[AuditRecord]:
             yield _of_rows(tried) if kind == "rows" else _of_kind(kind, tried)
 
 
-def _passes(trial: Trial) -> str:
+def _miss_message(trial: Trial) -> str:
     return f"A model that {trial['words']} passes. {trial['remedy']}"
 
 
 def _of_rows(tried: Sequence[Trial]) -> AuditRecord:
     """Return the record of the faults that fail on a share of the rows.
 
-    It names the largest share that was missed, and the next larger one. That and all above it were caught.
+    It names the largest share that was missed, and the smallest share from which on all were caught.
     """
     by_size = sorted(tried, key=lambda trial: trial["size"])
     missed = [trial for trial in by_size if not trial["caught"]]
-    caught = by_size[by_size.index(missed[-1]) + 1 :] if missed else by_size
-    if not caught:
-        return {"fault": "rows", "caught": False, "has_miss": True, "message": _passes(missed[-1])}
-    message = f"A model that {caught[0]['words']} is caught."
+    above_all_misses = by_size[by_size.index(missed[-1]) + 1 :] if missed else by_size
+    if not above_all_misses:
+        return {"fault": "rows", "caught": False, "has_miss": True, "message": _miss_message(missed[-1])}
+    message = f"A model that {above_all_misses[0]['words']} is caught."
     if missed:
         message += f" One that {missed[-1]['words']} passes. {missed[-1]['remedy']}"
     return {"fault": "rows", "caught": True, "has_miss": bool(missed), "message": message}
@@ -120,10 +127,10 @@ def _of_kind(kind: FaultKind, tried: Sequence[Trial]) -> AuditRecord:
     """Return the record of one kind of fault: the largest that was missed, or else the smallest caught."""
     if missed := [trial for trial in tried if not trial["caught"]]:
         largest = max(missed, key=lambda trial: trial["size"])
-        return {"fault": kind, "caught": False, "has_miss": True, "message": _passes(largest)}
+        return {"fault": kind, "caught": False, "has_miss": True, "message": _miss_message(largest)}
     smallest = min(reversed(tried), key=lambda trial: trial["size"])  # the last tried, if sizes are tied
     message = f"A model that {smallest['words']} is caught"
-    # The trials of "time" are not separate times, but shorter and longer ends of the same rows.
+    # The trials of "time" overlap, as each fails from some moment to the end. So they are not "other" times.
     if len(tried) > 1 and kind != "time":
         message += f". So is every other {kind} that was tried, of {len(tried):,} in all"
     return {"fault": kind, "caught": True, "has_miss": False, "message": f"{message}."}

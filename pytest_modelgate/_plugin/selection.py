@@ -16,20 +16,24 @@ def has_selecting_flag(config: pytest.Config) -> bool:
     """Return whether -k, -m, --lf or --ignore was given. Any other deselection shows during collection."""
     if any(config.getoption(name, None) for name in ("keyword", "markexpr", "lf")):
         return True
-    # What the project's own addopts ignore is no part of its suite. Take PATH from each --ignore=PATH there.
+    # A path that the project's own addopts ignore is no part of its suite, so ignoring it selects nothing.
+    # This keeps what follows the last "=" of each word, so PATH of both --ignore=PATH and --ignore PATH.
     in_addopts = {option.rpartition("=")[2] for option in config.getini("addopts")}
     ignored = [*(config.getoption("ignore") or ()), *(config.getoption("ignore_glob") or ())]
     return not in_addopts.issuperset(ignored)
 
 
 def paths_cover(config: pytest.Config, root: Path, folder: Path) -> bool:
-    """Return whether the run's paths take in all that a bare ``pytest`` would collect in a folder."""
+    """Return whether the run's paths take in all that a bare ``pytest`` would collect in ``folder``.
+
+    ``root`` is pytest's rootdir.
+    """
     if config.args_source == config.ArgsSource.TESTPATHS:  # no path was given, so pytest took testpaths
         return True
     suite = suite_paths(config, root)
     if folder != root:
-        # The testpaths that lie in the folder. If there are none, the run must take in the whole folder.
-        suite = [path for path in suite if is_within(path, [folder])] or [folder]
+        testpaths_in_folder = [path for path in suite if is_within(path, [folder])]
+        suite = testpaths_in_folder or [folder]
     given = given_paths(config)
     return all(is_within(path, given) for path in suite)
 
@@ -104,7 +108,10 @@ class _EmptyFolder(pytest.Directory):
 
 
 def is_collected(session: pytest.Session, path: Path, start: Path) -> bool:
-    """Return whether pytest gets from ``start`` down to ``path``. It loads the conftest files on the way."""
+    """Return whether pytest, given the path ``start``, would reach ``path``, which is at or below it.
+
+    This loads the conftest files on the way.
+    """
     step = start
     for name in path.relative_to(start).parts:
         load_conftests(session, step)  # their collect_ignore and hooks may hide the next step
@@ -118,7 +125,10 @@ def find_test_files(session: pytest.Session) -> Iterator[tuple[Path, Path]]:
     """Yield each file that matches ``python_files``, with the one of the run's paths that leads to it."""
     patterns = session.config.getini("python_files")
     for start in given_paths(session.config):
-        files = [file for folder in folders_below(session, start) for file in sorted(folder.glob("*.py"))]
-        for file in [start] if start.is_file() else files:
+        if start.is_file():
+            files = [start]
+        else:
+            files = [file for folder in folders_below(session, start) for file in sorted(folder.glob("*.py"))]
+        for file in files:
             if any(map(file.match, patterns)):
                 yield file, start

@@ -1,4 +1,8 @@
-"""What ``--modelgate-audit`` tried on one check, as plain JSON. The controller joins several checks."""
+"""What ``--modelgate-audit`` tried on one check, as plain JSON. The controller joins several checks.
+
+The *empty answer* is what a broken model gives where it fails, such as a ranking with no item. Each task
+says in its ``faults.py`` what that is.
+"""
 
 from __future__ import annotations
 
@@ -31,4 +35,4 @@ class Trials(TypedDict):
     # together only if the digests that both have are equal.
     digests: dict[str, int]
     tried: list[Trial]
-    why_not: str  # why nothing was tried, if so
+    why_not: str  # why nothing was tried, as words that follow "was not audited, as". Otherwise ""

@@ -30,17 +30,21 @@ def changes_to_baselines(
 ) -> Iterator[ChangeRecord]:
     """Yield a change for each baseline that was added, deleted, replaced, set aside or left unused.
 
-    ``models`` are the old commit's, if its YAML file could be read. Whether a replacement is easier is
-    decided by a check that has compared the two baselines on their rows. With no such check, it is easier.
-    ``accepted`` names the models of --modelgate-accept, and ``unused`` the old baselines that a whole run
-    had no use for. ``store`` is today's.
+    ``old`` and ``new`` are the two folders. ``models`` are the old commit's, or None if its YAML file could
+    not be read. ``accepted`` names the models of --modelgate-accept, and ``unused`` the old baselines that a
+    whole run had no use for. ``store`` is today's.
+
+    Whether a replacement is easier is decided by those of today's ``checks`` that have compared the two
+    baselines on their rows. With no such check, it is easier.
     """
     old_names, new_names = folder.names_in(old), folder.names_in(new)
     for name in dict.fromkeys([*old_names, *new_names]):
         model, _, case = name.partition("@")  # a name is "model" or "model@case"
         title = f"the baseline of case {case}" if case else "the baseline"
-        is_live = models is None or model in models  # if not, no gate read it, so none gets easier
-        gravity = Gravity.BASELINE_EASIER if is_live else Gravity.NOT_EASIER
+        # If the old commit had no such model, no gate read this baseline, so none gets easier.
+        was_in_use = models is None or model in models
+        old_model = models.get(model) if models else None
+        gravity = Gravity.BASELINE_EASIER if was_in_use else Gravity.NOT_EASIER
         judgements = [
             check["replacement"]
             for check in checks
@@ -50,18 +54,21 @@ def changes_to_baselines(
             words, gravity = "was added", Gravity.NOT_EASIER
         elif name not in new_names:
             # This is less grave than a replacement, as the gates that lack their baseline fail anyway.
-            words, gravity = "was deleted", Gravity.EASIER if is_live else Gravity.NOT_EASIER
+            gravity = Gravity.EASIER if was_in_use else Gravity.NOT_EASIER
+            words = "was deleted"
         elif model in accepted:
             words = "is set aside by --modelgate-accept"
-        elif is_live and name in unused:
+        elif was_in_use and name in unused:
             words = "was used by no check. Restore its test or case, or delete its files"
         elif _has_other_losses(old, new, name):
             words = "has the same predictions, but no longer carries the same losses"
-        elif not (words := _replacement(old, new, name, (models or {}).get(model), store)):
-            continue  # the baseline has not changed
-        elif judgements:  # of several checks, any that finds it easier wins
-            yield max(judgements, key=lambda record: record["easier"])
-            continue
+        else:
+            words = _replacement(old, new, name, old_model, store)
+            if not words:  # the baseline has not changed
+                continue
+            if judgements:  # of several checks, any that finds it easier wins
+                yield max(judgements, key=lambda record: record["easier"])
+                continue
         yield change_record(model, "baseline", f"{title} {words}", gravity)
 
 
@@ -78,9 +85,10 @@ def _replacement(old: Path, new: Path, name: str, model: Model | None, store: St
         folder.read_baseline(new, name, store)
     except StoreError as error:
         return f"cannot be read: {error}".removesuffix(".")
+    except folder.UnfinishedBaselineError:
+        return ""  # a checkout without Git LFS has pointers for its predictions, and that is no change
     except InputError as error:
-        # A checkout without Git LFS has pointers for its predictions, and that is no change.
-        return "" if isinstance(error, folder.UnfinishedBaselineError) else f"is damaged: {error}"
+        return f"is damaged: {error}"
     return ""
 
 
@@ -96,6 +104,7 @@ def _has_other_losses(old: Path, new: Path, name: str) -> bool:
 
 
 def _summary(baselines: Path, name: str) -> dict[str, Any] | None:
+    """Return a baseline's summary, or None if it cannot be read."""
     try:
         return folder.read_summary(baselines, name)
     except InputError:
@@ -108,12 +117,17 @@ def _identity(summary: dict[str, Any]) -> list[object]:
 
 
 def _metrics(summary: dict[str, Any]) -> dict[str, Any]:
+    """Return a summary's values by name, or nothing if that field is missing or damaged."""
     metrics = summary.get("metrics")
     return metrics if isinstance(metrics, dict) else {}
 
 
 def _metric_changes(old: dict[str, Any], new: dict[str, Any], model: Model | None) -> list[str]:
-    """Return "metric old -> new" for each metric with a baseline gate, or else for a few that moved."""
+    """Return how two summaries differ, in words.
+
+    That is "metric old -> new" for each metric with a baseline gate, or else for a few that moved, and a
+    remark if the rows differ.
+    """
     before, after = _metrics(old), _metrics(new)
     gates = [gate for gate in (model.gates if model else ()) if gate.rule.on_baseline]
     # A summary lists a value under its gate's name, or else under its metric's.

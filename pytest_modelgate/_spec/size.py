@@ -9,7 +9,7 @@ from .model import Gate, Model
 def size_advice(model: Model, rows: int) -> str:
     """Return the sentences that say how to declare the test set's size, or "" if the gates declare it.
 
-    ``rows`` is how many rows this run has, which may be too few.
+    A model with no gates needs no advice. ``rows`` is how many rows this run has, which may be too few.
     """
     # A gate that only warns would let missing rows pass, so it counts only if every gate warns.
     deciding = [gate for gate in model.gates if not gate.warns] or model.gates
@@ -17,7 +17,8 @@ def size_advice(model: Model, rows: int) -> str:
         return ""
     whole_gates = [gate for gate in deciding if _is_whole(gate)]
     # Prefer a gate whose min_rows counts all rows, and not, say, only the positives.
-    gate = min(whole_gates or deciding, key=lambda gate: gate.query.metric.support != "rows")
+    choices = whole_gates or deciding
+    gate = next((choice for choice in choices if choice.query.metric.support == "rows"), choices[0])
     support = gate.query.metric.support
     where = f"the gate {gate.name} at {model.file}:{gate.line}"
     if not whole_gates:

@@ -37,7 +37,7 @@ class SelectKeywords(MetricOptions, total=False):
 
 
 class Ranked(NamedTuple):
-    """A candidate's mean over the folds. Where that is undefined, ``note`` says why."""
+    """A candidate's mean over the folds, and its interval. Where the mean is undefined, ``note`` says why."""
 
     name: Any
     value: float | None
@@ -92,7 +92,7 @@ def select(
             for name, estimator in candidates.items()
         }
     ranking = [_ranked(name, estimates, query) for name, estimates in estimates_by_name.items()]
-    ranking.sort(key=lambda ranked: _loss(ranked.value, definition))
+    ranking.sort(key=lambda ranked: _sort_key(ranked.value, definition))
     best = ranking[0]
     if best.value is None:
         raise UndefinedMetricError(f"no candidate can be ranked. For {quoted(best.name)}, {best.note}")
@@ -125,7 +125,8 @@ def _ranked(name: Any, estimates: Estimates, query: MetricQuery) -> Ranked:
         note = estimates.reason(segment=0).sentence(query.metric)
         return Ranked(name, value=None, low=None, high=None, note=note)
     (estimate,) = segment_estimates(estimates, query.options.level)
-    return Ranked(name, **vars(estimate))
+    assert estimate is not None  # as it has a value
+    return Ranked(name, estimate.value, estimate.low, estimate.high, estimate.note)
 
 
 def _record(
@@ -150,7 +151,7 @@ def _record(
     }
 
 
-def _loss(value: float | None, metric: Metric) -> float:
+def _sort_key(value: float | None, metric: Metric) -> float:
     """Return a sort key that puts the best value first, and an undefined one last."""
     if value is None:
         return np.inf

@@ -29,11 +29,14 @@ else:  # newer logs are packed with Zstandard
     from backports.zstd import ZstdError, ZstdFile, zipfile
 
 LARGEST_LOG = 4_000_000_000  # bytes, unpacked; one sample is in memory at a time
-_SAMPLE = re.compile(r"samples/.*_epoch_\d+(/sample)?\.json", re.DOTALL)  # a large one has a folder
-_LOCAL_HEADER = struct.Struct("<26x2H")  # of a zip member; it ends in two lengths (APPNOTE.TXT, 4.3.7)
+# The name of a sample's member in the archive. A large sample has a folder, which holds sample.json.
+_SAMPLE = re.compile(r"samples/.*_epoch_\d+(/sample)?\.json", re.DOTALL)
+# A zip member's header, which ends in the lengths of its name and its extra field (APPNOTE.TXT, 4.3.7).
+_LOCAL_HEADER = struct.Struct("<26x2H")
 _KEYS = ("id", "epoch")  # which every sample must have. Inspect runs each sample once in each epoch
 _SORT_DIGITS = 20  # enough for any whole number of 64 bits
 _STATUSES = ("started", "cancelled", "error")  # those that a message may quote
+# The bulky fields of a sample, which do not become columns.
 _TRANSCRIPT = ("messages", "events", "events_data", "timelines", "attachments")
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}  # correct, partial, incorrect, no answer
 _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
@@ -44,8 +47,8 @@ def read_inspect(file: DataFile) -> Iterator[TypedTable]:
     log = file.parsed_once(_read_log)
     task = _value_at(log, "eval.task")  # Inspect's name for an eval, and none of the plugin's tasks
     of_log = {"task": task, "model": _value_at(log, "eval.model")}  # columns that all of its rows share
-    # Another task's log has other scorers, so its rows are not even looked at. Names are compared folded,
-    # so that one which differs only in letter case reaches `RowFilter`, which refuses it as doubtful.
+    # Another task's log has other scorers, so its rows are not even looked at. A name that differs only in
+    # letter case is let through here, so that `RowFilter` can refuse it as a likely typo.
     for name, wanted in file.location.where:
         value = of_log.get(name)
         if isinstance(value, str) and folded(value) not in map(folded, allowed_values(wanted)):
@@ -68,7 +71,8 @@ def _value_at(log: Record, path: str) -> Any:
 def _is_one_of_a_set(file: DataFile) -> bool:
     """Return whether the log is one of several in the folder of an eval set, which Inspect runs together.
 
-    Each of those logs numbers its samples anew, so an id is unique only with its task.
+    Each of those logs numbers its samples anew, so an id is unique only with its task. A set is known by
+    its manifest files, and only if the path names the folder itself, not a glob.
     """
     folder = file.location.folder / file.location.path
     has_manifest = any((folder / name).is_file() for name in FORMATS["inspect"].companions)
@@ -96,7 +100,8 @@ def _samples(log: Record, file: DataFile) -> list[Record]:
             f"{file.name} did not finish: its status is {described(log['status'], _STATUSES)}, so samples "
             "may be missing. Complete it with inspect eval-retry."
         )
-    logged, planned = log.get("samples") or [], _value_at(log, "results.total_samples")
+    logged = log.get("samples") or []
+    planned = _value_at(log, "results.total_samples")
     if not isinstance(logged, list) or not isinstance(planned, (int, type(None))):
         raise _damaged(file)
     samples = [_row(sample, position, file) for position, sample in enumerate(logged)]
@@ -148,10 +153,12 @@ def _read_archive(file: DataFile) -> Any:
                 return unfinished_log if has_started else None
             samples = []
             for name in filter(_SAMPLE.fullmatch, sizes):
-                samples.append(_without_transcript(load(name)))
-                # In a sample's folder, its metadata is a file of its own.
-                if (metadata := name.removesuffix("sample.json") + "metadata.json") in sizes:
-                    samples[-1]["metadata"] = load(metadata)
+                sample = _without_transcript(load(name))
+                # A sample that has a folder keeps its metadata there, in a file of its own.
+                metadata_name = name.removesuffix("sample.json") + "metadata.json"
+                if metadata_name in sizes:
+                    sample["metadata"] = load(metadata_name)
+                samples.append(sample)
             return {**load("header.json"), "samples": samples}
     except InputError:  # which is a ValueError, but keeps its own message
         raise
@@ -183,17 +190,18 @@ def _without_transcript(sample: Record) -> Record:
     return {key: value for key, value in dict(sample).items() if key not in _TRANSCRIPT}
 
 
-def _row(sample: Any, number: int, file: DataFile) -> Record:
+def _row(sample: Any, position: int, file: DataFile) -> Record:
     """Return a sample with each scorer's value as a number under the scorer's name.
 
-    Where a scorer has the name of one of the sample's own keys, that key is kept.
+    Where a scorer has the name of one of the sample's own keys, that key is kept. ``position`` is the
+    sample's place in the log, for a message.
     """
     if not isinstance(sample, dict) or not all(isinstance(sample.get(key), (int, str)) for key in _KEYS):
         raise InputError(f"{file.name} has a sample with no id or epoch. Is it a log of Inspect?")
     if sample.get("error") or sample.get("invalidation"):
         problem = "ended in an error" if sample.get("error") else "was invalidated"
         raise InputError(
-            f"{_locator(file).describe(number)}: this sample {problem}. "
+            f"{_locator(file).describe(position)}: this sample {problem}. "
             "No row is dropped for you: run it again."
         )
     scores = sample["scores"] if isinstance(sample.get("scores"), dict) else {}

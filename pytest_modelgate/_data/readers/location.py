@@ -19,7 +19,8 @@ from ..._spec.settings import FILE
 from ..layout import Layout, Table
 from ..reading import ReadOptions
 
-IN_TRUTH = "truth."  # before a column of the truth's file, as the predictions may have one of the same name
+# The prefix of a column from the truth's file, as the predictions may have a column of the same name.
+IN_TRUTH = "truth."
 # What a folder holds if it is a lakehouse table, with the words for that kind of table.
 _TABLE_SIGNS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "metadata/*.metadata.json*": "an Iceberg"}
 # The names that Hadoop, Spark, Hive and the like give to output which they are still writing.
@@ -90,20 +91,23 @@ class Location:
         return path
 
     def files(self) -> dict[Path, tuple[str, ...]]:
-        """Return each file with the folders between it and the path, which may be partitions."""
+        """Return each file with the names of the folders that lead to it, which may be partitions.
+
+        The names start below the path, or at the first part of it that has a wildcard.
+        """
         target = self.folder / self.path
         if target.is_file():
             return {target: ()}
-        root, matches, searched = self._search(target)
+        root, matches, searched_folders = self._search(target)
         paths = {path for match in matches if _is_visible(match, root) for path in _walk(match)}
         subfolders = set(filter(Path.is_dir, paths))
         companions = FORMATS[self.format].companions if self.format else ()
         files = [path for path in sorted(paths - subfolders) if path.name not in companions]
 
         # A folder that gave no file may be one that is still being written, so it is checked too.
-        searched = [path for path in searched if _is_visible(path, root)]
+        visible_searched = [path for path in searched_folders if _is_visible(path, root)]
         parents = list(dict.fromkeys(path.parent for path in files))
-        _check_folders({root, *searched, *parents, *subfolders}, root)
+        _check_folders({root, *visible_searched, *parents, *subfolders}, root)
         _check_no_twins(parents)
         if not files:
             raise InputError(
@@ -113,7 +117,10 @@ class Location:
         return {path: path.relative_to(root).parts[:-1] for path in files}
 
     def _search(self, target: Path) -> tuple[Path, list[Path], list[Path]]:
-        """Return the folder where the search starts, what the path matches, and the folders searched."""
+        """Return the folder where the search starts, what the path matches, and the folders searched.
+
+        The searched folders are what a glob matches without its last part.
+        """
         if target.is_dir():
             return target, [target], []
         if not glob.has_magic(self.path):
@@ -164,25 +171,34 @@ def _check_folders(folders: set[Path], root: Path) -> None:
     """
     folders |= {above for folder in folders for above in folder.parents if above.is_relative_to(root)}
     # Climb out of key=value folders, and out of the folder "data" in which Iceberg keeps them.
-    while "=" in root.name or root.name == "data":
-        root = root.parent
-        folders.add(root)
+    outermost = root
+    while "=" in outermost.name or outermost.name == "data":
+        outermost = outermost.parent
+        folders.add(outermost)
     for folder in filter(Path.is_dir, sorted(folders)):
-        for mark, kind in _TABLE_SIGNS.items():
-            if any(folder.glob(mark)):
-                raise InputError(
-                    f"{shown_path(folder)} is {kind} table, whose files also hold rows that were replaced or "
-                    "deleted. Export its current rows to a plain file or folder, and name that."
-                )
-        names = set(os.listdir(folder))
-        for name in sorted(names):
-            # Databricks marks a write with _started_ID, and its end with _committed_ID.
-            is_open = name.startswith("_started_") and name.replace("started", "committed") not in names
-            if is_open or _UNFINISHED.fullmatch(name):
-                raise InputError(
-                    f"{shown_path(folder)} holds {name}, so it is still being written, or its job failed. "
-                    "Wait for the job to finish, or run it again."
-                )
+        _check_not_lakehouse(folder)
+        _check_finished(folder)
+
+
+def _check_not_lakehouse(folder: Path) -> None:
+    for sign, kind in _TABLE_SIGNS.items():
+        if any(folder.glob(sign)):
+            raise InputError(
+                f"{shown_path(folder)} is {kind} table, whose files also hold rows that were replaced or "
+                "deleted. Export its current rows to a plain file or folder, and name that."
+            )
+
+
+def _check_finished(folder: Path) -> None:
+    names = set(os.listdir(folder))
+    for name in sorted(names):
+        # Databricks marks a write with _started_ID, and its end with _committed_ID.
+        is_uncommitted = name.startswith("_started_") and name.replace("started", "committed") not in names
+        if is_uncommitted or _UNFINISHED.fullmatch(name):
+            raise InputError(
+                f"{shown_path(folder)} holds {name}, so it is still being written, or its job failed. "
+                "Wait for the job to finish, or run it again."
+            )
 
 
 def read_tables(
@@ -190,7 +206,8 @@ def read_tables(
 ) -> Iterator[Table]:
     """Yield the rows of all files in batches, with the layout's columns and the ``slices`` that they have.
 
-    A slice that a file lacks is entered in ``absent``, with a message.
+    ``slices`` names further columns, which a file may lack. The name of one that it lacks is entered in
+    ``absent``, with a message.
     """
     if location.truth:
         from .truth import read_with_truth

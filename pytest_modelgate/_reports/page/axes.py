@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-DIGIT_WIDTH = 6.6  # pixels
+DIGIT_WIDTH = 6.6  # pixels, taken for every character of a label
 _SUFFIXES = [(9, "B"), (6, "M"), (3, "k")]  # each with its power of ten
 
 
@@ -20,7 +20,11 @@ class Axis:
 
     @classmethod
     def over(cls, values: Iterable[float], ticks: int = 5, min_step: float = 0.0) -> Axis:
-        """Return an axis that holds the values and ends on ticks, 1, 2 or 5 times a power of ten apart."""
+        """Return an axis that holds the values, and has a tick at each end.
+
+        Its step is 1, 2 or 5 times a power of ten, or ``min_step`` if that is larger. ``ticks`` is roughly
+        the number of steps.
+        """
         clipped = [min(max(value, -1e300), 1e300) for value in values]  # so that the span stays finite
         low, high = min(clipped), max(clipped)
 
@@ -48,21 +52,21 @@ class Axis:
         return min(max((value - self.low) / (self.high - self.low), 0.0), 1.0)
 
     def ticks(self, room: float) -> list[tuple[float, str]]:
-        """Return the positions and labels of as many ticks as fit side by side in ``room`` pixels."""
+        """Return the values and labels of as many ticks as fit side by side in ``room`` pixels."""
         first, last = round(self.low / self.step), round(self.high / self.step)
         labels = {index: self._label(index * self.step) for index in range(first, last + 1)}
         step_count = last - first
         characters_per_label = max(map(len, labels.values())) + 1  # with a space after it
         needed = step_count * characters_per_label * DIGIT_WIDTH
-        every = min(math.ceil(needed / room), step_count)  # the cap leaves at least one tick
-        return [(index * self.step, label) for index, label in labels.items() if index % every == 0]
+        stride = min(math.ceil(needed / room), step_count)  # the cap leaves at least one tick
+        return [(index * self.step, label) for index, label in labels.items() if index % stride == 0]
 
     def _label(self, value: float) -> str:
         """Return a tick's label, with just the digits that tell it from the next tick's."""
         largest = max(-self.low, self.high)
         # The power of ten of the step, and so of the last digit to show. The 1e-9 absorbs rounding.
         exponent = math.floor(math.log10(self.step) + 1e-9)
-        if not value:
+        if value == 0:
             return "0"
         if not 1e-4 < largest < 1e13:  # too many zeros to write out
             significant_digits = math.floor(math.log10(largest)) - exponent + 1
@@ -76,18 +80,18 @@ class Axis:
 
 @dataclass(frozen=True)
 class LabelledAxis(Axis):
-    """A linear axis whose ticks are given, as positions with their labels. Its ``step`` is unused."""
+    """A linear axis whose ticks are given, as values with their labels. Its ``step`` is unused."""
 
     labels: Sequence[tuple[float, str]]
 
     def ticks(self, room: float) -> list[tuple[float, str]]:
         kept = list(self.labels[:1])
-        for position, label in self.labels[1:]:
-            last_position, last_label = kept[-1]
+        for value, label in self.labels[1:]:
+            last_value, last_label = kept[-1]
             # Labels are centred on their ticks, so half of each lies between the two, with one space.
             needed = (len(label) + len(last_label) + 2) * DIGIT_WIDTH / 2
-            if (self.share(position) - self.share(last_position)) * room >= needed:
-                kept.append((position, label))
+            if (self.share(value) - self.share(last_value)) * room >= needed:
+                kept.append((value, label))
         return kept
 
 
@@ -107,7 +111,8 @@ class LogAxis(LabelledAxis):
         powers = range(math.floor(first), math.ceil(last) + 1)
         values = [factor * 10.0**power for power in powers for factor in factors]
         ticks = [(value, _short(value)) for value in values if low <= value <= high]
-        return ticks[:: len(ticks) // 8 + 1]
+        stride = len(ticks) // 8 + 1
+        return ticks[::stride]
 
 
 def _short(value: float) -> str:

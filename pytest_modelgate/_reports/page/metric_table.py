@@ -30,6 +30,7 @@ def metric_table(rows: Sequence[MetricRow], confidence: float) -> Markup:
 
 
 def _with_note(text: str, note: str) -> Markup:
+    """Return a cell's text, followed in small print by the note if there is one."""
     return joined([text, tag("small", note) if note else None], " ")
 
 
@@ -48,12 +49,13 @@ def _metric_row(row: MetricRow, has_train: bool, has_baseline: bool) -> Markup:
     cells += [tag("td", row.value, css="now"), tag("td", row.interval, css="range")]
     if has_baseline:
         # The baseline may lack some of today's rows. A note then gives today's value on the shared ones.
-        differs_on_shared_rows = row.baseline and row.paired_value != row.value
-        now = f"now {row.paired_value}" if differs_on_shared_rows else ""
-        change = _with_note(row.change, row.trend if row.trend == "within noise" else "")
+        differs_on_shared_rows = bool(row.baseline) and row.paired_value != row.value
+        shared_rows_note = f"now {row.paired_value}" if differs_on_shared_rows else ""
+        noise_note = row.trend if row.trend == "within noise" else ""
+        change_css = f"change {row.trend}" if row.trend in ("better", "worse") else "change"
         cells += [
-            tag("td", _with_note(row.baseline, now), css="before"),
-            tag("td", change, css=f"change {row.trend}" if row.trend in ("better", "worse") else "change"),
+            tag("td", _with_note(row.baseline, shared_rows_note), css="before"),
+            tag("td", _with_note(row.change, noise_note), css=change_css),
             tag("td", row.change_interval, css="range paired"),
         ]
     return tag("tr", *cells, css="gated" if row.is_gated else "")

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from ..._common.errors import InputError
 from ..._estimates.confusion_tables import confusion_tables
-from ..._estimates.estimates import REFERENCE
+from ..._estimates.estimates import CANDIDATE, REFERENCE
 from ..._estimates.evaluation import Evaluation
 from ..._estimates.request import Request
 from ..._estimates.scored_rows import scored_rows
@@ -22,10 +22,15 @@ from ..charts.curves import hardest_class_curves
 
 
 def _decisions(setup: Setup, gated: Sequence[MetricQuery]) -> tuple[Decision, ...]:
-    """Return how each model picks its labels: by its own settings, or else at the first gate's cutoff."""
-    # Empty options leave it to the model's y_pred or cutoff.
-    choices = [Options(), *(Options(cutoff=query.options.cutoff) for query in gated)]
-    return setup.decisions(next(filter(setup.can_decide, choices), Options()))
+    """Return how the candidate picks its labels, and how the baseline does if it gives any.
+
+    The model's own settings decide, or else the cutoff of the first gate that has one. If neither can, this
+    raises an ``InputError``.
+    """
+    own_settings = Options()  # empty options leave it to the model's y_pred or cutoff
+    at_gates_cutoffs = [Options(cutoff=query.options.cutoff) for query in gated]
+    usable = filter(setup.can_decide, [own_settings, *at_gates_cutoffs])
+    return setup.decisions(next(usable, own_settings))
 
 
 def request_statistics(request: Request, gated: Sequence[MetricQuery]) -> None:
@@ -44,13 +49,13 @@ def make_charts(evaluation: Evaluation, gated: Sequence[MetricQuery]) -> list[Ch
         decisions = _decisions(evaluation.setup, gated)
         cells = confusion_tables(evaluation, ALL_ROWS, decisions).matrices.by_slice[0]
         baseline_gives_labels = len(decisions) == 2
-        old = cells.class_counts(REFERENCE) if baseline_gives_labels else None
+        old_counts = cells.class_counts(REFERENCE) if baseline_gives_labels else None
         names = list(map(str, evaluation.classes.labels))
-        cutoffs = decisions[0].cutoffs
+        cutoffs = decisions[CANDIDATE].cutoffs
         remark = f"Labels are taken at cutoff {cutoffs[0]:g}." if cutoffs else ""
         drawn += class_table(
             cells.class_counts(),
-            old,
+            old_counts,
             support=cells.class_totals(ROWS),
             names=names,
             class_count=len(names),
@@ -58,5 +63,6 @@ def make_charts(evaluation: Evaluation, gated: Sequence[MetricQuery]) -> list[Ch
             remark=remark,
         )
     with suppress(InputError):
-        drawn += hardest_class_curves(scored_rows(evaluation, ALL_ROWS)[0])
+        scores = scored_rows(evaluation, ALL_ROWS)[0]  # ALL_ROWS has one slice
+        drawn += hardest_class_curves(scores)
     return drawn

@@ -19,7 +19,7 @@ KEPT_ARRAYS = ("classes", "counts")
 
 
 class Entity(NamedTuple):
-    """Some tokens of a sentence, counted from 0 without the padding."""
+    """The tokens from ``first`` to ``last``, both included. They count from 0, without the padding."""
 
     first: int
     last: int
@@ -45,17 +45,17 @@ class Reader(NamedTuple):
 def explain_sentences(rows: ListedRows, reader: Reader) -> Explanation:
     """Return the types that each sentence lost or invented and, if its words are shown, the entities."""
     explanation = Explanation(roles=_roles(rows, reader))
-    # The tags are kept only if the check has columns of `show`. Otherwise `rows.truths` is empty.
-    truth = as_column(rows.truths)
-    true = reader.sentences(truth, truth) if rows.truths else []
-    predicted = reader.sentences(truth, as_column(rows.outputs)) if rows.truths else []
+    has_tags = bool(rows.truths)  # they are kept only if the check has columns of `show`
+    true_tags = as_column(rows.truths)
+    true = reader.sentences(true_tags, true_tags) if has_tags else []
+    predicted = reader.sentences(true_tags, as_column(rows.outputs)) if has_tags else []
     words_heading, words = _words(rows, true, explanation.roles)
     row_count = len(rows.lengths)
 
     # The counts say how many errors of each type are new. The tags, if they were kept, say which.
     for row in range(row_count):
-        missed, invented = _errors(true[row], predicted[row]) if true else ([], [])
-        outcomes, changed = [], []
+        missed, invented = _errors(true[row], predicted[row]) if has_tags else ([], [])
+        outcomes, to_highlight = [], []
         for verb, kind, entities in [
             ("lost" if rows.is_paired else "missed", FN, missed),
             ("invented", FP, invented),
@@ -63,14 +63,14 @@ def explain_sentences(rows: ListedRows, reader: Reader) -> Explanation:
             for entity_type, count in _new_errors(rows, row, kind, reader).items():
                 of_type = [entity for entity in entities if reader.reported_type(entity.type) == entity_type]
                 outcomes.append((verb, _described(entity_type, count, of_type, words[row])))
-                changed += of_type
+                to_highlight += of_type
         explanation.outcomes[row] = outcomes
         if words_heading is not None:
-            explanation.cells[row, words_heading] = _marked_words(words[row], changed)
+            explanation.cells[row, words_heading] = _marked_words(words[row], to_highlight)
 
     # Shown tags are hard to read, so each column of them is given as its entities.
     for heading, role in explanation.roles.items():
-        for row, sentence in enumerate(reader.sentences(truth, as_column(rows.shown[heading]))):
+        for row, sentence in enumerate(reader.sentences(true_tags, as_column(rows.shown[heading]))):
             # The truth (REFERENCE here) is marked against the candidate, and each model against the truth.
             other = predicted[row] if role == REFERENCE else true[row]
             explanation.cells[row, heading] = _marked_entities(sentence, other, words[row])
@@ -78,30 +78,31 @@ def explain_sentences(rows: ListedRows, reader: Reader) -> Explanation:
 
 
 def _items(cell: Any) -> list[Any]:
-    """Return a cell's tags or tokens. Those of a text are separated by spaces."""
+    """Return a cell's tags or tokens. A text is split at its spaces, and a single number has none."""
     if isinstance(cell, str):
         return cell.split()
     return list(cell) if isinstance(cell, (list, tuple, np.ndarray)) else []
 
 
 def _roles(rows: ListedRows, reader: Reader) -> dict[str, str]:
-    """Return which shown columns hold the true tags, the candidate's and the baseline's."""
+    """Return by heading the role of each shown column that holds the true, candidate's or baseline's tags."""
     if not rows.truths:
         return {}
-    lists = {
+    items_by_heading = {
         heading: list(map(_items, cells))
         for heading, cells in rows.shown.items()
         if not isinstance(cells[0], str)  # the task takes tags only as lists
     }
     roles: dict[str, str] = {}
     for role, tags in [(REFERENCE, rows.truths), (THIS_MODEL, rows.outputs)]:
-        equal = [
-            heading for heading in lists if heading not in roles and lists[heading] == list(map(_items, tags))
-        ]
-        if equal:
-            roles[equal[0]] = role
+        wanted = list(map(_items, tags))
+        for heading, items in items_by_heading.items():
+            if heading not in roles and items == wanted:
+                roles[heading] = role
+                break
     # A baseline stores no tags, so its column is the one whose tags give the baseline's losses.
-    baseline = rows.baseline_heading([heading for heading in lists if heading not in roles], reader.arrays)
+    without_role = [heading for heading in items_by_heading if heading not in roles]
+    baseline = rows.baseline_heading(without_role, reader.arrays)
     return roles if baseline is None else roles | {baseline: BASELINE}
 
 
@@ -121,7 +122,7 @@ def _words(
 
 
 def _are_tags(sentences: Sequence[Sequence[str]]) -> bool:
-    """Return whether they are some other model's tags, and no words."""
+    """Return whether every token looks like a tag, as in a shown column of some third model's tags."""
     # A tag is "O", or has a prefix of one letter, as in "B-PER".
     return all(token == "O" or token[1:2] == "-" for tokens in sentences for token in tokens)
 
@@ -129,17 +130,25 @@ def _are_tags(sentences: Sequence[Sequence[str]]) -> bool:
 def _errors(true: Sentence, predicted: Sentence) -> tuple[list[Entity], list[Entity]]:
     """Return the entities that only the truth has, and those that only the prediction has."""
     missed = [entity for entity in true.entities if entity not in predicted.entities]
-    return missed, [entity for entity in predicted.entities if entity not in true.entities]
+    invented = [entity for entity in predicted.entities if entity not in true.entities]
+    return missed, invented
 
 
 def _new_errors(rows: ListedRows, row: int, kind: int, reader: Reader) -> Counter[Label]:
-    """Return by type how many more errors of a kind, FN or FP, the candidate makes than its baseline."""
-    of_candidate, of_baseline = Counter[Label](), Counter[Label]()
-    by_side = [of_candidate, of_baseline] if rows.is_paired else [of_candidate]
-    for side, errors in enumerate(by_side):
+    """Return by type how many more errors of a kind, FN or FP, the candidate makes than its baseline.
+
+    With no baseline, all of its errors count.
+    """
+
+    def errors_of(side: int) -> Counter[Label]:
         types, counts = (rows.changes.worst.kept_array(name, side)[row] for name in KEPT_ARRAYS)
-        for entity_type, of_type in zip(types, counts, strict=True):
-            errors[reader.reported_type(entity_type)] += of_type[kind]
+        errors = Counter[Label]()
+        for entity_type, counts_of_type in zip(types, counts, strict=True):
+            errors[reader.reported_type(entity_type)] += counts_of_type[kind]
+        return errors
+
+    of_candidate = errors_of(side=0)
+    of_baseline = errors_of(side=1) if rows.is_paired else Counter[Label]()
     return of_candidate - of_baseline  # which drops the types that did not get worse
 
 
@@ -147,21 +156,24 @@ def _quoted(entity: Entity, words: Sequence[str]) -> str:
     """Return an entity's words in quotes, or else where it stands."""
     if words:
         return f"“{' '.join(words[entity.first : entity.last + 1])}”"
-    return (
-        f"at token {entity.first}"
-        if entity.first == entity.last
-        else f"at tokens {entity.first} to {entity.last}"
-    )
+    if entity.first == entity.last:
+        return f"at token {entity.first}"
+    return f"at tokens {entity.first} to {entity.last}"
 
 
 def _described(entity_type: Label, count: int, entities: Sequence[Entity], words: Sequence[str]) -> str:
-    """Return ``count`` new errors of one type in words. ``entities`` are all its errors, if known."""
+    """Return ``count`` new errors of one type in words.
+
+    ``entities`` are the candidate's errors of that type, new or not. It is empty if the tags were not kept.
+    """
+    if not entities:
+        return f"{count} {entity_type}"
     names = [_quoted(entity, words) for entity in entities]
-    which = " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    which = names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
     if len(entities) == count:
         return f"{entity_type} {which}"
     # The baseline made some of these errors too, and its counts do not say which.
-    return f"{count} {entity_type}" + (f" of those {which}" if entities else "")
+    return f"{count} {entity_type} of those {which}"
 
 
 def _marked_words(words: Sequence[str], entities: Sequence[Entity]) -> list[str]:
@@ -170,7 +182,7 @@ def _marked_words(words: Sequence[str], entities: Sequence[Entity]) -> list[str]
     parts = [""]
     for is_marked, tokens in groupby(range(len(words)), marked.__contains__):
         text = " ".join(words[token] for token in tokens)
-        _append(parts, text, is_marked, " ")
+        _append(parts, text, is_marked, separator=" ")
     return parts
 
 
@@ -178,7 +190,8 @@ def _marked_entities(sentence: Sentence, other: Sentence, words: Sequence[str]) 
     """Return a sentence's entities in parts, with those highlighted that the other lacks."""
     parts = [""]
     for entity in sentence.entities:
-        _append(parts, f"{entity.type} {_quoted(entity, words)}", entity not in other.entities, ", ")
+        is_marked = entity not in other.entities
+        _append(parts, f"{entity.type} {_quoted(entity, words)}", is_marked, separator=", ")
     return parts if sentence.entities else ["no entity"]
 
 
