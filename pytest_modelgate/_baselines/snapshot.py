@@ -57,7 +57,8 @@ class Snapshot:
         # `Evaluation` has made sure that all runs are on the same rows, so the first speaks for them.
         sorted_keys = None if keys[0] is None else keys[0][orders[0]]
         fingerprint = _fingerprint(task, batches[0], keys[0])
-        return cls(task.name, fingerprint, len(batches[0]), sorted_keys, runs, _per_row_digests(runs[0]))
+        made_by = _per_row_digests(runs[0].keys())
+        return cls(task.name, fingerprint, rows=len(batches[0]), keys=sorted_keys, runs=runs, made_by=made_by)
 
     def with_migrated_keys(self, memory: MemorySource, task: Task) -> Snapshot:
         """Return the snapshot with any keys of formats 1 to 3 migrated to those that its rows have today.
@@ -119,7 +120,10 @@ class Snapshot:
         )
 
     def output(self, run: StoredRun, rows: Array, batch: Batch, task: Task, reading: ReadOptions) -> Output:
-        """Return a stored run's predictions for today's batch. ``rows`` are their positions in the run."""
+        """Return a stored run's predictions for today's batch.
+
+        ``rows`` gives, for each row of ``batch``, its position in the run.
+        """
         both_name_a_task = bool(task.name) and self.task is not None
         if both_name_a_task and self.task != task.name:
             raise InputError(f"its task is {self.task}, not {task.name}.")
@@ -132,11 +136,12 @@ class Snapshot:
         arrays = {
             name: array[rows] for name, array in run.items() if not (name.startswith(_VALUE) or name in stale)
         }
-        return reading.with_arrays(replace(task.load(arrays, batch, reading), values=values), batch.truth)
+        output = replace(task.load(arrays, batch, reading), values=values)
+        return reading.with_arrays(output, batch.truth)
 
     def _stale_arrays(self, reading: ReadOptions) -> set[str]:
         """Return the arrays whose ``per_row`` has been edited, and refuse them if a gate reads one."""
-        todays_digests = _per_row_digests(self.made_by)
+        todays_digests = _per_row_digests(self.made_by.keys())
         stale = {name for name, digest in self.made_by.items() if todays_digests.get(name) != digest}
         if gated := sorted(stale & reading.needed):
             metric = reading.arrays[gated[0]].metric
@@ -182,7 +187,14 @@ class Snapshot:
                 else:
                     task, runs, made_by = _read(archive)
                 fingerprint = {part: summary["fingerprint"][part] for part in ("truth", "weights", "ids")}
-                snapshot = cls(task, fingerprint, summary["rows"], archive.get("ids"), runs, made_by)
+                snapshot = cls(
+                    task,
+                    fingerprint,
+                    rows=summary["rows"],
+                    keys=archive.get("ids"),
+                    runs=runs,
+                    made_by=made_by,
+                )
             snapshot._check()
         except (LookupError, TypeError, AttributeError):
             raise DamagedBaselineError("it lacks the fields of a baseline") from None
@@ -203,8 +215,8 @@ class Snapshot:
                 raise ValueError("its columns are absent, or not finite")
             for array in run.values():
                 _check_array(array, self.rows)
-            has_labels = "y_pred" not in run or run["y_pred"].labels is not None
-            if self.task in ("classification", "multilabel") and not has_labels:
+            lacks_labels = "y_pred" in run and run["y_pred"].labels is None
+            if self.task in ("classification", "multilabel") and lacks_labels:
                 raise ValueError("a prediction has no label")
 
 
@@ -254,7 +266,10 @@ def stored_order(batch: Batch, keys: Array | None) -> Array:
 
 
 def row_digests(batch: Batch, keys: Array | None, order: Array) -> dict[str, str | None]:
-    """Return the digests of the rows' weights and ids, in this order. The recipe can never change."""
+    """Return the digests of the rows' weights and ids, with the rows arranged as ``order`` says.
+
+    Baselines store these digests, so the way in which they are computed can never change.
+    """
     weights = None if batch.weights is None else as_levels(batch.weights[order])
     if weights is not None and (weights == LEVELS).all():
         weights = None  # each equals the largest, and equal weights give the same metrics as no weights
@@ -277,9 +292,9 @@ def _arrays(task: Task, batch: Batch, evaluation: Evaluation) -> dict[str, RowAr
 
 def _metadata(array: RowArray) -> dict[str, Any]:
     """Return an array's entry in arrays.json: the labels of its codes, and the names of its columns."""
-    labels = array.labels and [
-        {"not": label.label} if isinstance(label, NotClass) else label for label in array.labels
-    ]
+    labels = None
+    if array.labels is not None:
+        labels = [{"not": label.label} if isinstance(label, NotClass) else label for label in array.labels]
     return {"labels": labels, "columns": array.columns}
 
 

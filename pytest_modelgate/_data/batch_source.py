@@ -31,7 +31,8 @@ class BatchSource(StreamSource):
     def __init__(self, batches: Iterable[Any], layout: Layout, schema: OutputSchema) -> None:
         super().__init__(layout, schema)
         self._batches = batches
-        # The pass that a peek has started, if any, to be continued. Copies of this object share the list.
+        # Empty, or the one pass that a peek has begun and that the next reader must continue. It is a list
+        # so that the copies which `opened` makes of this object share it.
         self._begun_pass: list[Iterator[tuple[int, dict[Any, Any]]]] = []
 
     def __str__(self) -> str:
@@ -60,12 +61,13 @@ class BatchSource(StreamSource):
     def _look_ahead(self, rows: int) -> list[Table]:
         """Return tables with at least this many of the first rows, which the next pass yields again."""
         rest, seen, tables = self._start_pass(), [], []
+        rows_lacking = rows
         for index, given in rest:
             table = self._table(index, given)
             if table.rows:
                 tables.append(table)
-            rows -= table.rows
-            if rows <= 0:
+            rows_lacking -= table.rows
+            if rows_lacking <= 0:
                 seen.append((index, given))  # not copied, as the loader stops here and refills no buffer
                 break
             seen.append((index, {name: _copied(column, quoted(name)) for name, column in given.items()}))
@@ -77,13 +79,13 @@ class BatchSource(StreamSource):
 
     def tables(self) -> Iterator[Table]:
         task = self.reading.task
-        _ = self.first  # kept now, as it may be asked for once the pass has used the batches up
+        # A text task allows lists in the truth, but its prediction is one text.
+        predicts_lists = task is not None and task.has_lists and task.cell_type != "text"
+        _ = self.first  # caches it now, as it may be asked for once the pass has used the batches up
         for index, columns in self._start_pass():
             table = self._table(index, columns)
             if not table.rows:
                 continue
-            # A text task allows lists in the truth, but its prediction is one text.
-            predicts_lists = task and task.has_lists and task.cell_type != "text"
             if predicts_lists:
                 for output in self.layout.outputs:
                     _check_lists(table, output.y_pred)
@@ -114,17 +116,15 @@ class BatchSource(StreamSource):
                     f"in batch {index:,}, {quoted(first_name)} has {counted(rows, 'row')} but "
                     f"{quoted(name)} has {length:,}. Give each column the same rows."
                 )
-        return Table(
-            columns,
-            rows,
-            RowLocator(f"row {{:,}} of batch {index:,} (counting from 0)".format, is_partial=True),
-        )
+        locator = RowLocator(lambda row: f"row {row:,} of batch {index:,} (counting from 0)", is_partial=True)
+        return Table(columns, rows, locator)
 
     def batches(self) -> Iterator[Batch]:
         """Yield the user's batches, with small ones joined into larger ones."""
         cells_per_row = _CELLS_PER_ROW + sum(schema.score_width for schema in self.schemas)
         gathered: list[Batch] = []
-        cells = start = 0
+        cells = 0  # about how many the gathered batches hold
+        start = 0  # how many rows came before them
         for batch in super().batches():
             if gathered and _join_key(batch) != _join_key(gathered[0]):
                 yield _joined(gathered, start)
@@ -179,6 +179,7 @@ def _joined(batches: list[Batch], start: int) -> Batch:
 
 
 def _columns(batch: Any) -> dict[Any, Any]:
+    """Return the columns of one of the user's batches, by name."""
     columns = batch.items() if isinstance(batch, Mapping) else frame_columns(batch)
     if columns is None:
         raise InputError(
@@ -188,19 +189,20 @@ def _columns(batch: Any) -> dict[Any, Any]:
     return dict(columns)
 
 
-def _check_per_row(column: Any, name: str) -> None:
+def _check_per_row(column: Any, title: str) -> None:
+    """Refuse a column that is a single number. ``title`` is what the error calls it."""
     if isinstance(column, (int, float)) or getattr(column, "ndim", None) == 0:
         raise InputError(
-            f"{name} is one number for the whole batch. Give one for each row, as a loss does with "
+            f"{title} is one number for the whole batch. Give one for each row, as a loss does with "
             "reduction='none'. A squeeze() also does this to a batch of one row."
         )
 
 
-def _copied(column: Any, name: str) -> Any:
+def _copied(column: Any, title: str) -> Any:
     """Return a copy of a column, since a loader may fill the same buffer again for its next batch."""
     if (isinstance(column, np.ndarray) or is_tensor(column)) and getattr(column, "ndim", None) != 0:
-        return to_array(column, name).copy()
+        return to_array(column, title).copy()
     if isinstance(column, (list, tuple)) and column and hasattr(column[0], "shape"):  # an array for each row
-        return [_copied(row, name) for row in column]
+        return [_copied(row, title) for row in column]
     is_pandas = hasattr(column, "iloc")
     return column.copy() if isinstance(column, list) or is_pandas else column

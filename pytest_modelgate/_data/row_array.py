@@ -15,7 +15,11 @@ from .coded import Array, Coded, concatenate
 
 @dataclass(frozen=True, eq=False)
 class RowArray:
-    """An array [row, ...] or, with ``lengths``, a ragged one [entry, ...] with that many entries a row."""
+    """An array [row, ...], or a ragged one whose rows have different numbers of entries.
+
+    If it is ragged, ``numbers`` is [entry, ...], with the entries of one row after those of another, and
+    ``lengths`` is [row]: how many entries each row has.
+    """
 
     numbers: Array  # with no dimension, it is one number for all rows
     lengths: Array | None = None
@@ -67,12 +71,12 @@ class RowArray:
             return False
         if not np.array_equal(self.lengths, old.lengths):  # type: ignore[arg-type]  # None equals None
             return False
+        if self.labels is None and old.labels is None:
+            return bool(are_same(self.numbers, old.numbers, rounding_limit).all())
         if self.labels is None or old.labels is None:
-            return self.labels == old.labels and bool(
-                are_same(self.numbers, old.numbers, rounding_limit).all()
-            )
-        positions = {label: position for position, label in enumerate(old.labels)}
-        as_old = Coded(self.numbers, self.labels).lookup(lambda label: positions.get(label, -1), np.int32)
+            return False
+        old_codes = {label: code for code, label in enumerate(old.labels)}
+        as_old = Coded(self.numbers, self.labels).lookup(lambda label: old_codes.get(label, -1), np.int32)
         return np.array_equal(as_old, old.numbers)
 
 
@@ -89,7 +93,8 @@ def score_rounding_limit(scores: Array) -> float:
 
 def are_same(new: Array, old: Array, limit: float = math.inf) -> Array:
     """Return which numbers differ by no more than rounding does, and by no more than ``limit``."""
-    if "f" not in (new.dtype.kind, old.dtype.kind):
+    has_floats = new.dtype.kind == "f" or old.dtype.kind == "f"
+    if not has_floats:
         return np.asarray(new == old)
     with np.errstate(all="ignore"):
         float_type = np.promote_types(np.result_type(new, old), np.float32)

@@ -30,14 +30,19 @@ def _row_losses(plan: Plan, setup: Setup) -> list[RowLoss]:
     if len(schemas) < 2:  # there is no baseline
         return []
     gated = {gate.query.metric.name for gate in plan.model.gates if gate.rule.on_baseline}
-    # The only term of a value's metric is the value itself.
+    gated_first = sorted(plan.model.values, key=lambda name: name not in gated)
     losses = [
-        RowLoss(RowView(), metric.terms[0], sign=-1 if metric.greater_is_better else 1, name=name)
-        for name, metric in sorted(plan.model.values.items(), key=lambda pair: pair[0] not in gated)
+        _value_loss(plan.model.values[name], is_lower_worse=plan.model.values[name].greater_is_better)
+        for name in gated_first
         if all(name in schema.values and name not in schema.scalars for schema in schemas)
     ]
     task_loss = plan.task.row_loss(setup, is_reported=plan.is_drawn)
     return [task_loss, *losses] if task_loss else losses
+
+
+def _value_loss(metric: ValueMetric, *, is_lower_worse: bool) -> RowLoss:
+    # The only term of a value's metric is the value itself.
+    return RowLoss(RowView(), metric.terms[0], sign=-1 if is_lower_worse else 1, name=metric.name)
 
 
 def _statistics(plan: Plan, setup: Setup) -> list[ChangedRows]:
@@ -46,10 +51,10 @@ def _statistics(plan: Plan, setup: Setup) -> list[ChangedRows]:
     if not plan.is_drawn:
         return [ChangedRows(ALL_ROWS, loss, most=0) for loss in losses[:1]]  # it counts, and lists no worst
     # How many rows each loss lists. Only the first goes to a CSV file, and so needs more than a card's.
-    most = [WORST_ROWS, *[ROWS_ON_A_CARD] * _MOST_OTHER_VALUES]
+    list_lengths = [WORST_ROWS] + [ROWS_ON_A_CARD] * _MOST_OTHER_VALUES
     return [
-        ChangedRows(ALL_ROWS, loss, count, _slice_columns(plan))
-        for loss, count in zip(losses, most, strict=False)
+        ChangedRows(ALL_ROWS, loss, most=length, slices=_slice_columns(plan))
+        for loss, length in zip(losses, list_lengths, strict=False)  # any further losses get no list
     ]
 
 
@@ -73,17 +78,19 @@ def _worst_statistic(
         loss = plan.task.row_loss(setup, is_reported=True)
     elif metric.name in schema.values and metric.name not in schema.scalars:
         # The limit says which end is bad: the lowest values break a `min`, and the highest a `max`.
-        loss = RowLoss(RowView(), metric.terms[0], sign=-1 if gate.rule.is_floor else 1, name=metric.name)
+        loss = _value_loss(metric, is_lower_worse=gate.rule.is_floor)
     else:
         return None
     where, most = dict(scope.where), ROWS_ON_A_CARD
     if setup.source.is_repeatable:  # its rows are read again, now that the verdicts are known
-        slices = [result.slice for result in broken if result.slice and not gate.search]
-        if slices:  # keep only the values of each `by` column that some broken slice has
+        slices = [result.slice for result in broken if result.slice]
+        if slices and not gate.search:  # keep only the values of each `by` column that some broken slice has
             where |= {name: tuple(dict.fromkeys(key[name] for key in slices)) for name in scope.by}
         most = WORST_ROWS
-    rows = Scope(where=tuple(where.items()))
-    return ChangedRows(rows, loss, most, _slice_columns(plan), is_paired=False) if loss else None
+    if loss is None:
+        return None
+    blamed_rows = Scope(where=tuple(where.items()))
+    return ChangedRows(blamed_rows, loss, most=most, slices=_slice_columns(plan), is_paired=False)
 
 
 def ask_changed_rows(plan: Plan, request: Request) -> None:
@@ -100,6 +107,7 @@ def worst_rows(
     """Return the worst rows of the first few broken gates, each with the slices that they are from.
 
     The second result is sentences that tell which lists the report's card has no room for.
+    ``judged`` is each gate with its verdicts, and ``changed`` is what ``changed_rows`` returned.
     """
     candidate, statistics = evidence.candidate, []
     for gate, results in judged:
@@ -118,8 +126,8 @@ def worst_rows(
     worst = [(statistic.scope, candidate.state(statistic).runs[first_run]) for statistic in wanted]
 
     left_out = []
-    if gates := len(distinct) - len(wanted):
-        left_out.append(f"There is no room for the worst rows of {counted(gates, 'more broken gate')}.")
+    if unlisted := len(distinct) - len(wanted):
+        left_out.append(f"There is no room for the worst rows of {counted(unlisted, 'more broken gate')}.")
     losses = _row_losses(evidence.plan, evidence.paired.setup) if evidence.paired else []
     # `changed` has one item for each of the first losses, so the rest got no list.
     if names := [loss.name for loss in losses[len(changed) :]]:
@@ -132,8 +140,8 @@ def _is_covered(statistic: ChangedRows, changed: Sequence[Changes]) -> bool:
 
     That is so if it has no ``where``, and a list by the same loss already has as many rows as a card shows.
     """
-    full_lists = [changes.loss.term for changes in changed if changes.broken_count >= ROWS_ON_A_CARD]
-    return not statistic.scope.where and statistic.loss.term in full_lists
+    terms_of_full_lists = [changes.loss.term for changes in changed if changes.broken_count >= ROWS_ON_A_CARD]
+    return not statistic.scope.where and statistic.loss.term in terms_of_full_lists
 
 
 def changed_rows(evidence: Evidence) -> list[Changes]:

@@ -17,24 +17,27 @@ from .ratchet import of_other_commit
 def old_gate_verdicts(plan: Plan, evaluate: Callable[[Plan], Evidence]) -> list[OldGateRecord]:
     """Return whether the rows fail each gate of the other commit, if the model's gates have changed since.
 
-    The old gates are applied whole, with their own settings and waivers, which takes another pass. One that
-    cannot be applied to today's input is left out.
+    The old gates are applied whole, with their own settings and waivers, so ``evaluate`` makes another pass
+    over the rows. A gate that lacks its input is left out. If the old gates refuse today's input, all are.
     """
     old = _changed_model(plan)
     # A cross-validation's plan cannot be made again with other gates, and some batches can be read only once.
     if old is None or plan.with_gates is None or plan.folds or not plan.source.is_repeatable:
         return []
+    gates = list(old.gates)
     # A helper such as assert_rmse_below applies only some gates, and has only the input for its own metric.
-    metrics = {gate.query.metric.name for gate in plan.gates}
     is_helper = len(plan.gates) < len(plan.model.gates)
-    gates = [gate for gate in old.gates if gate.query.metric.name in metrics or not is_helper]
+    if is_helper:
+        metrics = {gate.query.metric.name for gate in plan.gates}
+        gates = [gate for gate in gates if gate.query.metric.name in metrics]
     try:
         old_plan = plan.with_gates(old, gates)
-        stored = old_plan.stored and of_other_commit(old_plan.stored)
+        stored = None if old_plan.stored is None else of_other_commit(old_plan.stored)
         evidence = evaluate(replace(old_plan, stored=stored, is_drawn=False, is_suggesting=False))
-        return [verdict for gate in gates for verdict in _verdict(evidence, gate)]
+        verdicts = [_verdict(evidence, gate) for gate in gates]
     except InputError:
         return []
+    return [verdict for verdict in verdicts if verdict is not None]
 
 
 def _changed_model(plan: Plan) -> Model | None:
@@ -51,16 +54,17 @@ def _changed_model(plan: Plan) -> Model | None:
 
 
 def _settings(model: Model) -> list[object]:
+    """Return what to compare of two models. The models themselves would differ if a gate's line moved."""
     return [model.settings, *(gate.settings for gate in model.gates), *(gate.name for gate in model.gates)]
 
 
-def _verdict(evidence: Evidence, gate: Gate) -> list[OldGateRecord]:
-    """Return an old gate's verdict as a list of one, or an empty list if it lacks its input."""
+def _verdict(evidence: Evidence, gate: Gate) -> OldGateRecord | None:
+    """Return an old gate's verdict, or None if it lacks its input."""
     failed = [result for result in evidence.verdicts(gate) if result.outcome == "failed"]
     # What min_rows counts: a class's positives where the result has them, and else rows.
     sizes = [result.rows if result.positives is None else result.positives for result in failed]
     is_too_small = any(size is not None and size < (gate.min_rows or 0) for size in sizes)
     # A failure with no value means missing input, unless min_rows caused it.
     if failed and not is_too_small and all(result.value is None for result in failed):
-        return []
-    return [{"name": gate.name, "rule": gate.rule.name, "line": gate.line, "fails": bool(failed)}]
+        return None
+    return {"name": gate.name, "rule": gate.rule.name, "line": gate.line, "fails": bool(failed)}

@@ -23,9 +23,10 @@ from .._spec.model import Gate, MetricQuery, Scope
 from .excuses import change_interval
 from .results import Metrics
 
-# Above so many scores, a metric of scores that no gate reads is worked out only when it is read.
+# With more scores than this (rows times classes), a metric of scores that no gate needs is put off until
+# someone reads it from the result.
 _CHEAP_SCORES = 100_000
-_RECORDED_SCORES = 10_000_000  # the same, where a report or a baseline is to hold it
+_RECORDED_SCORES = 10_000_000  # the higher limit that applies if a report or a baseline holds the table
 _CHANGED = "the arrays of this check were changed after it. Read its result first, or pass copies."
 
 Queries: TypeAlias = Mapping[str, MetricQuery]  # by the name of their row in the table
@@ -51,10 +52,12 @@ def table_queries(setup: Setup, gates: Iterable[Gate], also: Iterable[Metric] = 
     is_from_evaluate = model.name is None  # and not from the YAML file
     # A model's quantile is meant for the pinball loss, and `values` do not inherit it. But with no truth
     # there is no pinball loss, so the quantile given to `evaluate` must be meant for the values.
-    options = Options(quantile=model.options.quantile if is_from_evaluate and not has_truth else None)
+    is_quantile_for_values = is_from_evaluate and not has_truth
+    usual_options = Options(quantile=model.options.quantile if is_quantile_for_values else None)
     queries = {
-        metric.name: MetricQuery(metric, options)
+        metric.name: MetricQuery(metric, usual_options)
         for metric in metrics
+        # A user's function needs all rows in memory.
         if not (metric.is_users_function and setup.source.is_streamed)
     }
     for gate in gates:
@@ -63,7 +66,7 @@ def table_queries(setup: Setup, gates: Iterable[Gate], also: Iterable[Metric] = 
             # The row keeps the gate's options and its `where`. It holds one number, so no slices or classes.
             queries[gate.name] = replace(query, scope=replace(query.scope, by=()), per_class=False)
         else:
-            # The row has the usual options, unless the metric needs one of the gate's, as fbeta needs beta.
+            # The row has the model's options, unless the metric needs one of the gate's, as fbeta needs beta.
             options = query.options if query.metric.needs else Options()
             queries.setdefault(query.metric.name, MetricQuery(query.metric, options))
     return {name: query.with_defaults(model.options) for name, query in queries.items()}
@@ -76,10 +79,10 @@ def deferred_metrics(
 
     Without gates, as in ``evaluate``, the table is what was asked for, so none is put off.
     """
-    scores = (
-        len(source.batch) * source.schemas[CANDIDATE].score_width if isinstance(source, MemorySource) else 0
-    )
-    if not gates or scores <= (_RECORDED_SCORES if is_recorded else _CHEAP_SCORES):
+    if not gates or not isinstance(source, MemorySource):
+        return []
+    score_count = len(source.batch) * source.schemas[CANDIDATE].score_width
+    if score_count <= (_RECORDED_SCORES if is_recorded else _CHEAP_SCORES):
         return []
     gated = {name for gate in gates for name in (gate.name, gate.query.metric.name)}
     return [name for name, query in queries.items() if query.metric.uses == "y_score" and name not in gated]
@@ -105,7 +108,8 @@ def number_or_none(value: float) -> float | None:
 
 
 def _estimate(value: float, interval: Any, note: str = "") -> Estimate:
-    return Estimate(float(value), number_or_none(interval[0]), number_or_none(interval[1]), note)
+    low, high = interval
+    return Estimate(float(value), number_or_none(low), number_or_none(high), note)
 
 
 def segment_estimates(estimates: Estimates, confidence: float) -> list[Estimate | None]:
@@ -152,7 +156,7 @@ class MetricTable:
                 self.metrics[name] = replace(estimate, note="; ".join(filter(None, [estimate.note, note])))
 
     def changes(self, paired: Evaluation) -> Metrics:
-        """Return new less old for each row."""
+        """Return the candidate's value less the baseline's, for each metric where that is quick to tell."""
         changes = Metrics()
         for name in self.metrics:
             query = self.queries[name]
@@ -160,7 +164,8 @@ class MetricTable:
                 # The table shows new bias less old bias, with their signs, though gates compare their sizes.
                 query = replace(query, metric=replace(query.metric, gates_absolute_value=False))
             estimates = optional_estimates(paired, query)
-            if not (math.isnan(change := estimates.changes()[0]) or estimates.is_slow()):
+            change = estimates.changes()[0]  # a row of the table has only one segment
+            if not math.isnan(change) and not estimates.is_slow():
                 changes[name] = _estimate(change, change_interval(estimates, query.options.level)[:, 0])
         return changes
 
@@ -191,16 +196,22 @@ def slice_queries(
 
 
 class LazyMetrics:
-    """What a result works out only when it is read: the rows that were put off, and every slice."""
+    """What a result works out only when it is read: the rows that were put off, and every slice.
+
+    ``table`` has the rows that are ready, and ``queries`` has both those and the ones that were put off.
+    """
 
     def __init__(self, evaluation: Evaluation, table: MetricTable, queries: Queries) -> None:
         self._evaluation, self._table, self._queries = evaluation, table, queries
         self._sample = _sample_of_arrays(evaluation.source)
 
+    def _have_arrays_changed(self) -> bool:
+        return _sample_of_arrays(self._evaluation.source) != self._sample
+
     def metrics(self) -> Metrics:
-        """Return the whole table."""
+        """Return the whole table or, if the user's arrays have changed since, only what was ready."""
         later = {name: query for name, query in self._queries.items() if name not in self._table.queries}
-        if _sample_of_arrays(self._evaluation.source) != self._sample:
+        if self._have_arrays_changed():
             early = _EarlyMetrics(self._table.metrics)
             early.deferred = later
             return early
@@ -221,7 +232,7 @@ class LazyMetrics:
             raise InputError(
                 "a check reads batches once, for its gates. For every metric in every slice, use evaluate."
             )
-        if _sample_of_arrays(evaluation.source) != self._sample:
+        if self._have_arrays_changed():
             raise InputError(_CHANGED)
         evaluation.ask((query for _, query in queries), is_needed=False)
         rows = []

@@ -87,21 +87,27 @@ def register_metric(
     if aggregate not in ("mean", "sum", None):
         raise InputError(f"aggregate must be 'mean', 'sum' or None, not {quoted(aggregate)}.")
 
-    lowest, highest = -math.inf, math.inf  # nothing is known of its range
-    properties = name, _meaning_of(function), greater_is_better, lowest, highest
+    properties: dict[str, Any] = {
+        "name": name,
+        "meaning": _meaning_of(function),
+        "greater_is_better": greater_is_better,
+        "low": -math.inf,  # nothing is known of its range
+        "high": math.inf,
+    }
     if per_row is None:
         # Only tasks with classes have a y_score. Rankings and boxes hold their scores in y_pred.
         tasks = LABEL_TASKS if uses == "y_score" else ()
         CUSTOM[name] = CustomMetric(
-            *properties, tasks=tasks, uses=uses, function=function, columns=column_names, aggregate=aggregate
+            **properties, tasks=tasks, uses=uses, function=function, columns=column_names, aggregate=aggregate
         )
     else:
-        _check_per_row(per_row, has_other_arguments=uses != "y_pred" or bool(column_names or aggregate))
+        has_other_arguments = uses != "y_pred" or bool(column_names) or aggregate is not None
+        _check_per_row(per_row, has_other_arguments=has_other_arguments)
         CUSTOM[name] = PerRowMetric(
-            *properties,
+            **properties,
             inputs=(f"per_row/{name}",),  # the array that will hold what per_row gives
             formula=function,
-            noise="even",
+            noise="even",  # a symmetric interval
             of_sums=True,
             per_row=per_row,
             definition=Definition(per_row),

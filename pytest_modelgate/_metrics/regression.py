@@ -46,12 +46,13 @@ def squared_log_error(rows: TermInputs) -> Any:
     """Return ``(log(1 + predicted) - log(1 + truth)) ** 2``, or NaN where either is -1 or less."""
     # The difference of the logs has the size log1p(abs(error) / (1 + the smaller of the two)).
     # That takes one logarithm, and keeps the digits of a small error.
-    ratio = np.minimum(rows.truth, rows.predicted)
-    ratio += 1
-    if ratio.min() <= 0:
-        ratio[ratio <= 0] = np.nan
-    np.log1p(np.divide(rows.absolute_error, ratio, out=ratio), out=ratio)
-    return np.square(ratio, out=ratio)
+    divisor = np.minimum(rows.truth, rows.predicted)
+    divisor += 1
+    if divisor.min() <= 0:
+        divisor[divisor <= 0] = np.nan
+    ratio = np.divide(rows.absolute_error, divisor, out=divisor)
+    log_error = np.log1p(ratio, out=ratio)
+    return np.square(log_error, out=log_error)
 
 
 def pinball(rows: TermInputs, quantile: float) -> Any:
@@ -63,12 +64,12 @@ def _r2(mse: Any, mean: Any, mean_square: Any) -> Any:
     return 1 - mse / (mean_square - mean * mean)
 
 
-def _adjusted_r2(r2: Any, rows: Any, options: Options) -> Any:
-    dof = rows - (options.n_features or 0) - 1
-    return 1 - (1 - r2) * (rows - 1) / np.where(dof > 0, dof, np.nan)
+def _adjusted_r2(r2: Any, row_count: Any, options: Options) -> Any:
+    dof = row_count - (options.n_features or 0) - 1
+    return 1 - (1 - r2) * (row_count - 1) / np.where(dof > 0, dof, np.nan)
 
 
-def _why_no_r2(means: Sequence[float], rows: int, options: Options) -> str:
+def _why_no_r2(means: Sequence[float], row_count: int, options: Options) -> str:
     """Return why R² is undefined, given the means that ``_r2`` takes."""
     if not all(map(math.isfinite, means)):
         return ""  # with no reason from the metric, the estimator reports an overflow
@@ -76,7 +77,8 @@ def _why_no_r2(means: Sequence[float], rows: int, options: Options) -> str:
     if mean_square <= mean * mean:
         return "the truth is constant, so there is no variance to explain. Use rmse or mae"
     # Otherwise R² itself is defined, so it is adjusted_r2 that has no degrees of freedom left.
-    return f"{counted(rows, 'row')} are too few for {counted(options.n_features or 0, 'feature')}. Use r2"
+    features = counted(options.n_features or 0, "feature")
+    return f"{counted(row_count, 'row')} are too few for {features}. Use r2"
 
 
 def _root(mean: Any) -> Any:

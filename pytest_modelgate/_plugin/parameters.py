@@ -50,6 +50,7 @@ class _Digests:
         return digest
 
     def _text(self, value: Any, depth: int) -> str:
+        """Return the text that is hashed for a value. Each of its parts appears as its own digest."""
         if isinstance(value, (str, PurePath)):
             return repr(str(value).replace(self._root, ""))
         if value is None or isinstance(value, (bytes, int, float)):
@@ -65,14 +66,17 @@ class _Digests:
             parts = [self.of(part, depth - 1) for part in value]
             return str(sorted(parts) if isinstance(value, Set) else parts)
         fields = value if isinstance(value, Mapping) else _public_fields(value)
-        if not fields:  # as with a date
+        if not fields:  # only its repr tells it from others, as with a date
             return _ADDRESS.sub("", repr(value))
         pairs = [(self.of(name, depth - 1), self.of(part, depth - 1)) for name, part in fields.items()]
         return str(sorted(pairs))
 
 
 def _array_content(value: Any) -> str | None:
-    """Return all that a table, an array or a tensor holds, since its repr leaves much out. Else None."""
+    """Return the whole content of a table, an array or a tensor, and None for any other value.
+
+    The repr of a large one would not do, as it leaves most of the content out.
+    """
     # The classes are known by name, so that none of these libraries is imported.
     library, name = type(value).__module__.partition(".")[0], type(value).__name__
     if library == "pandas" and name in ("DataFrame", "Series"):

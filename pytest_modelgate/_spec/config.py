@@ -33,6 +33,7 @@ OTHER_TABLES = {
 TRUTH_HELP = "Another file, which has y_true and any slices. Rows match by ids."
 STORE_HELP = "Keeps baselines' predictions outside git: an fsspec URL, or a folder relative to this file."
 _OUTPUTS = ("y_pred", "y_score", "values")
+_PART_KEYS = ("sheet", "rows")  # each picks one table out of a workbook or a JSON document
 
 
 def load_config(path: Path, shown_path: str, *, needs_gates: bool = True) -> Config:
@@ -50,7 +51,7 @@ def config_from_mapping(content: Mapping[str, Any], shown_name: str, *, needs_ga
 class _ConfigReader:
     """Turns the YAML tree into models. A "table" is the keys under ``data``, ``baseline`` or ``train``.
 
-    A ``role`` is a table's key, "baseline" or "train", and not one of the columns' ``ROLES``.
+    A ``table_name`` is "baseline" or "train". A ``remedy`` is the advice with which an error ends.
     """
 
     def __init__(self, folder: Path, shown_path: str, needs_gates: bool) -> None:
@@ -96,24 +97,23 @@ class _ConfigReader:
         if "gates" not in keys and self._needs_gates:
             raise self._error(node, f"model {quoted(name)} has no gates. {remedy}")
         settings = self._settings(keys, MODEL)
+        directions = settings.get("values", {})  # whether higher or lower is better, by the value's name
         model = Model(
             name,
             options=options_from(settings),
-            values={
-                name: value_metric(name, direction) for name, direction in settings.get("values", {}).items()
-            },
+            values={value: value_metric(value, direction) for value, direction in directions.items()},
             description=settings.get("description"),
-            data=self._data(keys["data"], settings.get("values", ())) if "data" in keys else {},
+            data=self._data(keys["data"], directions.keys()) if "data" in keys else {},
             file=self._shown_path,
             settings=settings,
         ).with_settings(settings)
         gates = []
         entries = self._mapping_or_empty(keys.get("gates"), "gates", None, "Add one, as 'accuracy: 0.9'.")
         for key, entry in entries.items():
-            # An empty list is passed on whole, so that _gates refuses it as empty.
+            # A key has one item or a list of them. An empty list counts as one item, which _gates refuses.
             items = entry.value if entry.value and isinstance(entry.value, list) else [entry]
             for item in items:
-                gates += self._gates(key, item, entry, model)
+                gates += self._gates(key, item, named_at=entry, model=model)
         if "quantile" in keys:
             with self._errors_at(keys["quantile"]):
                 _check_quantile_is_used(gates)
@@ -168,35 +168,38 @@ class _ConfigReader:
             if not test.keys() & {"y_pred", "y_score"}:
                 raise self._error(node, f"data has no y_pred or y_score. {remedy}")
         tables = {"test": test}
-        for role in OTHER_TABLES.keys() & keys:
-            tables[role] = self._other_table(role, keys[role], given, test, declared)
+        for table_name in OTHER_TABLES.keys() & keys:
+            tables[table_name] = self._other_table(table_name, keys[table_name], given, test, declared)
         return tables
 
     def _other_table(
         self,
-        role: str,
+        table_name: str,
         node: Node,
         given: Mapping[str, Any],
         test: Mapping[str, Any],
         declared: Collection[str],
     ) -> dict[str, Any]:
-        """Return the table of ``baseline`` or ``train``, whichever ``role`` names.
+        """Return the table of ``baseline`` or ``train``, whichever ``table_name`` is.
 
         ``given`` is the table of ``data`` itself, and ``test`` is the same with its format's default columns.
         """
-        written = self._table(self._mapping(node, role, [*DATA, "truth"], "Give it a path or a y_pred."))
-        table = _inherited(given, written, role) | written
+        keys = self._mapping(node, table_name, [*DATA, "truth"], "Give it a path or a y_pred.")
+        written = self._table(keys)
+        table = _inherited(given, written, table_name) | written
         shares_rows = self._share_rows(table, test)
         # A table that names an output inherits no values, so each is read from the column of its name.
         # Not so on the candidate's own rows, where that column would hold the candidate's value.
-        if declared and written.keys() & _OUTPUTS and not shares_rows:
+        names_an_output = not written.keys().isdisjoint(_OUTPUTS)
+        if declared and names_an_output and not shares_rows:
             table["values"] = {name: name for name in declared} | written.get("values", {})
-        if role == "baseline" and "truth" in test:  # it predicts the test rows, which train does not
+        if table_name == "baseline" and "truth" in test:  # it predicts the test rows, which train does not
             table.setdefault("truth", test["truth"])
         table = self._with_format_defaults(table, node)
         if shares_rows and share_an_output(table, test):
             raise self._error(
-                node, f"{role} would compare the predictions with themselves. Give another path or column."
+                node,
+                f"{table_name} would compare the predictions with themselves. Give another path or column.",
             )
         return table
 
@@ -212,14 +215,14 @@ class _ConfigReader:
 
     def _with_format_defaults(self, given: Mapping[str, Any], node: Node) -> dict[str, Any]:
         """Return a table with its format's default columns, and check where its truth comes from."""
-        name = given.get("format")
-        table = default_columns(given["path"], name) | dict(given)
-        if name and FORMATS[name].truth_reader:
+        format_name = given.get("format")
+        table = default_columns(given["path"], format_name) | dict(given)
+        if format_name and FORMATS[format_name].truth_reader:
             if "truth" not in table:
                 raise self._error(
-                    node, f"format {name} has its truth in another file. Add 'truth: {{path: ...}}'."
+                    node, f"format {format_name} has its truth in another file. Add 'truth: {{path: ...}}'."
                 )
-            table["truth"] = {"format": name} | table["truth"]
+            table["truth"] = {"format": format_name} | table["truth"]
         if "truth" in table and "ids" not in table:
             raise self._error(node, "truth needs ids, by which its rows match the predictions. Add 'ids:'.")
         in_truth_and_output = _columns(table, ["y_true"]) & _columns(table, ["y_pred", "y_score"])
@@ -230,8 +233,7 @@ class _ConfigReader:
 
     def _share_rows(self, one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
         """Return whether two tables may have a row of some file in common."""
-        part_keys = ("sheet", "rows")  # each picks one table out of a workbook or a JSON document
-        if any(key in one and key in other and one[key] != other[key] for key in part_keys):
+        if any(key in one and key in other and one[key] != other[key] for key in _PART_KEYS):
             return False
         # No row passes both filters if they allow one column no value in common.
         allowed = {name: LabelIndex(allowed_values(values)) for name, values in one.get("where", ())}
@@ -242,6 +244,7 @@ class _ConfigReader:
 
     def _files(self, path: str) -> set[str]:
         """Return the real paths of all that a path, a glob or a folder stands for."""
+        # The path itself is included, as the glob finds neither a missing file nor a name with brackets.
         matches = [
             self._folder / name for name in (path, *glob.glob(path, root_dir=self._folder, recursive=True))
         ]
@@ -294,9 +297,12 @@ class _ConfigReader:
         return config_error(self._shown_path, node.line, message)
 
 
-def _inherited(parent: Mapping[str, Any], child: Mapping[str, Any], role: str) -> dict[str, Any]:
-    """Return the keys that ``role``, which is "baseline" or "train", takes from ``data``, the ``parent``."""
-    dropped = {"show", "truth", *(column.argument for column in ROLES if role not in column.inherited_by)}
+def _inherited(parent: Mapping[str, Any], child: Mapping[str, Any], table_name: str) -> dict[str, Any]:
+    """Return the keys that the table "baseline" or "train" takes from ``parent``, which is ``data``.
+
+    ``child`` holds the keys that were written under ``table_name`` itself.
+    """
+    dropped = {"show", "truth", *(role.argument for role in ROLES if table_name not in role.inherited_by)}
     if "truth" in child:  # its rows are matched to that file by ids
         dropped.discard("ids")
     # Naming one output drops the others, or the model's own would pose as the baseline's.
@@ -304,7 +310,7 @@ def _inherited(parent: Mapping[str, Any], child: Mapping[str, Any], role: str) -
         dropped.update(_OUTPUTS)
     has_other_ending = PurePath(child.get("path", "")).suffix not in ("", PurePath(parent["path"]).suffix)
     if has_other_ending:
-        dropped |= {"sheet", "rows"}
+        dropped.update(_PART_KEYS)
         # The new ending decides the format, unless the parent's format names its own columns, as trec does.
         if not default_columns(parent["path"], parent.get("format")):
             dropped.add("format")
@@ -320,7 +326,10 @@ def _columns(table: Mapping[str, Any], keys: Collection[str]) -> set[str]:
     """Return the names of the columns that a table gives under these keys."""
     columns: set[str] = set()
     for key in table.keys() & keys:
-        columns.update(table[key].values() if isinstance(table[key], dict) else [table[key]])
+        if isinstance(table[key], dict):  # a column for each class, or for each value
+            columns.update(table[key].values())
+        else:
+            columns.add(table[key])
     return columns
 
 

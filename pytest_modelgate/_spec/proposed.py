@@ -28,6 +28,6 @@ def proposed_settings(gate: SuggestedRegression) -> dict[str, Any]:
 
 
 def gate_from(metric: Metric, settings: dict[str, Any], model: Model) -> Gate:
-    """Return the gate that these keys, with one rule among them, make of a metric."""
+    """Return the gate on a metric that these YAML keys describe. They must hold exactly one rule."""
     (gate,) = build_gates(metric.name, metric, parse_arguments(GATE, **settings), model.options)
     return gate

@@ -23,7 +23,7 @@ from .counted import PER_ROW, PER_ROW_OF_TEXT
 
 
 def possible_tasks(model: Model, queries: Sequence[MetricQuery]) -> tuple[str, ...]:
-    """Return the model's task, or else the tasks that the gated metrics allow."""
+    """Return the model's task, or else the tasks that the gated metrics allow. () leaves every task open."""
     if model.task:
         return (model.task,)
     metrics = [query.metric for query in queries if query.metric.tasks]
@@ -68,7 +68,9 @@ def check_inferred_classes(model: Model, classes: Classes, rows: int) -> None:
 
 def estimator_task(model: Model, queries: Sequence[MetricQuery], *, has_classes: bool) -> Task:
     """Return the task of an estimator that is cross-validated."""
-    name = next(iter(possible_tasks(model, queries)), "classification" if has_classes else "regression")
+    tasks = possible_tasks(model, queries)
+    default = "classification" if has_classes else "regression"
+    name = tasks[0] if tasks else default
     if name not in ("classification", "regression"):
         raise InputError(
             f"cross-validation takes one label or number a row, and the task is {name}. Use check."
@@ -97,11 +99,13 @@ def _task_name(given: Input, model: Model, queries: Sequence[MetricQuery]) -> st
         if nested is not None and np.size(nested.data[0]) > len(nested):
             raise InputError(f"{nested.not_flat()} If its columns are outputs, set task: regression.")
     # Gates that allow only classification do not settle it: a nested truth may still be multilabel.
-    if len(tasks) == 1 and (model.task or tasks != ("classification",)):
+    may_be_multilabel = not model.task and tasks == ("classification",)
+    if len(tasks) == 1 and not may_be_multilabel:
         return tasks[0]
     if (nested := given.nested_truth()) is not None:
         return _task_from_nested(nested, tasks)
-    if tasks or given.schemas[0].score_width or model.labels:
+    has_scores = given.schemas[0].score_width > 0
+    if tasks or has_scores or model.labels:
         return "classification"
     return _task_from_values(given, has_queries=bool(queries))
 
@@ -119,7 +123,7 @@ def _task_from_values(given: Input, *, has_queries: bool) -> str:
         raise head.outputs[0].y_pred.not_flat()
     profiles = ColumnProfiles(Scope()).of_batch(head, index=None)  # of the truth, and of the predictions
     truth_varies = len(profiles[0].values) > 1
-    is_clear = _task_from_profiles(*profiles) and truth_varies
+    is_clear = truth_varies and _task_from_profiles(*profiles) is not None
     # If the first rows leave it open and there may be more, all rows are profiled in a pass of their own.
     if not is_clear and isinstance(given, Source) and given.is_repeatable and given.is_streamed:
         (profiles,) = given.opened(ReadOptions()).fold(Pass((ColumnProfiles(Scope()),)))
@@ -152,14 +156,17 @@ def task_advice(row: Any) -> str:
 
 
 def _task_from_nested(truth: Nested, tasks: tuple[str, ...]) -> str:
-    """Return "ranking" or "multilabel" for a truth with several values a row, or refuse an unclear one."""
+    """Return "ranking" or "multilabel" for a truth with several values a row, or refuse an unclear one.
+
+    ``tasks`` are those that the gated metrics allow, and are empty if no metric limits them.
+    """
     row = truth.at(0) if is_sparse(truth.data) else truth.data[0]
     if truth.holds_sets and not tasks and not _holds_lists(row):
         return "ranking"
     if _holds_lists(row) or not truth.is_binary:
         raise InputError(f"{truth.not_flat()} {task_advice(row)}")
     # Multilabel rows mostly show early that they are not one-hot, so the first rows are tried before all.
-    if all((rows.indicators(None).per_row == 1).all() for rows in (truth.head(), truth)):
+    if _is_one_hot(truth.head()) and _is_one_hot(truth):
         raise InputError(
             "y_true is one-hot, which could be one class a row or several labels that happen not to meet. "
             "Set task to 'classification' or 'multilabel'."
@@ -172,14 +179,21 @@ def _task_from_nested(truth: Nested, tasks: tuple[str, ...]) -> str:
     return "multilabel"
 
 
+def _is_one_hot(truth: Nested) -> bool:
+    labels_per_row = truth.indicators(None).per_row
+    return bool((labels_per_row == 1).all())
+
+
+def _may_hold_classes(profile: ColumnProfile) -> bool:
+    has_few_whole_numbers = not profile.has_fractions and len(profile.values) <= FEW_VALUES
+    return profile.has_text or has_few_whole_numbers
+
+
 def _task_from_profiles(truth: ColumnProfile, predicted: ColumnProfile) -> str | None:
     """Return "classification" or "regression" if the columns' profiles show which, and else None."""
     if any(profile.has_text and profile.has_fractions for profile in (truth, predicted)):
         return "regression"  # numbers with stray text: reading them as numbers names the first bad value
-    if all(
-        profile.has_text or (not profile.has_fractions and len(profile.values) <= FEW_VALUES)
-        for profile in (truth, predicted)
-    ):
+    if _may_hold_classes(truth) and _may_hold_classes(predicted):
         return "classification"
     # Beside a truth of only two values, fractions could be probabilities.
     if predicted.has_fractions and len(truth.values) > 2 and not (truth.has_text or predicted.has_text):

@@ -10,7 +10,8 @@ from .._records import charts
 
 _MOST_LISTED = 200  # folds in the table
 
-FoldValues: TypeAlias = Mapping[str, Sequence[float | None]]  # under "train" and "test", one for each fold
+# One metric's value in each fold, under the keys "train" and "test". None is where it is undefined.
+FoldValues: TypeAlias = Mapping[str, Sequence[float | None]]
 
 
 def fold_charts(by_metric: Mapping[str, FoldValues]) -> list[charts.Chart]:

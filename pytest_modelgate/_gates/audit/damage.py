@@ -42,7 +42,7 @@ class BrokenModel:
     words: str  # what follows "a model that"
     size: int  # how many rows it touches
     output: Output
-    column: str | None = None  # of the slice that fails
+    column: str | None = None  # where it fails on a slice, the column of that slice
 
 
 class _Subset(NamedTuple):
@@ -50,7 +50,7 @@ class _Subset(NamedTuple):
 
     rows: int  # how many
     column: str
-    values: Coded
+    values: Coded  # that column, for all rows
     code: int
 
 
@@ -67,12 +67,13 @@ class Damage:
         today = replace(loaded.batch, outputs=loaded.batch.outputs[:1])
         self.evidence, self.memory = evidence, loaded.with_batch(today, loaded.schemas[:1])
         # Makes the task's damaged outputs. A row that *fails* gets the task's empty answer.
-        self.answers = faults_of(plan.task)(
+        faults_class = faults_of(plan.task)
+        self.answers = faults_class(
             self.memory,
             evidence.candidate,
             plan.reading,
             plan.given,
-            self._values_to_damage(),
+            values_to_damage=self._values_to_damage(),
             gated=list(map(plan.query, plan.gates)),
         )
 
@@ -86,12 +87,13 @@ class Damage:
         plan, schema = self.evidence.plan, self.memory.schemas[0]
         if any(gate.query.metric.uses != "values" for gate in plan.gates):
             return []
-        of_rows = [name for name in schema.values if name in plan.model.values and name not in schema.scalars]
-        grades = [name for name in of_rows if plan.model.values[name].greater_is_better]
-        if not any(gate.query.metric.name in of_rows for gate in plan.gates):
+        declared = plan.model.values
+        row_values = [name for name in schema.values if name in declared and name not in schema.scalars]
+        if not any(gate.query.metric.name in row_values for gate in plan.gates):
             raise CannotDamageError("its gates judge single numbers, and no rows")
+        grades = [name for name in row_values if declared[name].greater_is_better]
         has_predictions = schema.has_pred or schema.score_width > 0
-        return grades if grades or has_predictions else of_rows
+        return grades if grades or has_predictions else row_values
 
     def evidence_with(self, output: Output) -> DamagedEvidence:
         """Return the evidence of these predictions, with today's as their baseline."""
@@ -123,9 +125,9 @@ class Damage:
         yield from self._failing_times()
 
     def _failing(self, kind: FaultKind, words: str, fails: Array, column: str | None = None) -> BrokenModel:
-        return BrokenModel(
-            kind, words, self._rows_of_one_run(fails.sum()), self.answers.failing_on(fails), column
-        )
+        """Return the model that gives the empty answer on the rows where the mask ``fails`` is true."""
+        size = self._rows_of_one_run(fails.sum())
+        return BrokenModel(kind, words, size, self.answers.failing_on(fails), column)
 
     def _rows_of_one_run(self, rows: int) -> int:
         """Return a count of rows without the copies that further runs, or rounds of folds, add."""
@@ -153,9 +155,10 @@ class Damage:
             is_sliced_by_value = column in gated or may_be_integer_labels(cells)  # and never cut into ranges
             values = cells.keys if is_sliced_by_value else search_slices(cells)
             # Reports name each slice. So a column of addresses or ids is used only if a gate slices by it.
-            if column in gated or are_worth_gating(np.bincount(values.without_unused().codes)):
+            if column in gated or are_worth_gating(_rows_by_slice(values)):
                 subsets += _subsets(column, values)
-        for subset in _spread(sorted(subsets, key=lambda subset: -subset.rows), _MOST_TRIED["slice"]):
+        largest_first = sorted(subsets, key=lambda subset: -subset.rows)
+        for subset in _spread(largest_first, _MOST_TRIED["slice"]):
             name = slice_name({subset.column: subset.values.values[subset.code]})
             words = f"fails on {name} ({self._in_words(subset.rows)})"
             yield self._failing("slice", words, subset.values.codes == subset.code, subset.column)
@@ -200,6 +203,11 @@ def _spread(by_size: Sequence[T], most: int) -> list[T]:
     if len(by_size) <= most:
         return list(by_size)
     return [by_size[position] for position in np.linspace(0, len(by_size) - 1, most).round().astype(int)]
+
+
+def _rows_by_slice(values: Coded) -> Array:
+    """Return how many rows have each of the values that occur."""
+    return np.bincount(values.without_unused().codes)
 
 
 def _subsets(column: str, values: Coded) -> list[_Subset]:

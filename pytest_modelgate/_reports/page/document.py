@@ -87,15 +87,16 @@ def _verdict(report: Report, cards: Sequence[Card], origin: Origin) -> Verdict:
 def _card_views(cards: Sequence[Card], budget: ListBudget) -> tuple[list[CardView], int]:
     """Return the cards, and how many of them had room for their charts.
 
-    Of a few cards, all start unfolded. Of some more, the first and the failed ones do. Of many, none does.
+    An *open* card starts unfolded. The more cards there are, the fewer are open: first all of them, then
+    only the first and the failed ones, and then none.
     """
     opens_all, opens_any = len(cards) <= _MOST_CARDS_TO_OPEN_ALL, len(cards) <= _MOST_CARDS_TO_OPEN_ANY
-    views, size, full_count = [], 0, 0
+    views, bytes_so_far, full_count = [], 0, 0
     for position, card in enumerate(cards):
         is_first_or_failed = position == 0 or card.status == "failed"
         is_open = opens_all or (opens_any and is_first_or_failed)
-        is_full = size < _FULL_CARD_BYTES
+        is_full = bytes_so_far < _FULL_CARD_BYTES
         views.append(card_view(card, budget, is_open=is_open, is_full=is_full))
-        size += views[-1].size
+        bytes_so_far += views[-1].size
         full_count += is_full
     return views, full_count

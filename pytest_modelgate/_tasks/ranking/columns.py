@@ -49,10 +49,14 @@ def _rows(column: Column) -> list[Any]:
 
 
 def _distinct_items(column: Column, rows: list[Any], ignore_label: Label | None) -> list[Any]:
-    """Return the rows without their padding, as distinct items that are all text or all integers."""
+    """Return the rows without their padding, as distinct items that are all text or all integers.
+
+    ``rows`` are the column's, as ``_rows`` gives them. Here and below, ``column`` and ``row`` serve only to
+    say in an error where the fault is.
+    """
     ignored = None if ignore_label is None else _text(ignore_label)
-    texts = {*_PADDING} if ignored is None else {*_PADDING, ignored}
-    padding = texts | set(map(_integer_or_text, texts))
+    padding_texts = {*_PADDING} if ignored is None else {*_PADDING, ignored}
+    padding = padding_texts | set(map(_integer_or_text, padding_texts))  # both "-1" and -1
     is_all_text_or_all_int = set(map(type, chain.from_iterable(rows))) in ({str}, {int})
     # Such rows, as most are, skip the slow steps that go item by item, unless they hold padding.
     if not is_all_text_or_all_int or any(_holds_any(items, padding) for items in rows):
@@ -64,7 +68,9 @@ def _distinct_items(column: Column, rows: list[Any], ignore_label: Label | None)
 
 def _holds_any(items: Any, wanted: set[Any]) -> bool:
     # A dict can look the wanted items up, where a list must be searched.
-    return not (items.keys().isdisjoint(wanted) if type(items) is dict else wanted.isdisjoint(items))
+    if type(items) is dict:
+        return not items.keys().isdisjoint(wanted)
+    return not wanted.isdisjoint(items)
 
 
 def _is_pair(item: Any) -> bool:
@@ -102,18 +108,23 @@ def _as_list(column: Column, row: int, item: Any) -> list[Any]:
 
 
 def _as_text(column: Column, row: int, items: Any) -> Any:
-    """Return a row with each of its items as text."""
+    """Return a row with each of its items as text. A row of (item, number) pairs becomes a mapping."""
 
     def text(item: Any) -> str:
         if not isinstance(plain := plain_label(item), (str, int, UUID)):
             _refuse(column, row, f"holds {described(item)}", "An item is text or a whole number.")
         return str(plain)
 
-    is_mapping = isinstance(items, Mapping)
-    if is_mapping or (items and all(map(_is_pair, items))):
-        names, numbers = (items, items.values()) if is_mapping else zip(*items, strict=True)
-        return dict(zip(_checked(column, row, list(map(text, names))), numbers, strict=True))
-    texts = _checked(column, row, list(map(text, items)))
+    def distinct_texts(names: Iterable[Any]) -> Any:
+        # Repeats are refused here, since a mapping or a set would silently merge 7 and "7".
+        return _checked(column, row, list(map(text, names)))
+
+    if isinstance(items, Mapping):
+        return dict(zip(distinct_texts(items), items.values(), strict=True))
+    if items and all(map(_is_pair, items)):
+        names, numbers = zip(*items, strict=True)
+        return dict(zip(distinct_texts(names), numbers, strict=True))
+    texts = distinct_texts(items)
     return set(texts) if isinstance(items, Set) else texts
 
 
@@ -234,7 +245,7 @@ class Rankings(Nested):
         """Return the digests of each query's items, from the best down."""
         digest = _digester()
         items = np.fromiter((digest(item) for row in self.data for item in _best_first(row)), "<u8")
-        return RowArray(items, np.fromiter(map(len, self.data), "<u4", len(self)))
+        return RowArray(items, lengths=np.fromiter(map(len, self.data), "<u4", len(self)))
 
     def hits(self, truth: Qrels) -> RowArray:
         """Return the rank and grade of each relevant item that a query's ranking has, from the best down."""
@@ -242,9 +253,12 @@ class Rankings(Nested):
         if self.is_digested:
             digest = _digester()
             relevant = ({digest(item): grade for item, grade in grades.items()} for grades in relevant)
-        queries = list(map(_hits, relevant, self.data))
-        pairs = np.fromiter(chain.from_iterable(chain.from_iterable(queries)), float).reshape(-1, 2)
-        return RowArray(pairs, np.fromiter(map(len, queries), np.intp, len(queries)))
+        hits_by_query = list(map(_hits, relevant, self.data))
+        all_hits = chain.from_iterable(hits_by_query)
+        ranks_and_grades = np.fromiter(chain.from_iterable(all_hits), float).reshape(-1, 2)
+        return RowArray(
+            ranks_and_grades, lengths=np.fromiter(map(len, hits_by_query), np.intp, len(hits_by_query))
+        )
 
 
 def _text(item: Any) -> str:
@@ -282,7 +296,10 @@ def _hits(grades: Mapping[Any, float], ranking: Any) -> list[tuple[int, float]]:
 
 
 def _untied_hits(grades: Mapping[Any, float], ranking: Mapping[Any, float]) -> list[tuple[int, float]] | None:
-    """Return what ``_hits`` does, or None if a relevant item has a tie. Sorting scores alone is quicker."""
+    """Return the same as ``_hits``, or None if a relevant item's score ties with another item's.
+
+    It sorts only the scores, which is quicker than sorting the items but cannot break a tie.
+    """
     scores, hits = sorted(ranking.values()), []
     for item, grade in grades.items():
         if (score := ranking.get(item)) is not None:
