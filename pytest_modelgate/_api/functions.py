@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -42,21 +42,25 @@ class MetricFunction(Protocol):
     def __call__(self, y_true: Any, y_pred: Any = None, **options: Unpack[MetricKeywords]) -> float: ...
 
 
-def _evaluated(
-    metric: Metric, y_true: Any, second: Any, keywords: Mapping[str, Any]
-) -> tuple[Evaluation, MetricQuery, float]:
-    """Evaluate one metric. Return the evaluation, its query, and what the weights were divided by.
+class _Evaluated(NamedTuple):
+    """One metric's pass over the rows."""
 
-    ``second`` is the call's second positional argument: predictions, or else scores. The divisor is 1 unless
-    the weights are too large or too small to square safely.
-    """
+    evaluation: Evaluation
+    query: MetricQuery
+    # What the weights were divided by. It is 1 unless they are too large or too small to square safely.
+    weight_unit: float
+
+
+def _evaluated(metric: Metric, y_true: Any, second: Any, keywords: Mapping[str, Any]) -> _Evaluated:
+    """Evaluate one metric. ``second`` is the call's second positional argument: predictions or scores."""
     settings = read_keywords(keywords, MetricKeywords)
     options = options_from(settings)
     query = MetricQuery(definition_for(metric, settings.get("task"), options), options)
     check_query(query, model_options=Options(), task=settings.get("task"))  # no model supplies any options
     predictions = predictions_for(query.metric, y_true, second, keywords)
     model = Model(options=options).with_settings(settings).with_settings(predictions._settings)
-    return _one_pass(query, model, predictions._input), query, predictions._weight_unit
+    evaluation = _one_pass(query, model, predictions._input)
+    return _Evaluated(evaluation, query, predictions._weight_unit)
 
 
 def _one_pass(query: MetricQuery, model: Model, given: Input) -> Evaluation:
@@ -98,11 +102,11 @@ def metric_function(name: str) -> MetricFunction:
     metric = BUILT_IN[ALIASES.get(name, name)]
 
     def function(y_true: Any, y_pred: Any = None, **options: Unpack[MetricKeywords]) -> float:
-        is_plain = name in _MEAN_ERRORS and not options
-        if is_plain and (value := _mean_error(metric, y_true, y_pred)) is not None:
+        may_take_fast_path = name in _MEAN_ERRORS and not options
+        if may_take_fast_path and (value := _mean_error(metric, y_true, y_pred)) is not None:
             return value
-        evaluation, query, _ = _evaluated(metric, y_true, y_pred, options)
-        return _value(evaluation, query)
+        evaluated = _evaluated(metric, y_true, y_pred, options)
+        return _value(evaluated.evaluation, evaluated.query)
 
     function.__name__ = function.__qualname__ = name
     function.__module__ = "pytest_modelgate.metrics"
@@ -145,7 +149,10 @@ def confusion_matrix(
 def _sorted_scores(
     curve: str, y_true: Any, y_score: Any, keywords: Mapping[str, Any]
 ) -> tuple[ScoreOrder, Array]:
-    """Return the sorted scores of the positive and the negative rows, and all distinct scores, rising."""
+    """Return the sorted scores of the positive and the negative rows, and all distinct scores, rising.
+
+    ``curve`` is the name of the public function that was called.
+    """
     # Average precision collects the scores that a curve needs. It is renamed so that errors name the curve.
     metric = replace(BUILT_IN["average_precision"], name=curve)
     evaluation, query, _ = _evaluated(metric, y_true, y_score, keywords)
@@ -153,7 +160,8 @@ def _sorted_scores(
     if not isinstance(position, int):  # it is the name of an average over the classes
         raise evaluation.classes.needs_pos_label("to say which class the curve is of")
     _value(evaluation, query)  # raises where the curve is undefined
-    order = scored_rows(evaluation, ALL_ROWS)[0].score_order(CANDIDATE, position)
+    rows = scored_rows(evaluation, ALL_ROWS)[0]  # ALL_ROWS has one slice
+    order = rows.score_order(CANDIDATE, position)
     return order, np.union1d(order.positive.scores, order.negative.scores)
 
 

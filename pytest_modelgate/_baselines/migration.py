@@ -22,7 +22,7 @@ def migrated(archive: Any, version: int) -> tuple[str | None, list[Mapping[str, 
     """
     index = json.loads(archive["labels.json"])
     if version == 1:
-        runs = [_run(archive, "", index)]
+        runs = [_run(archive, folder="", names=index)]
     else:
         runs = [_run(archive, f"run{number}/", names) for number, names in enumerate(index["runs"])]
     if not runs or (y_pred := runs[0].get("y_pred")) is None:
@@ -31,7 +31,10 @@ def migrated(archive: Any, version: int) -> tuple[str | None, list[Mapping[str, 
 
 
 def _run(archive: Any, folder: str, names: Mapping[str, Any]) -> Mapping[str, RowArray]:
-    """Return one run's named arrays. ``names`` is that run's entry in labels.json."""
+    """Return one run's named arrays. ``names`` is that run's entry in labels.json.
+
+    It has the labels of y_pred, the class of each column of y_score, and in format 2 the names of the values.
+    """
     arrays = {}
     y_pred, lengths, y_score = (archive.get(folder + name) for name in ("y_pred", "lengths", "y_score"))
     # Lengths or labels without y_pred mean a damaged file, and the look-up below then raises a KeyError.
@@ -51,11 +54,12 @@ def stored_labels(labels: list[Any] | None) -> tuple[Label, ...] | None:
     if not isinstance(labels, list):
         raise ValueError("its labels are no list")
     return tuple(
-        NotClass(_plain(label["not"])) if isinstance(label, dict) else _plain(label) for label in labels
+        NotClass(_checked_label(label["not"])) if isinstance(label, dict) else _checked_label(label)
+        for label in labels
     )
 
 
-def _plain(label: Any) -> Label:
+def _checked_label(label: Any) -> Label:
     """Return a label from JSON as it is, or raise a ``ValueError`` if it is a container."""
     if isinstance(label, (list, dict)):
         raise ValueError("a label is neither text nor a number")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -22,6 +22,8 @@ from .._spec.labels import nameable
 from .._tasks.base import Task, find_task
 
 MIN_SHARED_ADVICE = "If the test set is meant to move, set min_shared"
+Run = TypeVar("Run")
+OldRun = TypeVar("OldRun")
 
 
 class OtherRowsError(InputError):
@@ -33,7 +35,7 @@ class OtherRowsError(InputError):
 
 
 class SharingError(OtherRowsError):
-    """Even with min_shared, there are no rows to compare on."""
+    """min_shared is set but not met: too few rows are shared, or there are no ids to find them by."""
 
 
 class Pairing(NamedTuple):
@@ -65,7 +67,8 @@ def shared_rows(
     """Return the part of the batch that a baseline has too, and each such row's position in the baseline.
 
     ``old_rows`` is the baseline's number of rows. ``old_keys`` are their 64-bit keys, from
-    ``Task.row_keys``, or None if the baseline has no ids.
+    ``Task.row_keys``, or None if the baseline has no ids. ``min_shared`` is the share of the baseline's rows
+    that the batch must have. Without it, the batch must have them all.
     """
     keys = task.row_keys(batch)
     if old_keys is None or keys is None:
@@ -126,7 +129,7 @@ def side_by_side(
     return memory.with_batch(join_runs(batches, names) if len(batches) > 1 else batches[0], sides)
 
 
-def pair_runs(new: Sequence[Any], old: Sequence[Any]) -> list[tuple[Any, Any]]:
+def pair_runs(new: Sequence[Run], old: Sequence[OldRun]) -> list[tuple[Run, OldRun]]:
     """Return the runs of both models in pairs. Those of the model with fewer are repeated."""
     pair_count = max(len(new), len(old))
     return [(new[pair % len(new)], old[pair % len(old)]) for pair in range(pair_count)]
@@ -149,14 +152,14 @@ def pair_sources(
     ignore_label = baseline._settings.get("ignore_label", reading.ignore_label)
     old_reading = replace(reading, task=old_task, slices=_custom_columns(reading), ignore_label=ignore_label)
     old = baseline._input.opened(old_reading).load(purpose="a baseline from another table")
-    task = task if memory.has_truth and old.has_truth else find_task(None)
+    shared_task = task if memory.has_truth and old.has_truth else find_task(None)
     ours, theirs = memory.batches_by_run(), old.batches_by_run()
     pairs_by_position = memory.batch.ids is None or old.batch.ids is None
     if pairs_by_position and len(ours[0]) == len(theirs[0]):  # shared_rows refuses unequal lengths
         check_indexes({"y_true": test._index, "the baseline's y_true": baseline._index})
     try:
         pairs = [
-            _align_run(our_run, their_run, task, reading, min_shared)
+            _align_run(our_run, their_run, shared_task, reading, min_shared)
             for our_run, their_run in pair_runs(ours, theirs)
         ]
     except SharingError:  # a kind of OtherRowsError that the advice below does not fit
@@ -167,11 +170,12 @@ def pair_sources(
             f"the baseline {error}. Give both models' predictions for the same rows, in the same "
             f"order or with ids.{advice}"
         ) from None
-    shared_batch, _ = pairs[0]
+    shared_batch, _ = pairs[0]  # the rows are counted in the first run
     shared = len(shared_batch)
     # Where both have equally many runs, the baseline's may be copies of one. So their count is left as None,
     # and RunMeans takes them for one run if their values are equal.
-    old_runs = None if len(theirs) == len(ours) > 1 else len(theirs)
+    may_be_copies = len(theirs) > 1 and len(theirs) == len(ours)
+    old_runs = None if may_be_copies else len(theirs)
     source = side_by_side(memory, pairs, old.schemas[0], reading, runs=len(ours), old_runs=old_runs)
     gone, new = len(theirs[0]) - shared, len(ours[0]) - shared
     baseline_alone = old if old.has_truth else None
@@ -192,9 +196,10 @@ def _align_run(
     for name in set(_custom_columns(reading)).intersection(baseline.slices):
         slices = shared.slices.with_column(baseline_column(name), baseline.slices[name])
         shared = replace(shared, slices=slices)
-    # Under min_shared the truth may have changed, so the baseline's arrays are remade from today's truth.
     output = baseline.outputs[0]
-    return shared, reading.with_arrays(output, shared.truth) if min_shared else output
+    if min_shared:  # the truth may have changed, so the baseline's arrays are remade from today's truth
+        output = reading.with_arrays(output, shared.truth)
+    return shared, output
 
 
 def _custom_columns(reading: ReadOptions) -> tuple[str, ...]:
@@ -203,6 +208,7 @@ def _custom_columns(reading: ReadOptions) -> tuple[str, ...]:
 
 
 def _check_classes(ours: Batch, theirs: Batch) -> None:
+    """Refuse a baseline whose truth has other columns, where it has one for each class or output."""
     if ours.truth.names != theirs.truth.names:
         raise OtherRowsError(
             f"has the classes {listed(theirs.truth.names or ())}, not {listed(ours.truth.names or ())}"

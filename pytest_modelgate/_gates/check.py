@@ -74,15 +74,18 @@ def judge_evidence(evidence: Evidence) -> Check:
     """Return the check's verdicts, with what the report and the stored baseline need."""
     plan, candidate = evidence.plan, evidence.candidate
     judged = [(gate, _verdicts(evidence, gate)) for gate in plan.gates]
-    warned = [gate for gate in plan.gates if gate.warning]
+    # A gate's `warning` is a remark on its settings. It has nothing to do with the outcome "warned".
+    with_warning = [gate for gate in plan.gates if gate.warning]
     # Outside a test no report will give the warnings, so the table does.
-    notes = [] if current_recorder() else [(gate.metric_key, gate.warning) for gate in warned]
+    notes = [] if current_recorder() else [(gate.metric_key, gate.warning) for gate in with_warning]
     queries = table_queries(candidate.setup, plan.gates, plan.also)
     table = MetricTable(candidate, _not_deferred(plan, queries), notes)
     changed = changed_rows(evidence)
     verdicts = [verdict for _, of_gate in judged for verdict in of_gate]
     result = _result(evidence, table, queries, verdicts, changed)
-    warnings = [(f"{plan.model.file}:{gate.line}: " if gate.line else "") + gate.warning for gate in warned]
+    warnings = [
+        (f"{plan.model.file}:{gate.line}: " if gate.line else "") + gate.warning for gate in with_warning
+    ]
     detail = detail_of(evidence, table, changed, judged) if plan.is_drawn else plain_detail(evidence, table)
     check = Check(
         result,
@@ -115,8 +118,8 @@ def _trials(evidence: Evidence) -> Trials | None:
     return trials_of(evidence)
 
 
-def _table_rows(plan: Plan) -> dict[str, MetricQuery]:
-    """Return the rows of the table of metrics that are worked out at once, and not only when read."""
+def _immediate_queries(plan: Plan) -> dict[str, MetricQuery]:
+    """Return the queries of the table of metrics that are worked out at once, and not only when read."""
     return _not_deferred(plan, table_queries(plan.setup(), plan.gates, plan.also))
 
 
@@ -130,7 +133,7 @@ def _not_deferred(plan: Plan, queries: Queries) -> dict[str, MetricQuery]:
 
 def _ask_table(plan: Plan, request: Request) -> None:
     """Ask for the metrics that a result shows beside its gates."""
-    queries = _table_rows(plan)
+    queries = _immediate_queries(plan)
     # `evaluate`, which has no gates, offers each metric by slice. If it cannot read its rows again for that,
     # it collects the slices in this pass.
     needs_slices_now = not plan.source.is_repeatable and not plan.gates
@@ -149,14 +152,14 @@ def _evaluate_train(plan: Plan, setup: Setup) -> Evaluation:
         # A report and a cross-validation show the table's metrics on the training rows too. A report alone
         # goes without those that need all the rows in memory.
         if plan.is_drawn or plan.folds:
-            for query in _table_rows(plan).values():
+            for query in _immediate_queries(plan).values():
                 if plan.folds or not query.metric.is_users_function:
                     request.ask(query, is_needed=False)
         return Evaluation(request)
 
 
 def _where_values(gate: Gate) -> list[SliceKeys]:
-    """Return a statistic for each column for which ``where`` lists several values: which of them occur.
+    """Return the statistics that tell which of the values in ``where`` occur, one for each column.
 
     A single value needs none: if no row has it, the gate has no rows at all.
     """
@@ -173,9 +176,9 @@ def _ask_where_values(plan: Plan, request: Request) -> None:
 
 
 def _why_cut_short(evidence: Evidence, gate: Gate) -> str:
-    """Return why rows may be missing, if their file says it is partial and no gate checks how many there are.
+    """Return why the gate cannot trust that all rows are there, or else "".
 
-    Otherwise return "".
+    That is so if their file says that it is partial, and no gate checks how many rows there are.
     """
     plan = evidence.plan
     if not (cause := plan.given.why_partial()):
@@ -197,8 +200,8 @@ def _verdicts(evidence: Evidence, gate: Gate) -> list[GateResult]:
         return results
     for statistic in _where_values(gate):
         ((name, values),) = statistic.scope.where
-        # With estimates, the only name that is no column of the rows is "output", for a model with several.
-        # The outputs that it lists were checked in _estimates/outputs.py.
+        # A missing column has ended in the return above. So a name that is no slice is "output", of a model
+        # with several outputs, and _estimates/outputs.py has checked its values.
         if evidence.candidate.source.why_no_slice(name):
             continue
         occurring = LabelIndex(key[0] for key in evidence.candidate.state(statistic))
@@ -218,29 +221,26 @@ def _result(
 ) -> Result:
     """Return the public result of a check. ``queries`` are all rows of its table, also the deferred ones."""
     plan, candidate = evidence.plan, evidence.candidate
-    is_whole = len(queries) == len(table.queries)  # no metric was put off
-    lazy = None if is_whole and not plan.slice_columns else LazyMetrics(candidate, table, queries)
+    has_deferred = len(queries) != len(table.queries)
+    lazy = LazyMetrics(candidate, table, queries) if has_deferred or plan.slice_columns else None
+    by_slice = partial(lazy.by_slice, plan.slice_columns, plan.gates) if lazy and plan.slice_columns else None
     # The first item of `changed` is by the main loss, which alone counts the broken and fixed rows.
-    broken, fixed = (
-        (changed[0].broken, changed[0].fixed) if changed and changed[0].is_counted else (None, None)
-    )
+    counted = changed[0] if changed and changed[0].is_counted else None
     return Result(
         # lazy.metrics is a method, which the result calls when its metrics are first read.
-        metrics=table.metrics if is_whole or not lazy else lazy.metrics,
+        metrics=lazy.metrics if lazy and has_deferred else table.metrics,
         gates=results,
         rows=candidate.rows,
         model=plan.model.name,
         case=plan.case,
-        broken=broken,
-        fixed=fixed,
+        broken=None if counted is None else counted.broken,
+        fixed=None if counted is None else counted.fixed,
         # Only `evaluate`, which has no gates, offers each metric's change.
         changes=table.changes(evidence.paired) if evidence.paired and not plan.gates else Metrics(),
         _confidence=plan.model.options.level,
         _averages_and_units=table.averages_and_units,
         _about=evidence.rows_in_words(candidate),
-        _slices=partial(lazy.by_slice, plan.slice_columns, plan.gates)
-        if lazy and plan.slice_columns
-        else None,
+        _slices=by_slice,
     )
 
 
@@ -313,6 +313,8 @@ def _rows_record(rows: RowIds | None, names: list[int | str]) -> ChangedRowsReco
 
 
 def _gate_record(gate: GateResult) -> GateRecord:
+    """Return a verdict's fields, with the record's names for the two that are private to users."""
     record = dict(vars(gate))
-    record["detail"], record["weak"] = record.pop("_detail"), record.pop("_is_weak")
+    record["detail"] = record.pop("_detail")
+    record["weak"] = record.pop("_is_weak")
     return cast(GateRecord, record)

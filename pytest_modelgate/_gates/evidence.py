@@ -47,6 +47,7 @@ class Evidence:
     carried: Carried = field(default_factory=Carried)  # the earlier losses of the stored baseline
 
     def evaluation_of(self, gate: Gate) -> Evaluation:
+        """Return the evaluation that a gate is judged on. Without a baseline, it is the candidate's."""
         return self.paired if gate.rule.on_baseline and self.paired else self.candidate
 
     def estimates(self, gate: Gate) -> Estimates:
@@ -77,17 +78,19 @@ class Evidence:
 
     def context(self, gate: Gate) -> GateContext:
         """Return what a gate's verdicts depend on, or must mention, besides their estimates."""
-        evaluation, remarks = self.evaluation_of(gate), []
+        evaluation = self.evaluation_of(gate)
+        remarks = []
         if (evaluation.is_clustered or evaluation.summary.ignored) and not self.plan.folds:
-            is_about_some_rows = gate.query.scope.columns or gate.search  # and the words count all rows
+            # The words count all rows, so a verdict on a slice says "of 1,200 rows in 40 groups".
+            is_about_some_rows = gate.query.scope.columns or gate.search
             remarks.append(("of " if is_about_some_rows else "") + self.rows_in_words(evaluation))
         if not gate.rule.on_baseline:
-            # `min` and `max` have no reference to lack, so only a gate against train ever says _NO_TRAIN.
+            # Of these rules, only one against train can lack its reference. The others never show _NO_TRAIN.
             return GateContext(no_reference="" if self.train else _NO_TRAIN, remarks=tuple(remarks))
         if self.pairing and self.pairing.words:
             remarks.append(self.pairing.words)
-        if (comparison := self.comparison) is None:  # any baseline was passed, and is not a stored one
-            no_reference = "" if self.paired else self.plan.why_unpaired or _NO_BASELINE
+        if (comparison := self.comparison) is None:  # the baseline was passed in, or there is none
+            no_reference = "" if self.paired else (self.plan.why_unpaired or _NO_BASELINE)
             return GateContext(no_reference=no_reference, remarks=tuple(remarks))
         return GateContext(
             no_reference=comparison.stored.explain(comparison.error) if comparison.error else "",
@@ -115,6 +118,7 @@ class Evidence:
         return [waived(gate, result) for result in results]
 
     def _why_unanswerable(self, gate: Gate) -> str:
+        """Return why this kind of check cannot judge the gate, or "" if it can."""
         if self.plan.folds and (gate.search or gate.rule.against not in (None, "train")):
             what = "search" if gate.search else gate.rule.name
             return f"{what} is not supported in cross-validation. Gate it on a test set, with check."
@@ -147,10 +151,11 @@ def gather_evidence(plan: Plan, ask: Callable[[Plan, Request], None]) -> Evidenc
 
 def _against_stored(plan: Plan, stored: StoredBaseline, evaluate: Callable[[Source], Evaluation]) -> Evidence:
     """Return the evidence against a stored baseline. If that does not fit, the comparison says why."""
-    memory, min_shared = plan.source.load("a stored baseline"), plan.model.min_shared
+    memory = plan.source.load(purpose="a stored baseline")
+    min_shared = plan.model.min_shared
     if min_shared and memory.batch.ids is None:
         raise InputError("min_shared finds the rows that both have by their ids. Pass ids.")
-    summary: Mapping[str, Any] = {}
+    summary: Mapping[str, Any] = {}  # the baseline's JSON file. It stays empty if the read fails
     try:
         summary, content = stored.read()
         old = Snapshot.from_bytes(content, summary).with_migrated_keys(memory, plan.task)
@@ -178,7 +183,8 @@ def _snapshot(plan: Plan, memory: MemorySource, evaluation: Evaluation) -> Snaps
     batches = memory.batches_by_run()
     # A cutoff that is found from the data differs by run, and is looked up by the run's code. So each batch
     # gets back a column of runs, with the code that its run has in the evaluation.
-    if (runs := evaluation.source.load("a stored baseline").batch.runs) is not None:
+    runs = evaluation.source.load(purpose="a stored baseline").batch.runs
+    if runs is not None:
         batches = [
             replace(batch, runs=Coded(np.full(len(batch), runs.values.index(name)), runs.values))
             # Paired with a baseline that has more runs, the evaluation has more runs than the candidate.

@@ -20,18 +20,22 @@ _MOST_LINES = 100
 
 def option_words(metric: Metric, options: Options) -> str:
     """Return those of iou, area and k that affect the metric, as in "at iou=0.5, k=10", if any."""
-    given = {
-        name: value for name, value in options.given().items() if name in metric.effective_options(options)
-    }
-    settings = [f"{name}={given[name]}" for name in ("iou", "area", "k") if name in given]
+    given, effective = options.given(), metric.effective_options(options)
+    names = [name for name in ("iou", "area", "k") if name in given and name in effective]
+    settings = [f"{name}={given[name]}" for name in names]
     return f"at {', '.join(settings)}" if settings else ""
 
 
 def gate_title(gate: Gate, options: Options, average: str | None = None) -> str:
-    """Return a gate's name in messages, as in 'macro f1 (at cutoff 0.5)'."""
+    """Return a gate's name in messages, as in 'macro f1 (at cutoff 0.5)'.
+
+    ``average`` is what stands before the metric's name, such as "macro" or "90% quantile".
+    """
     metric, cutoff = gate.query.metric, options.cutoff
-    name = metric.name if gate.has_own_name else gate.name
-    what = " ".join(filter(None, [average, f"absolute {name}" if metric.gates_absolute_value else name]))
+    # A gate without a name of its own is named after its metric, perhaps by an alias, which is kept.
+    metric_name = metric.name if gate.has_own_name else gate.name
+    absolute = "absolute" if metric.gates_absolute_value else None
+    what = " ".join(filter(None, [average, absolute, metric_name]))
     at = [words] if (words := option_words(metric, options)) else []
     if cutoff is not None:
         at.append(f"at {cutoff}" if isinstance(cutoff, OperatingPoint) else f"at cutoff {cutoff:g}")
@@ -55,16 +59,16 @@ def support_text(metric: Metric, support: int, is_averaged: bool) -> str:
 def left_open_text(metric: Metric, finding: Finding) -> str:
     """Return the largest loss that the data do not rule out, as "could be up to 0.031 worse (13%)".
 
-    The finding is a loss, so that more is worse.
-    The share is of the baseline's value, as that of a limit is. It is "" if no loss is possible.
+    Return "" if they rule out any loss, or if there is no interval. The finding must be a loss, so that more
+    is worse. The percentage is of the baseline's value, like that of a limit such as "2%".
     """
     if finding.interval is None or (worst_loss := finding.interval[1]) <= 0:
         return ""
     amount = number_format(worst_loss, unit=difference_unit(metric.unit))(worst_loss)
-    baseline = abs(finding.compared[0])
-    if not baseline:
+    baseline, _ = finding.compared
+    if baseline == 0:
         return f"could be up to {amount} worse"
-    percentage = 100 * worst_loss / baseline
+    percentage = 100 * worst_loss / abs(baseline)
     digits = ",.0f" if percentage >= 10 else ".2g"
     return f"could be up to {amount} worse ({percentage:{digits}}%)"
 
@@ -93,8 +97,9 @@ def describe(
         verdict = if_met if finding.holds else if_broken
         claim = f"{title} {show(finding.value)}{subject} {verdict} {show(finding.limit)}"
     else:
-        if not finding.value and not finding.limit:  # zeros give no scale, so the reference's value does
-            show = number_format(finding.compared[0], unit=unit)
+        if finding.value == 0 and finding.limit == 0:  # zeros give no scale, so the reference's value does
+            reference, _ = finding.compared
+            show = number_format(reference, unit=unit)
         gap, details = _gap(gate, finding, show, extremes)
         allowance = _allowance(gate, finding, show, unsure_passes=if_unsure == "pass")
         claim = f"{title}{subject} {gap}{allowance}"
@@ -106,8 +111,8 @@ def describe(
     if interval is None:
         return claim, details, "no interval can be had" if needs_proof else ""
     unsure = "unsure: " if finding.is_unsure else ""
-    whole = " for the difference" if rule.against else ""
-    return claim, details, f"{unsure}{level} interval {show(interval[0])} to {show(interval[1])}{whole}"
+    of_what = " for the difference" if rule.against else ""
+    return claim, details, f"{unsure}{level} interval {show(interval[0])} to {show(interval[1])}{of_what}"
 
 
 def _gap(
@@ -125,9 +130,10 @@ def _gap(
         return f"differs by {size} between slices", details
     if gate.query.metric is UNNAMED_SCORE:  # two plain numbers, of which the better way is unknown
         return f"differs by {size} between test and train", details
-    if not finding.value:
+    if finding.value == 0:
         return f"is the same {gate.rule.versus.format('as')}", details
-    way = "better" if (finding.value > 0) == gate.rule.is_gain else "worse"
+    gain = finding.value if gate.rule.is_gain else -finding.value  # the other rules measure a loss
+    way = "better" if gain > 0 else "worse"
     with_earlier = ", counting earlier updates" if finding.includes_earlier_losses else ""
     if finding.includes_earlier_losses:
         details[0] = f"today {details[0]} before those updates"
@@ -141,9 +147,9 @@ def _allowance(gate: Gate, finding: Finding, show: Callable[[float], str], unsur
         return f", {'which meets' if holds else 'short of'} the required gain of {limit}"
     if unsure_passes and finding.is_unsure and not holds:
         return f", more than the {limit} allowed but within noise" if finding.limit else ", within noise"
-    if not finding.limit:
+    if finding.limit == 0:
         return "" if holds else f", and no {'regression' if rule.on_baseline else 'gap'} is allowed"
-    if finding.value <= 0:
+    if finding.value <= 0:  # nothing was lost
         direction = "worse " if rule.reference else ""  # a gap between slices has no direction
         return f", where {limit} {direction}is allowed"
     return f", {'within' if holds else 'more than'} the {limit} allowed"
@@ -166,6 +172,6 @@ def failure_text(result: Result) -> str:
     lines = list(
         dict.fromkeys((f"{gate.file}:{gate.line}: " if gate.line else "") + gate.message for gate in failed)
     )
-    if len(lines) > _MOST_LINES:
-        lines[_MOST_LINES:] = [f"and {len(lines) - _MOST_LINES:,} more, which report.json lists"]
+    if (left_out := len(lines) - _MOST_LINES) > 0:
+        lines = [*lines[:_MOST_LINES], f"and {left_out:,} more, which report.json lists"]
     return "\n  ".join([head, *lines])

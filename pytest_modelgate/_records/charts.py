@@ -102,8 +102,8 @@ class ListedRow(TypedDict):
 class _AnyChart(TypedDict):
     """The fields that every kind of chart has.
 
-    Checks of the same predictions share a card, which keeps one chart of each title: one that has a baseline,
-    then the one of highest ``priority``, then the first.
+    Checks of the same predictions share a card, which keeps one chart of each title. It prefers one that has
+    a baseline, then the highest ``priority``, and of equals the first.
     """
 
     title: str
@@ -208,7 +208,10 @@ def cloud(points: Iterable[Point]) -> Series:
 
 
 def histogram(edges: Sequence[float], heights: Sequence[float], outline: str | None = None) -> Series:
-    """Return filled bins, or their outline in that style. There is one more edge than there are heights."""
+    """Return bins, with one more edge than there are heights.
+
+    They are filled, unless ``outline`` names the style of a line to draw around them instead.
+    """
     return {"kind": "histogram", "edges": list(edges), "heights": list(heights), "outline": outline}
 
 
@@ -272,7 +275,7 @@ def table(
     is_wide: bool = False,
     footnote: Sequence[str] = (),
 ) -> Chart:
-    """Return a table whose first column names its rows. Plain text is a number's cell.
+    """Return a table whose first column names its rows. A plain string gets the style "number".
 
     A ``compact`` table has narrow gaps. A ``stacked`` one gives each name a line of its own, and a
     ``folded`` one shows only its title until it is opened.

@@ -55,8 +55,10 @@ def add_history(session: Session, checks: Sequence[CheckRecord]) -> None:
             gated.setdefault(name, {}).update(dict.fromkeys(_gated_metrics(check)))
     versions = _committed_versions(session, gated) if gated else {}
     for check in checks:
-        if not ((name := check["stored_baseline"]) and (past := versions.get(name))):
+        name = check["stored_baseline"]
+        if not name or name not in versions:
             continue
+        past = versions[name]
         for version in past:
             values = {metric: version.metrics[metric] for metric in gated[name] if metric in version.metrics}
             check["history"].append({"commit": version.commit, "time": version.time, "metrics": values})
@@ -101,7 +103,7 @@ def _committed_versions(session: Session, names: Iterable[str]) -> dict[str, lis
 
 
 def _is_number(value: object) -> bool:
-    """Return whether a value from JSON is a number that a float can hold, as 1e999 is not."""
+    """Return whether a value from JSON is a number that a float can hold. JSON can also spell 1e999."""
     return (
         isinstance(value, (int, float)) and not isinstance(value, bool) and abs(value) <= sys.float_info.max
     )
@@ -138,13 +140,17 @@ def _plot(metric: str, versions: Sequence[_Version], facts: MetricFacts) -> char
     """Return the metric's line over the versions, of which the last is today's run."""
     values = [version.metrics.get(metric) for version in versions]
     points: list[charts.Point] = list(enumerate(values))
-    line, marks = [points[0]], [_mark(metric, None, versions[0], facts)]
+    line = [points[0]]
+    marks = [_mark(metric, old=None, new=versions[0], facts=facts)]
     for position, (old, new) in enumerate(pairwise(versions), 1):
         if old.test_set != new.test_set:  # also where today's rows are not known
             line.append((position, None))  # which breaks the line
         line.append(points[position])
         marks.append(_mark(metric, old, new, facts))
-    names = [_point_name(*each, facts["unit"]) for each in zip(versions, values, marks, strict=True)]
+    names = [
+        _point_name(version, value, mark, facts["unit"])
+        for version, value, mark in zip(versions, values, marks, strict=True)
+    ]
 
     series, legend = [charts.line(line)], [(charts.CANDIDATE, "baseline"), (charts.DOT, "this run")]
     for mark, style in _RINGS.items():
@@ -160,13 +166,17 @@ def _plot(metric: str, versions: Sequence[_Version], facts: MetricFacts) -> char
     if has_breaks:
         caption += " It breaks where the test rows changed."
     ticks = [(0, versions[0].time[:10]), (len(versions) - 1, "now")]
-    x, y = charts.axis("Commits", covers=(0, len(versions) - 1), ticks=ticks), charts.axis(metric)
+    x = charts.axis("Commits", covers=(0, len(versions) - 1), ticks=ticks)
+    y = charts.axis(metric)
     title = f"History of {metric}"
     return charts.plot(title, caption, x, y, series, legend, band="history", points_title="Each commit")
 
 
 def _mark(metric: str, old: _Version | None, new: _Version, facts: MetricFacts) -> str:
-    """Return what a commit gave away, as a key of ``_RINGS``, or nothing."""
+    """Return what the commit ``new`` gave away, as a key of ``_RINGS``, or else "".
+
+    ``old`` is the version before it, which the oldest lacks.
+    """
     if not new.commit:  # today's run has the gates to speak for it
         return ""
     has_fallen = old is not None and _is_worse(new.metrics.get(metric), old.metrics.get(metric), facts)

@@ -45,7 +45,10 @@ def changes_to_models(
 def _model_changes(
     name: str, old: Model, new: Model, verdicts: Sequence[OldGateRecord] = ()
 ) -> Iterator[ChangeRecord]:
-    """Yield the changes to one model's settings, data and gates."""
+    """Yield the changes to one model's settings, data and gates.
+
+    ``verdicts`` are those of the old gates on today's rows.
+    """
     for key, easier in differences(old.settings, new.settings).items():
         if key not in _INHERITED:  # those are told below, for each gate that inherits them
             words = _old_and_new(key, old.settings, new.settings)
@@ -53,7 +56,14 @@ def _model_changes(
                 yield _easier_change(name, key, words, _gate_settings(old), verdicts)
             else:
                 yield change_record(name, key, words, Gravity.NOT_EASIER)
-    reported = set()  # the other tables inherit from the test's, whose changes need not be told again
+    yield from _data_changes(name, old, new)
+    yield from _gate_changes(name, _gate_settings(old), _gate_settings(new), verdicts)
+
+
+def _data_changes(name: str, old: Model, new: Model) -> Iterator[ChangeRecord]:
+    """Yield the changes to a model's tables under ``data``: those of the test, the baseline and train."""
+    # The test's table goes first. The others inherit from it, and its changes need not be told again.
+    reported = set()
     for role in sorted({**old.data, **new.data}, key=lambda role: (role != "test", role)):
         table = "data" if role == "test" else f"data.{role}"
         if role not in new.data:
@@ -68,7 +78,6 @@ def _model_changes(
                 reported.add(words)
                 gravity = Gravity.EASIER if easier else Gravity.NOT_EASIER
                 yield change_record(name, f"{table}.{key}", f"{table}.{words}", gravity)
-    yield from _gate_changes(name, _gate_settings(old), _gate_settings(new), verdicts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,10 +94,9 @@ class _GateSettings:
 
     def __str__(self) -> str:
         """Return the gate as YAML, with its rule first, and with its metric only if its name is another."""
-        keys = dict.fromkeys([self.rule, *self.settings])
-        shown = {
-            key: self.settings[key] for key in keys if (key, self.settings[key]) != ("metric", self.name)
-        }
+        shown = {self.rule: self.settings[self.rule], **self.settings}
+        if shown["metric"] == self.name:
+            del shown["metric"]
         return f"{self.name} {_shown(shown)}"
 
 
@@ -107,20 +115,22 @@ def _gate_settings(model: Model) -> list[_GateSettings]:
 def _gate_changes(
     model: str, old: list[_GateSettings], new: list[_GateSettings], verdicts: Sequence[OldGateRecord]
 ) -> Iterator[ChangeRecord]:
+    """Yield the gates that were removed or changed, and then those that were added."""
     successors = _successors(old, new)
     for gate in old:
         successor = successors.get(gate)
         if successor is None:
             words = f"{gate} was removed"
             yield _easier_change(model, gate.name, words, [gate], verdicts, at_least=Gravity.GATE_REMOVED)
-        elif changed := differences(gate.settings, successor.settings):
+        elif is_easier_by_key := differences(gate.settings, successor.settings):
+            changed = list(is_easier_by_key)
             unchanged = successor.settings.keys() - changed
             scope = {key: successor.settings[key] for key in ("by", "where") if key in unchanged}
             title = f"{successor.name} {_shown(scope)}" if scope else successor.name
             steps = ", ".join(_old_and_new(key, gate.settings, successor.settings) for key in changed)
             words = f"{title}: {steps}"
-            if any(changed.values()):
-                only_limit_changed = list(changed) == [gate.rule]  # the limit's key is the rule's name
+            if any(is_easier_by_key.values()):
+                only_limit_changed = changed == [gate.rule]  # the limit's key is the rule's name
                 noun = "limit" if only_limit_changed else "gate"
                 yield _easier_change(model, successor.name, words, [gate], verdicts, noun=noun)
             else:
@@ -143,6 +153,7 @@ def _easier_change(
     """Return a change that makes ``old_gates`` easier, with whether today's model would have failed them.
 
     Nothing is said of that unless the run has judged them. ``noun`` is the message's word for one of them.
+    ``name`` is the gate or setting that changed, and ``at_least`` is the gravity if no old gate is broken.
     """
     keys = {(gate.name, gate.rule, gate.line) for gate in old_gates}
     judged, broken = set(), []
@@ -195,8 +206,10 @@ def _waiver_changes(old: Sequence[Waiver], new: Sequence[Waiver]) -> Iterator[st
     for where in before | after:
         covers_all_rows = where == _shown(())
         name = "the waiver" if covers_all_rows else f"the waiver of {where}"
-        if where not in before or where not in after:
-            yield f"{name} until {(before | after)[where]} was {'added' if where in after else 'removed'}"
+        if where not in before:
+            yield f"{name} until {after[where]} was added"
+        elif where not in after:
+            yield f"{name} until {before[where]} was removed"
         elif before[where] != after[where]:
             yield f"{name} moved from {before[where]} to {after[where]}"
 
@@ -208,6 +221,8 @@ def _last_days(waivers: Sequence[Waiver]) -> dict[str, date]:
 
 
 def _old_and_new(key: str, old: Settings, new: Settings) -> str:
+    """Return a key's change in words, as "min 0.9 -> 0.8"."""
+    # Where no waiver has other rows or another last day, the waivers are shown in full.
     if key == "waive" and (words := ", ".join(_waiver_changes(old.get(key, ()), new.get(key, ())))):
         return words
     before = _shown(old[key]) if key in old else "(not set)"

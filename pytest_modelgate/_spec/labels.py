@@ -13,7 +13,7 @@ Label: TypeAlias = Any
 
 # A number that may be whole: 12, 12.0, 12. or 1.2e+01, but not 012.
 # An exponent needs its sign, as programs write it, so that a code such as 3E5 stays text.
-# So does a very long run of digits, which is an identifier, and which `int` may refuse.
+# More than 31 digits stay text too: they are an identifier, and `int` refuses a very long run of them.
 _WHOLE_NUMBER = re.compile(r"-?(0|[1-9]\d{0,30})(\.0+|\.|(\.\d+)?[eE]\+\d\d?)?", re.ASCII)
 OTHER = "(other)"  # stands for predicted text that is no class, in reports and in baselines
 MOST_NAMED_CLASSES = 20  # more different texts than this could be sentences
@@ -56,11 +56,9 @@ def marks_missing(label: Label) -> bool:
 def plain_label(value: Any) -> Label:
     """Return a NumPy or tensor scalar, bytes or a whole float as a plain Python value."""
     # Dates and durations (kinds M and m) are kept, as `item` can turn them into whole numbers.
-    if (
-        hasattr(value, "dtype")
-        and getattr(value, "ndim", None) == 0
-        and getattr(value.dtype, "kind", "f") not in "mM"
-    ):
+    # A tensor's dtype may have no kind, and then counts as a float's.
+    is_array_scalar = hasattr(value, "dtype") and getattr(value, "ndim", None) == 0
+    if is_array_scalar and getattr(value.dtype, "kind", "f") not in "mM":
         value = value.item()
     if isinstance(value, float) and value.is_integer():
         return int(value)
@@ -101,7 +99,8 @@ class LabelIndex:
         position = self._by_parsed_text.get(label_from_text(str(label)))
         if position is None:
             return None
-        # The two are only spelled alike. That is no match if both have a type, as with "1" and 1 in the data.
+        # The labels differ but spell the same value. The data's "1" and 1 are two labels, whereas the YAML
+        # file's "1" may stand for either.
         is_either_untyped = isinstance(label, UntypedText) or isinstance(self._labels[position], UntypedText)
         return position if is_either_untyped else None
 

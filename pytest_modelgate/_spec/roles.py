@@ -15,7 +15,7 @@ class Role(NamedTuple):
 
     argument: str  # its keyword in the Python functions, and its key under `data` in the YAML file
     field: str  # the attribute of a Batch that holds it
-    help: str
+    help: str  # its description in the YAML file's schema
     cell_type: CellType
     check: Callable[[Any], Any]  # from a Column to what the batch holds. It refuses bad cells
     record_argument: str | None = None  # its keyword in modelgate.record, if that takes it

@@ -20,8 +20,8 @@ import numpy as np
 from .._data.coded import Array, rank_keys
 from .counts import WEIGHT, add_weight_sums
 
-# A function of each entry's class and a factor. It returns [..., class]: the sums of weight times factor.
-# A leading axis can hold resamples.
+# Takes two arrays [entry]: the class to count each entry under, and a factor for its weight, such as a mask.
+# Returns [..., class]: the sums of weight times factor. A leading axis can hold resamples or clusters.
 ByClass: TypeAlias = Callable[[Array, Array], Array]
 T = TypeVar("T", bound="SparseConfusion")
 
@@ -49,7 +49,8 @@ class ConfusionCounts:
         """Return one model's counts of the classes 0 and 1, from weights as [pattern, ...]."""
         # The axes are the truth's bit, the candidate's and the baseline's. The other model's is summed out.
         by_bits = weights.reshape(2, 2, -1, *weights.shape[1:])
-        of_model = by_bits.sum(axis=1 if side else 2).reshape(4, *weights.shape[1:])
+        other_models_axis = 2 if side == 0 else 1  # with one model, axis 2 has a length of 1
+        of_model = by_bits.sum(axis=other_models_axis).reshape(4, *weights.shape[1:])
         # The last axis of `matrix` is TN, FP, FN, TP of class 1, and so TP, FN, FP, TN of class 0.
         # Each index below picks class 0's count and then class 1's.
         matrix = of_model.transpose(*range(1, of_model.ndim), 0)
@@ -126,7 +127,7 @@ class SparseConfusion(ABC):
 
     @abstractmethod
     def class_totals(self, kind: int) -> Array:
-        """Return one kind of weight sum for each true class."""
+        """Return one kind of weight sum (ROWS, WEIGHT or SQUARE) for each true class."""
 
     @abstractmethod
     def cluster_totals(self, kind: int) -> Array:
@@ -137,7 +138,7 @@ class SparseConfusion(ABC):
         """Return these classes' counts, as [kind of weight sum, pattern, slice, class]."""
 
     def class_counts(self, side: int = 0) -> ConfusionCounts:
-        """Return one model's true and false positives and negatives for each class."""
+        """Return one model's true and false positives and negatives for each class, over all slices."""
         weight = self.weight_sums[WEIGHT]
         return self.class_counts_by(
             side, lambda classes, factor: np.bincount(classes, weight * factor, self.size)
@@ -156,27 +157,28 @@ class SparseConfusion(ABC):
 
     def _by_pattern(
         self,
-        patterns: Array,
+        entry_patterns: Array,
         columns: Array | int = 0,
         column_count: int = 1,
         kept: Array | slice = slice(None),
     ) -> Array:
         """Return the ``kept`` entries' sums as [kind of weight sum, pattern, slice, column].
 
-        ``patterns`` and ``columns`` say where each entry belongs. A column is one class against the rest.
+        ``entry_patterns`` and ``columns`` place each entry. A column is one class against the rest.
         """
         shape = 2 ** (1 + len(self.decided)), self.slices, column_count
-        bins = (patterns * self.slices + self.slice_position) * column_count + columns
+        bins = (entry_patterns * self.slices + self.slice_position) * column_count + columns
         sums = add_weight_sums(bins[kept], self.weight_sums[:, kept], math.prod(shape))
         return sums.reshape(3, *shape)
 
-    def _fill_empty_pattern(self, patterns: Array, of_all_rows: Array | slice = slice(None)) -> None:
+    def _fill_empty_pattern(self, sums: Array, of_all_rows: Array | slice = slice(None)) -> None:
         """Set pattern 0, the true negatives of every model, to the rows that the other patterns leave.
 
-        ``of_all_rows`` picks the entries that together count each row once.
+        ``sums`` is a result of ``_by_pattern``. Any ignored rows are in its pattern 0, and are no
+        true negatives. ``of_all_rows`` picks the entries that together count each row once.
         """
         all_rows = self._by_pattern(np.zeros_like(self.slice_position), kept=of_all_rows)[:, 0]
-        patterns[:, 0] = remainder(all_rows, patterns.sum(axis=1))
+        sums[:, 0] = remainder(all_rows, sums.sum(axis=1))
 
     def _pattern(self, bits: Sequence[Array]) -> Array:
         """Return each entry's bits as one number, with the first as the highest."""
@@ -207,16 +209,18 @@ class MulticlassMatrices(SparseConfusion):
 
     def of_side(self, side: int) -> MulticlassMatrices:
         """Return one model's matrix alone, with the clusters added up. It is for a single slice."""
-        return self if len(self.decided) == self.clusters == 1 else self._sides[side]
+        is_one_matrix = len(self.decided) == 1 and self.clusters == 1
+        return self if is_one_matrix else self._sides[side]
 
     @cached_property
     def _sides(self) -> list[MulticlassMatrices]:
         """The matrices that ``of_side`` returns."""
         tables = []
         for decided in self.decided:
-            entries, kept = rank_keys(self.truth * self.size + decided, self.size**2)
-            weight_sums = add_weight_sums(entries, self.weight_sums, len(kept))
-            tables.append(one_table(kept // self.size, (kept % self.size,), weight_sums, self.size))
+            # A pair is a true and a predicted class, as one number.
+            pair_of_entry, pairs = rank_keys(self.truth * self.size + decided, self.size**2)
+            weight_sums = add_weight_sums(pair_of_entry, self.weight_sums, len(pairs))
+            tables.append(one_table(pairs // self.size, (pairs % self.size,), weight_sums, self.size))
         return tables
 
     def patterns_of_accuracy(self) -> Array:
@@ -231,13 +235,13 @@ class MulticlassMatrices(SparseConfusion):
             return self._by_pattern(self._pattern([labels == positions[0] for labels in labellings]))
         # An entry has bits set only for the two or three classes that its truth and its predictions name.
         # Each round adds the entries under the class that one labelling names, unless an earlier round did.
-        patterns: Any = 0.0
+        sums: Any = 0.0
         for number, labels in enumerate(labellings):
             pattern = self._pattern([other == labels for other in labellings])
             is_first_to_name_it = pattern < 2 ** (len(labellings) - number)  # no earlier bit is set
-            patterns += self._by_pattern(pattern, labels, self.size, kept=is_first_to_name_it)
-        self._fill_empty_pattern(patterns)
-        return np.asarray(patterns[..., list(positions)])
+            sums += self._by_pattern(pattern, labels, self.size, kept=is_first_to_name_it)
+        self._fill_empty_pattern(sums)
+        return np.asarray(sums[..., list(positions)])
 
 
 def one_table(truth: Array, decided: tuple[Array, ...], weight_sums: Array, size: int) -> MulticlassMatrices:
@@ -261,7 +265,7 @@ class MultilabelMatrices(SparseConfusion):
     The label -1 counts all rows. An entry with no bit set counts the rows in which its label is ignored.
     """
 
-    label: Array
+    label: Array  # [entry]: the position of its class, or -1
 
     def take(self, entries: Array | slice) -> MultilabelMatrices:
         return replace(super().take(entries), label=self.label[entries])
@@ -285,10 +289,11 @@ class MultilabelMatrices(SparseConfusion):
         return np.bincount(self.cluster, self.weight_sums[kind] * (self.label < 0), self.clusters)
 
     def patterns(self, positions: Sequence[int]) -> Array:
-        column_of_label = np.full(self.size + 1, -1)  # the last is that of the label -1
+        # A label that was not asked for gets the column -1. So does the label -1, which reads the extra item.
+        column_of_label = np.full(self.size + 1, -1)
         column_of_label[list(positions)] = np.arange(len(positions))
         columns = column_of_label[self.label]
         pattern = self._pattern([self.truth, *self.decided])
-        patterns = self._by_pattern(pattern, columns, len(positions), kept=columns >= 0)
-        self._fill_empty_pattern(patterns, of_all_rows=self.label < 0)
-        return patterns
+        sums = self._by_pattern(pattern, columns, len(positions), kept=columns >= 0)
+        self._fill_empty_pattern(sums, of_all_rows=self.label < 0)
+        return sums

@@ -26,10 +26,10 @@ class TypedTable(FileTable):
         self._check_single_values(name, title)
         column = Column.of(_without_rounding(self.columns[name]), title, self.locator)
         data = column.data
-        if not isinstance(data, Coded):
+        if not isinstance(data, Coded):  # so it holds no text to parse or trim
             return replace(column, data=data.astype(float)) if cell_type == "value" else column
         if cell_type == "value":
-            return replace(column, data=data.relabel(lambda value: _BOOLEANS.get(str(value).lower(), value)))
+            return replace(column, data=data.relabel(_boolean_as_number))
         # Of the keys, only slices are trimmed. Ids must not be, as a stored baseline knows its rows by them.
         is_slice = name in self.file.optional
         if cell_type == "label" or is_slice:
@@ -41,9 +41,10 @@ class TypedTable(FileTable):
         cells = self.columns[name]
         if isinstance(cells, list):
             is_nested = np.array([isinstance(cell, (list, dict)) for cell in cells])
+        elif _has_nested_type(cells):
+            is_nested = np.asarray(cells.is_valid())
         else:
-            # Arrow's lists, maps and structs have fields, and its single values have none.
-            is_nested = np.asarray(cells.is_valid()) if cells.type.num_fields else np.zeros(0, bool)
+            return
         if is_nested.any():
             raise InputError(
                 f"{title} holds a list or a mapping at {self.locator.describe(int(is_nested.argmax()))}. "
@@ -59,20 +60,23 @@ class TypedTable(FileTable):
     def nested(self, name: str) -> Any:
         """Return a column of lists or mappings, as a matrix if it can be one, or None for single values."""
         cells = self.columns[name]
-        if isinstance(cells, pa.Array) and cells.type.num_fields:
+        if isinstance(cells, pa.Array) and _has_nested_type(cells):
             if (matrix := _as_matrix(cells)) is not None:
                 return matrix
-            is_map, cells = pa.types.is_map(cells.type), cells.to_pylist()
-            cells = [row if row is None else dict(row) for row in cells] if is_map else cells
-        elif not isinstance(cells, list) or not any(isinstance(row, (list, dict)) for row in cells):
+            rows = cells.to_pylist()
+            if pa.types.is_map(cells.type):  # Arrow gives a map as a list of (key, value) pairs
+                rows = [row if row is None else dict(row) for row in rows]
+        elif isinstance(cells, list) and any(isinstance(row, (list, dict)) for row in cells):
+            rows = cells
+        else:
             return None
-        for position, row in enumerate(cells):
+        for position, row in enumerate(rows):
             if not isinstance(row, (list, dict, type(None))):
                 raise InputError(
                     f"{self.locator.describe(position)}: column {name!r} holds one value here, "
                     "but lists or mappings in other rows. Write every row the same way."
                 )
-        return list(map(_without_null_fields, cells))
+        return list(map(_without_null_fields, rows))
 
 
 def as_coded(cells: Any) -> Coded:
@@ -81,8 +85,16 @@ def as_coded(cells: Any) -> Coded:
     return Coded(np.asarray(encoded.indices), encoded.dictionary.to_pylist())
 
 
+def _has_nested_type(cells: Any) -> bool:
+    """Return whether an Arrow array is of lists, maps or structs, which are the types that have fields."""
+    return bool(cells.type.num_fields)
+
+
 def _without_rounding(cells: Any) -> Any:
-    """Return cells in a form that NumPy does not turn into floats, which merge whole numbers from 2**53."""
+    """Return cells in a form that keeps whole numbers exact.
+
+    NumPy turns them into floats if they are mixed with nulls or floats, and floats round from 2**53.
+    """
     if isinstance(cells, list):
         return np.fromiter(cells, object, len(cells))
     has_integer_nulls = pa.types.is_integer(cells.type) and cells.null_count
@@ -91,6 +103,11 @@ def _without_rounding(cells: Any) -> Any:
     if cells.type == pa.uint64():
         return cells.cast(pa.int64()) if pc.max(cells).as_py() < 2**63 else as_coded(cells)
     return cells
+
+
+def _boolean_as_number(value: Any) -> Any:
+    """Return 1 or 0 for a boolean or for text that spells one, and any other value as it is."""
+    return _BOOLEANS.get(str(value).lower(), value)
 
 
 def _trimmed(value: Any) -> Any:

@@ -41,7 +41,7 @@ class StackRow(NamedTuple):
     support: str  # the small print beside its name, such as its number of rows
     bar: Bar | None
     note: str = ""
-    tags: Sequence[str] = ()
+    tags: Sequence[str] = ()  # the words of its badges, such as "close call"
 
 
 def render_stack(rows: Sequence[StackRow], unit: str, budget: ListBudget, has_bars: bool = True) -> Markup:
@@ -52,13 +52,13 @@ def render_stack(rows: Sequence[StackRow], unit: str, budget: ListBudget, has_ba
     most_drawn = _MOST_DRAWN if has_bars else 0
     drawn, rest = rows[:most_drawn], rows[most_drawn:]
     numbers = [number for row in drawn if row.bar for number in row.bar.numbers]
-    axis = Axis.over(numbers or [0, 1], ticks=4)
+    axis = Axis.over(numbers or [0, 1], ticks=4)  # without numbers nothing is drawn on it, so any range does
     parts = [_drawn_row(row, axis) for row in drawn]
     if numbers:
         # Two empty cells fill the columns of the names and the figures, so the scale stands under the bars.
         parts.append(tag("div", tag("p"), tag("p"), bar_scale(axis, unit), css="row foot"))
     if rest:
-        parts.append(_folded_list(rest, budget, has_bars))
+        parts.append(_folded_list(rest, budget, follows_bars=has_bars))
     return tag("div", *parts, css="stack")
 
 
@@ -87,11 +87,12 @@ def _listed_row(row: StackRow) -> Markup:
 
 
 def _folded_list(rows: Sequence[StackRow], budget: ListBudget, follows_bars: bool) -> Markup:
-    summary = ["Each one"]  # where no bar is drawn, the list has every row
     if follows_bars:
         counts = Counter(row.status for row in rows if row.status != "plain")
         summary = [f"{counted(len(rows), 'more is', 'more are')} not drawn"]
         summary += [f"{count:,} {status}" for status, count in counts.items()]
+    else:
+        summary = ["Each one"]  # the list has every row of the stack
     listed = rows[: budget.take(len(rows))]
     parts = [tag("summary", " · ".join(summary)), tag("ul", *map(_listed_row, listed))]
     if left_out := len(rows) - len(listed):

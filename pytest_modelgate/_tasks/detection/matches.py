@@ -34,9 +34,10 @@ def match_boxes(truth: Boxes, detected: Boxes, iou: float | None) -> Array:
 
     Each image's detections must be in the order of falling score.
     """
-    # These round as in pycocotools, where the ninth is just under 0.9 and none may reach 1.
+    # Both forms follow pycocotools. Its ten thresholds are COCO_IOUS but for rounding, which puts the ninth
+    # just under 0.9. And it keeps every threshold under 1.
     thresholds = np.linspace(0.5, 0.95, 10) if iou is None else np.array([min(iou, 1 - 1e-10)])
-    overlaps = find_overlaps(truth, detected, thresholds[0])
+    overlaps = find_overlaps(truth, detected, least_iou=thresholds[0])
     on_counted, on_ignored = _match_greedily(truth, len(detected.image), overlaps, thresholds)
 
     # [detection, range of area], with a bit for each threshold.
@@ -56,8 +57,9 @@ def _match_greedily(truth: Boxes, detection_count: int, overlaps: Overlaps, thre
     """
     # [overlap]: a bit for each threshold that it reaches.
     thresholds_met = 2 ** np.searchsorted(thresholds, overlaps.iou, "right") - 1
-    is_counted = truth.is_counted[overlaps.true_box]
-    # An overlap makes two offers: in the ranges of area where its true box counts, and in the others.
+    is_counted = truth.is_counted[overlaps.true_box]  # [overlap, range of area]
+    # An offer is a set of settings in which a detection could match a true box. An overlap makes two: in the
+    # ranges of area where its true box counts, and in the others.
     # The product copies the bits of the thresholds to the place of each such range.
     settings = np.concatenate(
         [thresholds_met * (areas @ (1 << _AREA_SHIFTS)) for areas in (is_counted, ~is_counted)]
@@ -66,7 +68,7 @@ def _match_greedily(truth: Boxes, detection_count: int, overlaps: Overlaps, thre
     detection, true_box, iou = (np.tile(column, 2) for column in overlaps)
     # Offers go by detection, which within an image is by score. Then true boxes that count come first, and
     # then the highest IoU. Of equal overlaps, pycocotools takes the last true box.
-    order = np.lexsort([-true_box, -iou, 2 * detection + is_ignored])
+    order = np.lexsort([-true_box, -iou, 2 * detection + is_ignored])  # the last key sorts first
 
     # The settings in which each box is still free. -1 has every bit set.
     free_true_boxes, free_detections = [-1] * len(truth.image), [-1] * detection_count
@@ -95,7 +97,8 @@ def outcomes_at(arrays: Mapping[str, RowArray], iou: float | None, area: str | N
     digit_values = 3 ** np.arange(len(COCO_IOUS), dtype=np.uint16)
     if iou is not None:
         # A threshold that is not among COCO's has an array of its own, with a single digit.
-        digit_values = digit_values[[COCO_IOUS.index(iou) if iou in COCO_IOUS else 0]]
+        digit = COCO_IOUS.index(iou) if iou in COCO_IOUS else 0
+        digit_values = digit_values[[digit]]
     packed = arrays[matches_array(iou)].numbers[:, list(AREAS).index(area)]
     shifted = np.ascontiguousarray(packed) // digit_values[:, None]
     return np.asarray(shifted - shifted // 3 * 3, np.uint8)  # NumPy's % is ten times slower than its //

@@ -19,15 +19,21 @@ from ..._spec.model import ALL_ROWS
 from ..._stats.rows import RowView
 from ..._stats.sums import Sums
 
+# The columns of `bleu_counts`. The last two have a column for each length of n-gram.
+_OUTPUT_LENGTH, _REFERENCE_LENGTH = 0, 1
+_MATCHED_NGRAMS = slice(2, 2 + BLEU_ORDERS)
+_ALL_NGRAMS = slice(2 + BLEU_ORDERS, 2 + 2 * BLEU_ORDERS)
+
 
 def _statistics(setup: Setup) -> dict[str, Sums]:
     """Return the sums behind each table, by the name of the candidate's array of counts."""
     statistics = {}
     for name in sorted(setup.source.schemas[0].arrays, reverse=True):  # words, characters, and then BLEU
         if name in ("words", "characters") or name.startswith("bleu/"):
+            # The candidate, and the baseline if it has these counts too.
             sides = sum(name in schema.arrays for schema in setup.source.schemas)
             # How many columns to sum: all of bleu_counts, or those of edit_counts before REFERENCE_TEXTS.
-            columns = 2 + 2 * BLEU_ORDERS if name.startswith("bleu/") else REFERENCE_TEXTS
+            columns = _ALL_NGRAMS.stop if name.startswith("bleu/") else REFERENCE_TEXTS
             terms = array_terms(name, columns)
             statistics[name] = Sums(ALL_ROWS, sides, RowView(), has_products=False, families=(terms,))
     return statistics
@@ -43,25 +49,29 @@ def make_charts(evaluation: Evaluation) -> list[charts.Chart]:
     drawn = []
     for name, statistic in _statistics(evaluation.setup).items():
         totals = evaluation.sums(statistic)
+        terms = statistic.families[0]
+        # Each is [column, slice, cluster].
+        by_side = [totals.sums[totals.at(terms, side)] for side in range(statistic.sides)]
         # [column, side]: the sum over the clusters, and then the mean over the slices. With ALL_ROWS, each
         # training run is one slice.
-        sums = np.array(
-            [
-                totals.sums[totals.at(statistic.families[0], side)].sum(axis=2).mean(axis=1)
-                for side in range(statistic.sides)
-            ]
-        ).T
+        sums = np.column_stack([of_side.sum(axis=2).mean(axis=1) for of_side in by_side])
         drawn.append(_bleu_table(sums) if name.startswith("bleu/") else _edit_table(name, sums))
     return drawn
 
 
 def _cells(shares: Array, *, is_higher_better: bool | None) -> list[charts.Cell]:
-    """Return the cell of the baseline, if there is one, and then the candidate's. ``shares`` is [side]."""
-    new, *old = (f"{share:.2%}" if math.isfinite(share) else "undefined" for share in shares)
+    """Return the cell of the baseline, if there is one, and then the candidate's.
+
+    ``shares`` is [side]. ``is_higher_better`` is None where neither way is better.
+    """
+    texts = [f"{share:.2%}" if math.isfinite(share) else "undefined" for share in shares]
+    if len(texts) == 1:
+        return [charts.cell(texts[0])]
+    new, old = texts
     trend: Literal["", "better", "worse"] = ""
-    if old and old[0] != new and is_higher_better is not None:
+    if old != new and is_higher_better is not None:  # a change too small to show gets no colour
         trend = "better" if (shares[0] > shares[1]) == is_higher_better else "worse"
-    return [*map(charts.cell, old), charts.cell(new, trend=trend)]
+    return [charts.cell(old), charts.cell(new, trend=trend)]
 
 
 def _table(title: str, caption: str, rows: Mapping[str, list[charts.Cell]]) -> charts.Chart:
@@ -85,11 +95,11 @@ def _edit_table(name: str, sums: Array) -> charts.Chart:
 
 def _bleu_table(sums: Array) -> charts.Chart:
     """Return the table of BLEU's n-gram precisions and length, from summed counts [column, side]."""
-    # The columns are the output's length, the reference's, each order's matches, and each order's total.
-    precisions = sums[2 : 2 + BLEU_ORDERS] / sums[2 + BLEU_ORDERS :]
+    precisions = sums[_MATCHED_NGRAMS] / sums[_ALL_NGRAMS]
     rows = {
         f"{order}-gram precision": _cells(shares, is_higher_better=True)
         for order, shares in enumerate(precisions, 1)
     }
-    rows["Length against the references"] = _cells(sums[0] / sums[1], is_higher_better=None)
+    length_ratios = sums[_OUTPUT_LENGTH] / sums[_REFERENCE_LENGTH]
+    rows["Length against the references"] = _cells(length_ratios, is_higher_better=None)
     return _table("Behind BLEU", "Output that is shorter than the references is penalised.", rows)
