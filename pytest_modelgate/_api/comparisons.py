@@ -16,7 +16,7 @@ from .._common.errors import InputError
 from .._common.text import listed, quoted
 from .._data.coded import Array
 from .._data.column import Column
-from .._data.predictions import Predictions, as_predictions, is_runs
+from .._data.predictions import Predictions, as_predictions, is_predictions, is_runs
 from .._estimates.estimates import GivenNumbers
 from .._gates.check import Check, run_check
 from .._gates.judge import GateContext, verdicts
@@ -78,8 +78,10 @@ def assert_no_overfit(
     gates: list[Gate] = []
     if tol is not None:
         settings["max_overfit"] = LIMIT.parse("tol", tol)
-    elif not (gates := _gates_in_file(model, "train", metric, settings)):
-        raise _no_limit(model, "max_overfit gate", metric, to_pass="tol")
+    else:
+        gates = _gates_in_file(model, "train", metric, settings)
+        if not gates:
+            raise _no_limit(model, "max_overfit gate", metric, to_pass="tol")
     arguments = {"train": train, "test": test}
     if not _are_predictions(arguments):
         return _compare_scores(model, case, metric, settings, arguments, gates)
@@ -124,9 +126,11 @@ def assert_no_regression(
         assert metric is not None
         gates = build_gates(metric, find_metric(metric, model.values), settings, model.options, model.task)
     # One query decides whether a tuple's second item is y_pred or y_score. A gate that needs y_pred wins.
-    query = next((gate for gate in gates if not gate.query.reads_scores), gates[0]).query
+    queries = [gate.query for gate in gates]
+    query = next((each for each in queries if not each.reads_scores), queries[0])
     keywords = {**options, "cutoff": query.options.cutoff}  # the cutoff may come from the YAML file
-    old, new = (_predictions_of(query.metric, name, given, keywords) for name, given in arguments.items())
+    old = _predictions_of(query.metric, "baseline", baseline, keywords)
+    new = _predictions_of(query.metric, "candidate", candidate, keywords)
     return run_check(make_plan(model, gates, new, baseline=old, case=case)).conclude()
 
 
@@ -180,9 +184,7 @@ def _predictions_of(metric: Metric, argument: str, value: Any, keywords: Mapping
 
 def _are_predictions(arguments: Mapping[str, Any]) -> bool:
     """Return whether both arguments are predictions and not scores, or refuse one of each."""
-    first, second = (
-        isinstance(value, (tuple, Predictions)) or is_runs(value) for value in arguments.values()
-    )
+    first, second = (isinstance(value, tuple) or is_predictions(value) for value in arguments.values())
     if first != second:
         raise InputError(
             f"{' and '.join(arguments)} must both be predictions, as (y_true, y_pred), or both be scores."
@@ -248,22 +250,22 @@ def _compare_scores(
             f"{name} has a number for each row. "
             f"Give each side as Predictions(values={{{quoted(name)}: ...}})."
         )
-    reference, score = (float(values.mean(dtype=np.float64)) for values in scores.values())
+    reference, candidate = (float(values.mean(dtype=np.float64)) for values in scores.values())
     gates = gates or build_gates(name or metric.name, metric, settings, model.options)
     if name is None:
         (gate,) = gates  # the one made from tol, as a gate of the YAML file would have given a name
-        are_shares = min(reference, score) >= 0 and max(reference, score) <= 1
+        are_shares = 0 <= reference <= 1 and 0 <= candidate <= 1
         if are_shares and gate.limit.amount >= 1 and not gate.limit.is_share:
             raise InputError(
                 f"tol {gate.limit.amount:g} could never fail for scores between 0 and 1. "
                 f'Did you mean {gate.limit.amount / 100:g}, or "{gate.limit.amount:g}%"?'
             )
         # No direction is known, so whichever way the scores differ counts as worse.
-        metric = replace(metric, greater_is_better=reference >= score)
+        metric = replace(metric, greater_is_better=reference >= candidate)
     note = f"the mean of {folds} fold scores" if folds > 1 else ""
     results = []
     for gate in gates:
-        estimates = GivenNumbers(replace(gate.query, metric=metric), [score, reference], note)
+        estimates = GivenNumbers(replace(gate.query, metric=metric), [candidate, reference], note)
         results += [waived(gate, result) for result in verdicts(gate, model, estimates, GateContext())]
     warnings = [gate.warning for gate in gates if gate.warning]
     return Check(Result(gates=results, model=model.name, case=case), warnings=warnings).conclude()

@@ -68,7 +68,7 @@ def described(cell: object, classes: Container[object] = ()) -> str:
 
 
 def described_all(cells: Iterable[object], classes: Container[object] = (), limit: int = 8) -> str:
-    """Return several cells as ``described`` does, with a count of the texts that it withholds."""
+    """Return up to ``limit`` cells as ``described`` does, and a count of the rest and of withheld texts."""
     descriptions = [described(cell, classes) for cell in cells]
     spelt_out = [description for description in descriptions if description != "text"]
     withheld = len(descriptions) - len(spelt_out)
@@ -142,7 +142,8 @@ def number_format(
     if limit is not None:
         gap = abs(value - limit)
         if exact_limit:
-            decimals += next((more for more in range(3) if round(limit, decimals + more) == limit), 0)
+            exact = [places for places in range(decimals, decimals + 3) if round(limit, places) == limit]
+            decimals = min(exact, default=decimals)
         # Add decimals until the last one shows the gap, unless the gap is only the rounding of floats.
         # 0.999 lets a gap such as 0.0099999999 count as the 0.01 that it stands for.
         while 1e-12 * size < gap < 0.999 * 10.0**-decimals and decimals + exponent < _MOST_DIGITS:
@@ -168,7 +169,8 @@ def brief_format(value: float, other: float | None = None, unit: str = "") -> Ca
     if not 1e7 <= abs(value) < 1e15:
         return number_format(value, other, unit, exact_limit=False)
     scale, suffix = next(pair for pair in [(1e12, "T"), (1e9, "B"), (1e6, "M")] if abs(value) >= pair[0])
-    show = brief_format(value / scale, other and other / scale, suffix + unit)
+    scaled_other = None if other is None else other / scale
+    show = brief_format(value / scale, scaled_other, suffix + unit)
     return lambda number: show(number / scale)
 
 
@@ -206,4 +208,5 @@ def change_interval(amount: float, interval: Sequence[float], show: Callable[[fl
 
     Those words drop a negative amount's sign, so its interval is negated too: "0.01 to 0.03" for -0.02.
     """
-    return " to ".join(map(show, [-end for end in reversed(interval)] if amount < 0 else interval))
+    ends = [-end for end in reversed(interval)] if amount < 0 else interval
+    return " to ".join(map(show, ends))

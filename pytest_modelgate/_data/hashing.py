@@ -35,9 +35,10 @@ def hash_numbers(numbers: Array) -> Array:
         # A whole float is hashed as that integer, and any other by its bits.
         numbers = np.where(whole == wide, whole, wide.view(np.int64))
     bits: Array = numbers.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in [(30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)]:
+    for shift, factor in [(30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)]:
         bits ^= bits >> np.uint64(shift)
         bits *= np.uint64(factor)
+    bits ^= bits >> np.uint64(31)
     return bits
 
 
@@ -53,7 +54,8 @@ def hash_keys(values: Sequence[Any], key: Callable[[Any], Any]) -> Array:
         return _hash_texts(values)
     keys = list(map(key, values))
     bits = _hash_texts(list(map(str, keys)))
-    # A number must hash as it does in an array, since another batch may hold the same column that way.
+    # The numbers' hashes are now replaced. A number must hash as it does in an array, since another batch
+    # may hold the same column that way.
     # Each entry: a Python type, and the array type that holds its numbers from `low` up to `high`.
     kinds = [
         (int, np.int64, -(2**63), 2**63),

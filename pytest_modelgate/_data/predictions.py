@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
@@ -119,7 +119,9 @@ class Predictions:
         # These attributes are private to users, but other packages of the plugin read them.
         self._settings, self._data = settings, data
         self._named = arguments  # only those that hold or name columns are left
-        self._input, self._weight_unit, self._index = opened.input, opened.weight_unit, opened.truth_index
+        self._input = opened.input
+        self._weight_unit = opened.weight_unit
+        self._index = opened.truth_index
         (schema,) = self._input.schemas
         schema = replace(schema, cutoff=settings.get("cutoff"), logits=settings.get("logits"))
         self._input.schemas = (with_score_labels(settings.get("labels", ()), schema),)
@@ -151,7 +153,7 @@ def is_predictions(value: Any) -> bool:
     return isinstance(value, Predictions) or is_runs(value)
 
 
-def _joined_runs(runs: Any) -> Predictions:
+def _joined_runs(runs: Sequence[Any]) -> Predictions:
     """Return a list of ``Predictions`` as one that has a run for each.
 
     Only its rows come from all of them. Its settings and other attributes are those of the first.
@@ -186,7 +188,7 @@ def as_predictions(
     y_true, output = value
     inherited = {}
     if like is not None and like._data is not None:
-        # A name need not be text, so the very object by which `like` named its truth is a name too.
+        # A column's name may be no text, as 0 is. It is then recognised only if `like` gave it as y_true too.
         names_columns = isinstance(y_true, str) or y_true is like._named.get("y_true")
         if names_columns:
             # Weights, ids, groups and time are not taken over: a baseline gets the candidate's when the two
@@ -242,7 +244,10 @@ def _open_table(arguments: Mapping[str, Any], data: Any) -> _Opened:
 def _in_memory(
     table_type: type[Table], columns: dict[Any, Any], layout: Layout, schema: OutputSchema
 ) -> _Opened:
-    """Return the columns as one checked batch, with a schema that has what only the rows can tell."""
+    """Return the columns as one checked batch.
+
+    The schema gains what the arguments could not tell: the truth's column names, and the scores' width.
+    """
     batch, weight_unit = read_table(table_type, columns, layout)
     schema = replace(schema, truth_names=batch.truth.names)
     scores = batch.outputs[0].y_score
@@ -260,7 +265,8 @@ def _stream(data: Any, layout: Layout, schema: OutputSchema) -> Input:
 
         return DaskSource(data, layout, schema)
     # Text, a mapping and an array can be iterated too, but their items are no batches.
-    if isinstance(data, Iterable) and not (isinstance(data, (str, bytes, Mapping)) or hasattr(data, "shape")):
+    is_single_object = isinstance(data, (str, bytes, Mapping)) or hasattr(data, "shape")
+    if isinstance(data, Iterable) and not is_single_object:
         from .batch_source import BatchSource
 
         return BatchSource(data, layout, schema)

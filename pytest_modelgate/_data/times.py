@@ -28,8 +28,12 @@ def datetime_array(raw: Any) -> Array | None:
     dtype = getattr(raw, "dtype", None)
     if getattr(dtype, "kind", "") == "M" and not isinstance(dtype, np.dtype):  # pandas, with a time zone
         return np.asarray(raw.to_numpy("datetime64[us]"))
-    type_name = str(getattr(raw, "type", None) if dtype is None else dtype).lower()
-    if not type_name.startswith(("date", "timestamp")) or (values := np.asarray(raw)).dtype.kind != "M":
+    column_type = getattr(raw, "type", None) if dtype is None else dtype  # PyArrow calls it `type`
+    type_name = str(column_type).lower()
+    if not type_name.startswith(("date", "timestamp")):
+        return None
+    values = np.asarray(raw)
+    if values.dtype.kind != "M":
         return None
     return values.astype("datetime64[us]").ravel()
 
@@ -63,7 +67,7 @@ def _is_written_number(value: Any) -> bool:
 
 
 def _instants(column: Column, coded: Coded) -> Array:
-    """Return each distinct value as datetime64, which is NaT if it is no whole date."""
+    """Return each distinct value as datetime64 in UTC. It is NaT if unreadable, or if it lacks its year."""
     import pandas as pd
 
     texts = [_as_text(value) for value in coded.values]
@@ -79,13 +83,13 @@ def _instants(column: Column, coded: Coded) -> Array:
 
 
 def _as_text(value: Any) -> str:
-    """Return a value as pandas can parse it, or nothing if it lacks the four digits of a year."""
+    """Return a value as pandas can parse it, or empty text if it lacks the four digits of a year."""
     value = getattr(value, "start_time", value)  # of a pandas Period
     text = str(value).strip()
     if week := _ISO_WEEK.fullmatch(text):
         with suppress(ValueError):
             # A week with no day stands for day 1, its Monday.
-            return str(date.fromisocalendar(*map(int, week.groups("1"))))
+            return str(date.fromisocalendar(*map(int, week.groups(default="1"))))
     if interval := _ISO_INTERVAL.fullmatch(text):
         return interval[1]
     return text if re.search(r"\d{4}", text) else ""
@@ -100,12 +104,12 @@ def _is_day_first(column: Column, coded: Coded, texts: Sequence[str]) -> bool:
     """Return whether dates such as 03/04/2024 have the day first. Only a day above 12 can tell."""
     matches = list(map(_DAY_AND_MONTH.search, texts))
     pairs = [(int(match[1]), int(match[2])) for match in matches if match]
-    is_day_first, is_month_first = (any(pair[position] > 12 for pair in pairs) for position in (0, 1))
+    is_day_first = any(first > 12 for first, _ in pairs)
+    is_month_first = any(second > 12 for _, second in pairs)
+    shows_one_order = is_day_first != is_month_first
     # Beside another spelling, such as ISO's, one order cannot be assumed for all.
-    if pairs and (
-        is_day_first == is_month_first
-        or not all(match or not text for match, text in zip(matches, texts, strict=True))
-    ):
+    has_other_spelling = any(text and not match for match, text in zip(matches, texts, strict=True))
+    if pairs and (has_other_spelling or not shows_one_order):
         is_doubtful = np.array([match is not None for match in matches])[coded.codes]
         column.refuse(is_doubtful, "ambiguous date", f"It could have the day or the month first. {_REMEDY}")
     return is_day_first

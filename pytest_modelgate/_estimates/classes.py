@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from .._common.errors import InputError, MissingSettingError
 from .._common.text import described_all, listed, nearest, quoted, suggestion
@@ -57,7 +57,8 @@ class Classes:
         plain = _as_numbers(self.labels)
         # `default_positive` and `positive` are positions in `labels`. Only the classes 0 and 1, or -1 and 1,
         # have a positive one by default.
-        self.default_positive = plain.index(1) if are_exclusive and set(plain) in ({0, 1}, {-1, 1}) else None
+        has_default_positive = are_exclusive and set(plain) in ({0, 1}, {-1, 1})
+        self.default_positive = plain.index(1) if has_default_positive else None
         self.positive = self.default_positive if pos_label is None else self.position(pos_label)
 
     def __len__(self) -> int:
@@ -67,7 +68,7 @@ class Classes:
         """Return a predicted label as it is counted, stored and reported.
 
         A class is spelt as the truth has it. Text that names no known label becomes "(other)", since a model
-        may write anything. Of two classes, "not this one" is the opposite class.
+        may write anything. Of two classes, the ``NotClass`` of one becomes the other.
         """
         if isinstance(predicted, NotClass):
             position = self.position(predicted.label)
@@ -82,7 +83,9 @@ class Classes:
         position = self.index.find(pos_label)
         if position is None:
             # Of many labels, only a close match of what the user typed is named.
-            choices = nameable(self.labels) or list(filter(None, [nearest(pos_label, self.labels)]))
+            choices: Collection[object] = nameable(self.labels)
+            if not choices and (near := nearest(pos_label, self.labels)):
+                choices = [near]
             hint = suggestion(pos_label, choices) if choices else f"It has {len(self):,} others."
             raise InputError(
                 f"pos_label {quoted(pos_label)} is not a class of y_true. {hint} "
@@ -121,7 +124,8 @@ def check_truth(truth: Sequence[Label], predicted: Sequence[Label]) -> None:
     remedy = "Mend those rows or, if it is a class, name every class in labels."
     if any(not word.strip() for word in words):
         raise InputError(f"y_true has an empty label. {remedy}")
-    if 0 < len(words) < len(truth) and all(map(marks_missing, words)):
+    has_words_among_numbers = 0 < len(words) < len(truth)
+    if has_words_among_numbers and all(map(marks_missing, words)):
         raise InputError(f"y_true holds {listed(words)} among numbers, which marks a missing value. {remedy}")
     # A truth of only "NA" is taken for a class, such as a region, if the model predicts some other word.
     if truth and all(map(marks_missing, (*truth, *predicted))):
@@ -186,7 +190,9 @@ def _declared(truth: Sequence[Label], labels: Sequence[Label]) -> list[Label]:
     """Return the classes in the order of ``labels``, spelled as the truth has them."""
     index = LabelIndex(truth)
     positions = [index.find(label) for label in labels]
-    if lacking := sorted((truth[at] for at in set(range(len(truth))) - set(positions)), key=label_order):
+    unlisted_positions = set(range(len(truth))) - set(positions)
+    if unlisted_positions:
+        lacking = sorted((truth[at] for at in unlisted_positions), key=label_order)
         unlisted = described_all(lacking, nameable(lacking))
         raise InputError(f"y_true holds {unlisted}, which labels lacks. List every class in labels.")
     classes = [label if at is None else truth[at] for label, at in zip(labels, positions, strict=True)]

@@ -41,11 +41,8 @@ def curves_recipe(query: MetricQuery, setup: Setup) -> Recipe:
 
     def build(evaluation: Evaluation) -> Estimator:
         slices, query_of_segments = scored_rows(evaluation, query.scope), query
-        if (
-            metric.is_symmetric
-            and setup.source.schemas[CANDIDATE].score_width > 1
-            and evaluation.classes.positive is None
-        ):
+        has_column_per_class = setup.source.schemas[CANDIDATE].score_width > 1
+        if metric.is_symmetric and has_column_per_class and evaluation.classes.positive is None:
             # With a column for each class, two classes have mirrored curves and so the same value. Their
             # macro average is that value, and needs no pos_label. More classes are averaged so anyway.
             query_of_segments = replace(query, options=query.options.with_defaults(Options(average="macro")))
@@ -95,8 +92,10 @@ class CurveEstimator(Estimator):
     def _shares(self, segment: int) -> dict[int | None, float]:
         """Return the classes whose curves make up the value, each with its share. None pools all classes."""
         rows, target = self._segments[segment]
-        if isinstance(target, int) or target == "micro":
-            return {target if isinstance(target, int) else None: 1.0}
+        if isinstance(target, int):
+            return {target: 1.0}
+        if target == "micro":
+            return {None: 1.0}
         weights = (
             rows.class_weight_sums[WEIGHT, rows.present]
             if target == "weighted"
@@ -111,7 +110,8 @@ class CurveEstimator(Estimator):
         labels, one_sided = rows.classes.labels, rows.without_negatives
         if self.lacks_probabilities(rows, side):
             return NoValue(f"{NO_PROBABILITIES}.")
-        if one_sided and (target in one_sided or rows.present == one_sided):
+        no_class_has_negatives = bool(one_sided) and rows.present == one_sided
+        if target in one_sided or no_class_has_negatives:
             only = quoted(labels[target if target in one_sided else one_sided[0]])
             return NoValue(
                 f"the truth has one class only, {only}, so there is nothing to rank", is_undefined=True
@@ -156,7 +156,8 @@ class CurveEstimator(Estimator):
 
     def _value_interval(self, segment: int, side: int, confidence: float) -> Array:
         """Return one segment's interval in Wilson's form, around DeLong's variance."""
-        (rows, target), value = self._segments[segment], float(self.values(side)[segment])
+        rows, target = self._segments[segment]
+        value = float(self.values(side)[segment])
         # For one class, `inverse_rows` is 1 / positives + 1 / negatives, in effective rows. For an average it
         # is twice the sum over the classes of share² / positives, with no term for the negatives.
         if isinstance(target, int):
@@ -168,7 +169,7 @@ class CurveEstimator(Estimator):
         else:
             variance = rows.variance(self._influences(segment, signs={side: 1}))
             _, weight, square = rows.class_weight_sums[:, rows.present]
-            shares = weight / weight.sum() if target != "macro" else 1 / len(weight)
+            shares = 1 / len(weight) if target == "macro" else weight / weight.sum()
             inverse_rows = float(np.sum(np.square(shares) * square / weight**2) * 2)
         # The variance grows as the value falls, whatever the sample shows. So a perfect ranking proves no
         # more than one with a mistake does, and a mistake never raises the lower end.
@@ -224,9 +225,10 @@ class CurveEstimator(Estimator):
         )
 
     def _influences(self, segment: int, signs: dict[int, int]) -> RowInfluences:
-        """Yield each row's influence on these sides' values, each times its sign.
+        """Yield each row's influence on a sum of values. ``signs`` maps each side in the sum to 1 or -1.
 
-        A row ties the curves of all classes and both models together, so averages and changes go by row.
+        The curves of all classes and of both models come from the same rows, so they are correlated. The
+        variance of an average or a change therefore needs each row's influences added up before squaring.
         """
         rows, target = self._segments[segment]
         for (side, sign), (position, share) in product(signs.items(), self._shares(segment).items()):

@@ -48,7 +48,8 @@ class ShardPart(TypedDict):
 
 def project_state(gate_session: Session, config: pytest.Config) -> dict[str, object]:
     """Return what all parts and their merge must have in common, each under its name in messages."""
-    # Node ids start at the rootdir, and pytest takes the DIR of "--flag DIR" into account for that.
+    # Node ids are relative to the rootdir, so all parts need the same one. It can shift unnoticed, as pytest
+    # takes the DIR of "--flag DIR" for a path of tests when it chooses the rootdir.
     rootdir = os.path.relpath(config.rootpath, gate_session.root)
     return {
         _VERSION: version("pytest-modelgate"),
@@ -139,7 +140,10 @@ class PartWriter:
         self._selected = list(ids)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        """Take the digests of a model's files when it is first checked, as a test may have written them."""
+        """Take the digests of a model's data files after its first check.
+
+        That cannot be done at the start of the run, as a test may write those files.
+        """
         attempt = self._log["attempts"].get(report.nodeid)
         if report.when != "teardown" or attempt is None:
             return
@@ -171,14 +175,14 @@ class PartWriter:
 
     def _part(self, session: pytest.Session) -> ShardPart:
         attempts = {key: attempt for key, attempt in self._log["attempts"].items() if attempt["has_ended"]}
-        ended = {attempt["test"] for attempt in attempts.values()}
+        ended_tests = {attempt["test"] for attempt in attempts.values()}
 
         # An exit status that a failed test explains needs no mention, as the merge reports that test.
         explained = [pytest.ExitCode.OK]
         if any(attempt["outcome"] == "failed" for attempt in attempts.values()):
             # Under xdist, -x ends the run with INTERRUPTED.
             explained += [pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.INTERRUPTED]
-        to_rerun = [test for test in self._selected if test not in ended]
+        to_rerun = [test for test in self._selected if test not in ended_tests]
         failure = ""
         if to_rerun:
             failure = "stopped before its last test"

@@ -22,7 +22,8 @@ def row_noun(detail: CheckDetail) -> tuple[str, str]:
 
 def counted_rows(count: int, detail: CheckDetail, adjective: str = "") -> str:
     """Return a number of rows in the check's own word, as "3 new queries"."""
-    return counted(count, *(f"{adjective} {noun}".lstrip() for noun in row_noun(detail)))
+    one, several = (f"{adjective} {noun}".lstrip() for noun in row_noun(detail))
+    return counted(count, one, several)
 
 
 def _row_difference(check: CheckRecord) -> str:
@@ -56,7 +57,7 @@ class Report:
 
     @property
     def passed(self) -> bool:
-        return not (self.pytest_status or self.problems)
+        return self.pytest_status == 0 and not self.problems
 
     @cached_property
     def verdicts(self) -> list[GateVerdict]:
@@ -125,12 +126,13 @@ class Report:
     @property
     def headline(self) -> str:
         """Return the verdict in one line."""
-        total, failed, passed = len(self.verdicts), self.counts.get("failed", 0), self.counts.get("passed", 0)
+        total = len(self.verdicts)
+        failed, passed = self.counts.get("failed", 0), self.counts.get("passed", 0)
         if failed:
             return f"{failed:,} of {counted(total, 'gate')} failed"
         if self.errors:
             return f"{counted(len({error['test'] for error in self.errors}), 'test')} died on bad input"
-        fails_though_tests_pass = not self.passed and not self.pytest_status
+        fails_though_tests_pass = not self.passed and self.pytest_status == 0
         if self.easier_changes and fails_though_tests_pass:
             return f"{counted(len(self.easier_changes), 'change makes', 'changes make')} the gates easier"
         if not self.passed and any(audit.passes_constant for audit in self.audits):
@@ -178,7 +180,8 @@ class Report:
     @cached_property
     def baseline_notes(self) -> list[str]:
         """Return where the rows differ from a baseline's, and what became of stored baselines."""
-        return [*dict.fromkeys(filter(None, map(_row_difference, self.checks))), *self.baselines]
+        differences = [sentence for check in self.checks if (sentence := _row_difference(check))]
+        return [*dict.fromkeys(differences), *self.baselines]
 
     @property
     def tally(self) -> list[tuple[str, int]]:

@@ -71,8 +71,9 @@ class Review:
                 self.baselines, folder, self.models, checks, session.accept, unused, store
             ):
                 model = session.all_models.get(record["model"])
-                home = session.baselines_of(record["model"]), model.store if model else root_store
-                if home == (folder, store):
+                own_folder = session.baselines_of(record["model"])
+                own_store = root_store if model is None else model.store
+                if (own_folder, own_store) == (folder, store):
                     yield record
 
 
@@ -89,7 +90,7 @@ def open_review(
     ``other_files`` are the project's YAML files that the run has not read, each with a function that reads
     it. ``other_files`` is None where a flag or an ini setting names the run's only YAML file.
     """
-    folder = session.config.path.parent if session.config else session.root
+    folder = _root_file_folder(session)
     require_in_repository(folder, _files_to_review(session))
     commit = merge_base(folder, ref)
     review = Review(commit, scratch / "baselines", is_approved, dict(session.all_models))
@@ -109,10 +110,15 @@ def open_review(
         file_name = session.config.path.name if session.config else FILE_NAMES[0]
         message = f"what changed cannot be told, as the gates here or in {commit} cannot be read: {error}"
         review.unreadable.append(change_record(file_name, file_name, message, Gravity.EASIER))
-    if not (contents or other_files):
+    if not contents and not other_files:
         review.warnings.append(f"{commit} has no YAML file of gates, so there were none to compare with.")
     _copy_baselines(review, session, list(contents))
     return review
+
+
+def _root_file_folder(session: Session) -> Path:
+    """Return the folder of the run's root YAML file, or the rootdir if it has none."""
+    return session.config.path.parent if session.config else session.root
 
 
 def _answers_for_leftovers(session: Session) -> bool:
@@ -139,7 +145,10 @@ def _files_to_review(session: Session) -> list[Path]:
 
 
 def _old_contents(commit: Commit, session: Session, *, is_single_file: bool) -> dict[str, bytes]:
-    """Return the commit's versions of the run's YAML files, and of those that are gone, by their paths."""
+    """Return the commit's versions of the run's YAML files, and of those that are gone, by their paths.
+
+    ``is_single_file`` says that a flag or an ini setting names the run's only YAML file.
+    """
     contents: dict[str, bytes] = {}
     has_new_file = not session.configs
     for config in session.configs:
@@ -157,7 +166,8 @@ def _old_contents(commit: Commit, session: Session, *, is_single_file: bool) -> 
         if has_new_file or (is_within_root and posixpath.basename(path) in FILE_NAMES):
             content = commit.read(path) or b""
             text = content.replace(b"\0", b"")  # UTF-16 pads ASCII with these
-            if b"models" in text and b"gates" in text:
+            looks_like_gate_file = b"models" in text and b"gates" in text
+            if looks_like_gate_file:
                 contents[path] = content
     return contents
 
@@ -179,12 +189,16 @@ def _has_changed(file: Path, old: Mapping[str, bytes]) -> bool:
     ``old`` is from ``_content_beside``, so it has one entry or none.
     """
     now = file.read_bytes().splitlines() if file.is_file() else None
-    return all(content.splitlines() != now for content in old.values())
+    if not old:
+        return True
+    (content,) = old.values()
+    return content.splitlines() != now
 
 
 def _parsed(contents: Mapping[str, bytes], scratch: Path) -> list[Config]:
     """Return the commit's YAML files, or raise a ConfigError if one is faulty or two name one model."""
-    configs, file_of_model = [], dict[str, str]()
+    configs = []
+    file_of_model: dict[str, str] = {}
     for number, (path, content) in enumerate(contents.items()):
         copy = scratch / f"{number}.yaml"
         copy.write_bytes(content)
@@ -196,7 +210,10 @@ def _parsed(contents: Mapping[str, bytes], scratch: Path) -> list[Config]:
 
 
 def _copy_baselines(review: Review, session: Session, old_paths: Sequence[str]) -> None:
-    """Copy the commit's baselines into one folder, under the names that their models have now."""
+    """Copy the commit's baselines into one folder, under the names that their models have now.
+
+    ``old_paths`` are the paths of the commit's YAML files, whether or not they could be parsed.
+    """
     review.baselines.mkdir()
     commit = review.commit
     models_by_path = {config.shown: config.models for config in review.old_files}
@@ -204,8 +221,9 @@ def _copy_baselines(review: Review, session: Session, old_paths: Sequence[str]) 
     folders = []
     for path in old_paths:
         models = models_by_path.get(path, {})
-        folders.append(_old_folder(review, session, path, models))
-        folder_of_model |= dict.fromkeys(models, folders[-1])
+        old_folder = _old_folder(review, session, path, models)
+        folders.append(old_folder)
+        folder_of_model |= dict.fromkeys(models, old_folder)
     folders += map(commit.path_of, [session.baselines, *session.baseline_folders.values()])
     home_of_leftovers = commit.path_of(session.baselines) if _answers_for_leftovers(session) else None
 
@@ -246,11 +264,15 @@ def _copy_baseline(review: Review, folder: str, name: str, new_name: str, checko
 
 
 def _old_folder(review: Review, session: Session, file: str, models: Mapping[str, Model]) -> str | None:
-    """Return the commit's folder with the baselines of the models of its YAML file at the path ``file``."""
+    """Return the folder in which the commit keeps the baselines of ``models``, from its YAML file ``file``.
+
+    None means that they lie outside the repository. If several folders could be the one, that is added to
+    ``review.unreadable``.
+    """
     commit = review.commit
     expected = commit.path_of(session.baselines)
     # Unless a flag has put them elsewhere, baselines lie beside their YAML file, wherever that was.
-    if session.baselines.parent == (session.config.path.parent if session.config else session.root):
+    if session.baselines.parent == _root_file_folder(session):
         expected = posixpath.join(posixpath.dirname(file), session.baselines.name)
     gated = {name for name, model in models.items() if _has_baseline_gate(model)}
 

@@ -15,7 +15,8 @@ from .intervals import around, percentile_interval
 
 _DRAWS = 2000
 # With more entries than this, or this many rows in every entry, the delta method takes the place of draws.
-_MOST_DRAWN_ENTRIES, _WELL_FILLED_ROWS = 600, 99.5  # the rows are a fraction, and over 99.5 rounds to 100
+_MOST_DRAWN_ENTRIES = 600
+_WELL_FILLED_ROWS = 99.5  # effective rows need not be whole, and any number above this rounds to 100
 _DIRECTIONS, _STEP = 400, 1e-6  # the delta method's finite differences: how many at most, and how small
 # Pseudo-counts for one model, and for two that never differ. `make simulate` set them, for 92% coverage.
 _PRIOR_ROWS, _PRIOR_ROWS_ALIKE = 2.0, 6.5
@@ -27,9 +28,12 @@ def bootstrap_interval(
     value: float,
     critical_value: float,
 ) -> Array:
-    """Return the interval of a function of each model's class counts."""
+    """Return the interval of ``statistic``, a function of each model's class counts.
+
+    ``table`` is one slice's, with one model or two. ``value`` is the statistic on it, without pseudo-counts.
+    """
     class_counts, is_drawn = _resample(table)
-    values = statistic(class_counts)  # [resample], of which the first is the matrix itself
+    values = statistic(class_counts)  # [resample], of which the first is the matrix with its pseudo-counts
     if is_drawn:
         # With many small classes the sample's value is biased, and the draws are off from it by as much
         # again. So the bias is taken off twice.
@@ -49,11 +53,14 @@ def _with_prior(table: MulticlassMatrices) -> MulticlassMatrices:
     # A pseudo-count weighs as much as a typical row of its class does, or else of all rows.
     of_all_rows = table.weight_sums[SQUARE].sum() / weight.sum()
     typical = np.where(weight > 0, table.class_totals(SQUARE) / weight, of_all_rows)[classes]
-    # In the pseudo-counts, a single model is right as often as a random guess. Of two, each is right in half.
-    chance = 1 / len(classes) if len(table.decided) == 1 else 0.5
-    # Where two models hardly ever differ, it takes more pseudo-counts to be as wide as a score interval.
-    differing = table.weight_sums[ROWS] @ (table.decided[0] != table.decided[-1])
-    prior = _PRIOR_ROWS if len(table.decided) == 1 else max(_PRIOR_ROWS, _PRIOR_ROWS_ALIKE - differing)
+    # There are `prior` pseudo-counts in all, and each model is right in the share `chance` of them.
+    if len(table.decided) == 1:
+        prior, chance = _PRIOR_ROWS, 1 / len(classes)  # as often as a random guess
+    else:
+        # Where two models hardly ever differ, it takes more pseudo-counts to be as wide as a score interval.
+        differing_rows = table.weight_sums[ROWS] @ (table.decided[0] != table.decided[1])
+        prior, chance = max(_PRIOR_ROWS, _PRIOR_ROWS_ALIKE - differing_rows), 0.5
+    # Pieces to concatenate: the table's own entries first, and then the pseudo-counts.
     truth, decided, weight_sums = [table.truth], [[side] for side in table.decided], [table.weight_sums]
     # Each class gets an entry for each way in which the models can be right or wrong.
     for rights in product([True, False], repeat=len(table.decided)):
@@ -81,7 +88,7 @@ def _is_well_filled(table: MulticlassMatrices) -> bool:
 def _resample(observed: MulticlassMatrices) -> tuple[list[ConfusionCounts], bool]:
     """Return each model's class counts as [resample, class], and whether the resamples are random draws.
 
-    The first resample is the matrix itself. Those that are not draws are small steps from it.
+    The first resample is the matrix with its pseudo-counts. The others are draws, or small steps from it.
     """
     table = _with_prior(observed)
     _, weight, square = table.weight_sums

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -44,30 +45,37 @@ def truth_summary(evaluation: Evaluation) -> list[float]:
     return list(np.sort(_class_totals(evaluation)[ROWS])[-MOST_CLASSES:].tolist())
 
 
-def _confusion(evaluation: Evaluation, side: int) -> tuple[MulticlassMatrices, list[str], bool]:
-    """Return one model's confusion counts, their labels, and whether they set one class against all.
+class _Confusion(NamedTuple):
+    """One model's confusion counts over all rows."""
 
-    That happens where a cutoff is on one of many classes. The two labels are then the rest, and that class.
-    """
+    table: MulticlassMatrices
+    names: list[str]  # by position in the table: the classes, and then the predicted labels that are no class
+    # Whether a cutoff is on one of many classes. The only two names are then the rest, and that class.
+    is_one_against_rest: bool
+
+
+def _confusion(evaluation: Evaluation, side: int) -> _Confusion:
     tables = confusion_tables(evaluation, ALL_ROWS, evaluation.setup.decisions(Options()))
     table = tables.matrices.by_slice[0]
     assert isinstance(table, MulticlassMatrices)
     names = [label_name(label) for label in (*evaluation.classes.labels, *tables.unknown_labels)]
     if (cut_class := tables.cut_class) is None:
-        return table.of_side(side), names, False
+        return _Confusion(table.of_side(side), names, is_one_against_rest=False)
     # [kind of weight sum, pattern], where a pattern is 2 * (the class is true) + (it is predicted).
     weight_sums = table.of_side(side).patterns([cut_class]).reshape(3, 4)
     filled = np.flatnonzero(weight_sums[ROWS])
     binary = one_table(truth=filled // 2, decided=(filled % 2,), weight_sums=weight_sums[:, filled], size=2)
-    return binary, [label_name(NotClass(names[cut_class])), names[cut_class]], True
+    cut_name = names[cut_class]
+    return _Confusion(binary, [label_name(NotClass(cut_name)), cut_name], is_one_against_rest=True)
 
 
 def _baseline_confusion(evaluation: Evaluation, names: list[str]) -> MulticlassMatrices | None:
     """Return the baseline's confusion counts, if there is a baseline and its labels are these."""
-    if len(evaluation.setup.decisions(Options())) < 2:
+    sides = len(evaluation.setup.decisions(Options()))
+    if sides < 2:
         return None
-    table, old_names, _ = _confusion(evaluation, REFERENCE)
-    return table if old_names == names else None
+    old = _confusion(evaluation, REFERENCE)
+    return old.table if old.names == names else None
 
 
 def _count(table: MulticlassMatrices, truth: int, predicted: int) -> int:
@@ -101,7 +109,10 @@ def _confusion_matrix(
     class_count: int,
     positive: int | None,
 ) -> charts.Chart:
-    """Return the matrix, with a column for each of ``labels``: the classes, then other predicted labels."""
+    """Return the matrix, with a column for each of ``labels``: the classes, then other predicted labels.
+
+    ``labels`` maps positions in ``table``, in rising order, to their names. ``old`` is the baseline's table.
+    """
     columns = list(labels)
 
     # The table is sparse, with an entry for each pair of labels that occurs. Spread it to [class, column].
@@ -123,7 +134,8 @@ def _confusion_matrix(
     if old:
         caption += " Where the baseline had another count, that is given too."
     axes, names = ("Actual", "Predicted"), list(labels.values())
-    priority = int(positive is not None)  # a card that checks share prefers one with a positive class
+    # Where several checks share a card, it prefers the matrix that has a positive class.
+    priority = 0 if positive is None else 1
     return charts.matrix("Confusion matrix", caption, axes, names, cells, priority=priority)
 
 
@@ -170,18 +182,21 @@ def _label_charts(evaluation: Evaluation) -> list[charts.Chart]:
     """Return the confusion matrix, or the worst confusions if it is too large, and the table of classes."""
     table, names, is_one_against_rest = _confusion(evaluation, CANDIDATE)
     old, classes = _baseline_confusion(evaluation, names), evaluation.classes
-    positive, class_count = (1, 2) if is_one_against_rest else (classes.positive, len(classes))
+    positive = 1 if is_one_against_rest else classes.positive
+    class_count = 2 if is_one_against_rest else len(classes)
     # Every class gets a column, and so does each label that is no class but that the candidate predicts.
     labels = {at: names[at] for at in sorted({*range(class_count), *table.decided[0].tolist()})}
     if len(labels) > _LARGEST_MATRIX:
         confusions = _worst_confusions(table, old, names, len(classes))
     else:
         confusions = [_confusion_matrix(table, old, labels, class_count, positive)]
-    counts, old_counts = table.class_counts(), old.class_counts() if old else None
+    counts = table.class_counts()
+    old_counts = old.class_counts() if old else None
     if len(classes) == 2:  # as in the gates, "(other)" then counts as the wrong class
         tables = confusion_tables(evaluation, ALL_ROWS, evaluation.setup.decisions(Options()))
         gated = with_other_as_wrong_class(tables, classes).matrices.by_slice[0]
-        counts, old_counts = gated.class_counts(CANDIDATE), gated.class_counts(REFERENCE) if old else None
+        counts = gated.class_counts(CANDIDATE)
+        old_counts = gated.class_counts(REFERENCE) if old else None
     footnote = _majority_footnote(evaluation)
     return confusions + class_table(
         counts, old_counts, table.class_totals(ROWS), names, len(classes), footnote=footnote
@@ -241,7 +256,8 @@ def _score_charts(evaluation: Evaluation, gated: Sequence[MetricQuery]) -> list[
         points, cutoff = {}, None
         with suppress(InputError):  # scores that decide no labels still have curves, with nothing marked
             points = _operating_points(evaluation, gated, position)
-            cutoff = next(iter(evaluation.setup.decisions(Options())[CANDIDATE].cutoffs), None)
+            own_cutoffs = evaluation.setup.decisions(Options())[CANDIDATE].cutoffs
+            cutoff = own_cutoffs[0] if own_cutoffs else None  # the first run's, if each run has its own
         drawn = curves.class_curves(rows, position, points) + curves.across_cutoffs(rows, position, cutoff)
     return drawn + curves.calibration(rows, position)
 

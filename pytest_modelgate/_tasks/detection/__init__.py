@@ -51,20 +51,21 @@ class Detection(ClassCountTask):
                 "Remove them. To leave a true box out, mark it with iscrowd."
             )
         true, detected = read_boxes(truth, is_truth=True), read_boxes(predicted, is_truth=False)
-        true_classes, classes = true.labels.values, detected.labels.values
-        mixes_text_and_numbers = len({isinstance(label, str) for label in (*true_classes, *classes)}) > 1
-        if mixes_text_and_numbers:
+        true_classes, detected_classes = true.labels.values, detected.labels.values
+        is_text = [isinstance(label, str) for label in (*true_classes, *detected_classes)]
+        if any(is_text) and not all(is_text):
+            true_words = described_all(true_classes, classes=true_classes, limit=3)
+            detected_words = described_all(detected_classes, classes=true_classes, limit=3)
             raise InputError(
-                f"the labels of {truth.name} are {described_all(true_classes, true_classes, 3)} and those of "
-                f"{predicted.name} are {described_all(classes, true_classes, 3)}: text never equals a "
-                "number. Give all the same type."
+                f"the labels of {truth.name} are {true_words} and those of {predicted.name} are "
+                f"{detected_words}: text never equals a number. Give all the same type."
             )
         # true_labels and is_counted have an entry for each true box, and the others one for each detection.
         # is_counted and the matches have a column for each range of area.
         arrays = {
             "true_labels": RowArray(true.labels.codes, true.lengths, tuple(true_classes)),
             "is_counted": RowArray(true.is_counted.astype(np.uint8), true.lengths),
-            "labels": RowArray(detected.labels.codes, detected.lengths, tuple(classes)),
+            "labels": RowArray(detected.labels.codes, detected.lengths, tuple(detected_classes)),
             "scores": RowArray(narrowest(detected.scores), detected.lengths),
             "ranks": RowArray(_ranks(detected), detected.lengths),
             matches_array(): RowArray(match_boxes(true, detected, iou=None), detected.lengths),
@@ -90,7 +91,8 @@ class Detection(ClassCountTask):
         # A detector may write any text, so only the truth's classes are stored by name.
         true_classes = classes_of(arrays["true_labels"]).without_unused().values
         classes = self.classes(list(true_classes), predicted=[], setup=evaluation.setup)
-        labels, codes = in_label_order(classes_of(arrays["labels"]).relabel(classes.of_prediction))
+        storable = classes_of(arrays["labels"]).relabel(classes.of_prediction)
+        labels, codes = in_label_order(storable)
         return {**arrays, "labels": RowArray(codes, arrays["labels"].lengths, tuple(labels))}
 
     def suggested_metrics(self, class_count: int | None) -> Sequence[str]:

@@ -39,7 +39,7 @@ def _candidates(truth: Boxes, detected: Boxes, least_iou: float) -> Iterator[tup
     labels = concatenate([truth.labels, detected.labels])
     keys = np.append(truth.image, detected.image) * len(labels.values) + labels.codes
     true_keys, detected_keys = np.split(keys, [len(truth.image)])
-    detections = np.flatnonzero(np.isin(detected_keys, true_keys))
+    detections = np.flatnonzero(np.isin(detected_keys, true_keys))  # no other can meet a true box
     detected_keys = detected_keys[detections]
 
     # At an IoU of t or more, the centres are at most (1 / t - 1) / 2 of either box's width apart,
@@ -60,12 +60,15 @@ def _candidates(truth: Boxes, detected: Boxes, least_iou: float) -> Iterator[tup
     stops = np.searchsorted(by_key_and_x, sort_keys(true_keys, true_x + reach_x), "right")
 
     for true_box, position in _expand_ranges(starts, stops):
-        is_near = np.flatnonzero(np.abs(y[position] - true_y[true_box]) <= reach_y[true_box])
-        yield detections[position[is_near]], true_box[is_near]
+        near_in_y = np.flatnonzero(np.abs(y[position] - true_y[true_box]) <= reach_y[true_box])
+        yield detections[position[near_in_y]], true_box[near_in_y]
 
 
 def _expand_ranges(starts: Array, stops: Array) -> Iterator[tuple[Array, Array]]:
-    """Yield, in chunks, two arrays: the position of each range, repeated, and the integers in that range."""
+    """Yield, in chunks, two arrays: the position of each range, repeated, and the integers in that range.
+
+    The starts [3, 7] and the stops [5, 8] give [0, 0, 1] and [3, 4, 7]. No range is split between chunks.
+    """
     lengths = stops - starts
     before = np.cumsum(lengths) - lengths  # how many integers the earlier ranges hold
     _, chunk_starts = np.unique(before // _CANDIDATES_AT_ONCE, return_index=True)
