@@ -65,8 +65,13 @@ def _is_one_vs_one(estimator: Any) -> bool:
 
     Three classes make three pairs, so the number of columns cannot tell such scores from one for each class.
     """
+    if hasattr(estimator, "best_estimator_"):  # a search, whose own parameters are only its starting point
+        return _is_one_vs_one(estimator.best_estimator_)
+    if hasattr(estimator, "steps"):  # a pipeline, whose last step gives the scores
+        _name, last_step = estimator.steps[-1]
+        return _is_one_vs_one(last_step)
     parameters = estimator.get_params() if hasattr(estimator, "get_params") else {}
-    # In a pipeline, the parameter's name starts with that of its step.
+    # In a wrapper such as bagging, the parameter's name has a prefix.
     return any(
         key.endswith("decision_function_shape") and value == "ovo" for key, value in parameters.items()
     )

@@ -183,6 +183,12 @@ def test_an_estimator_with_a_decision_function_is_a_classifier(validate):
     assert "accuracy" in validate("mine: 0.5", RidgeClassifier(), *IRIS).metrics
 
 
-def test_one_vs_one_scores_are_not_taken_for_those_of_classes(validate):
+ONE_VS_ONE_SEARCH = model_selection.GridSearchCV(SVC(), {"decision_function_shape": ["ovo"]}, cv=2)
+
+
+@pytest.mark.parametrize(
+    "estimator", [SVC(decision_function_shape="ovo"), ONE_VS_ONE_SEARCH, make_pipeline(ONE_VS_ONE_SEARCH)]
+)
+def test_one_vs_one_scores_are_not_taken_for_those_of_classes(estimator, validate):
     with pytest.raises(GateFailure, match="gives no score for each class"):
-        validate("auc: 0.1", SVC(decision_function_shape="ovo"), *IRIS)
+        validate("auc: 0.1", estimator, *IRIS)
