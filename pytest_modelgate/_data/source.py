@@ -191,12 +191,16 @@ class MultiRunInput(Input):
             first.schemas, [*first.roles, "runs"], has_truth=first.has_truth, from_text=first.from_text
         )
         self._sources, self._names = sources, names
+        self.usual_task = first.usual_task
 
     def __str__(self) -> str:
         return counted(len(self._sources), "run")
 
     def peek(self, rows: int) -> list[Batch]:
         return self._sources[0].peek(rows)
+
+    def has_written_text(self) -> bool:
+        return any(source.has_written_text() for source in self._sources)
 
     def why_partial(self) -> str:
         return next(filter(None, (source.why_partial() for source in self._sources)), "")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from pytest_modelgate import InputError, assert_metric, evaluate, register_metric
+from pytest_modelgate import InputError, Predictions, assert_metric, evaluate, register_metric
 
 
 def lengths(truth, prediction):
@@ -167,3 +167,12 @@ def test_numbers_that_cancel_keep_their_noise():
     assert (drift.low, drift.high) == pytest.approx(
         stats.ttest_1samp(errors, 0).confidence_interval(), rel=1e-3
     )
+
+
+def test_a_list_of_runs_keeps_the_cells_of_a_file_as_they_were_written(tmp_path):
+    register_metric(
+        "same", lambda hits, rows: hits / rows, per_row=lambda a, b: (a == b, 1), greater_is_better=True
+    )
+    (path := tmp_path / "codes.csv").write_text("y,p\n007,7\n1.10,1.1\n0042,42\nA1,A1\n")
+    runs = [Predictions("y", "p", data=path), Predictions("y", "p", data=path)]
+    assert assert_metric("same", runs, min=0.1).gates[0].value == 0.25
