@@ -158,10 +158,11 @@ def _plain(cell: Any) -> Any:
 
 
 def _is_missing(cell: Any) -> bool:
-    """Return whether a cell is None, NaN, or pandas' NA or NaT, without importing pandas."""
+    """Return whether a cell is None, NaN, NaT or pandas' NA, without importing pandas or NumPy."""
     cell = _plain(cell)
     is_nan = isinstance(cell, float) and math.isnan(cell)
-    return cell is None or is_nan or type(cell).__name__ in ("NAType", "NaTType")
+    is_numpy_nat = type(cell).__name__ in ("datetime64", "timedelta64") and str(cell) == "NaT"
+    return cell is None or is_nan or is_numpy_nat or type(cell).__name__ in ("NAType", "NaTType")
 
 
 def _single(cell: Any, name: str) -> Any:
@@ -239,6 +240,12 @@ def _cell(cell: Any, name: str, read: Callable[[Any, str], Any]) -> Any:
     """
     if hasattr(cell, "items"):
         keys = [_label(key, name) for key, _ in cell.items()]
+        is_series = not isinstance(cell, Mapping)
+        if is_series and read is _label and not all(isinstance(key, str) for key in keys):
+            raise InputError(
+                f"{name} is a {type(cell).__name__} whose index has numbers, which may be items or only "
+                "positions. Pass its .tolist() if its values are the answer, and else its .to_dict()."
+            )
         # In y_true and y_pred the keys are the labels, so a single value is a number, such as a relevance.
         # A mapping may also hold lists, as an image's boxes and labels do.
         read_part = _score if read is _score else _number

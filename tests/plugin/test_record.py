@@ -206,6 +206,8 @@ def test_rows_that_do_not_fit_together_are_refused_by_test(project, second, word
         ({"id": object()}, "changes with each run"),
         ({"id": "taken"}, "already recorded that id"),
         ({"group": np.nan}, "group is nan"),
+        ({"group": np.datetime64("NaT", "D")}, "group is NaT"),
+        ({"y_true": {0}, "y_pred": pd.Series([50, 40])}, "Pass its .tolist()"),
         ({"case": "../up"}, "case"),
         ({"model": "bto"}, "Did you mean 'bot'?"),
     ],
