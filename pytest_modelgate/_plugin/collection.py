@@ -104,7 +104,7 @@ class CollectionWatcher:
             if isinstance(node, pytest.Item):
                 tests_by_function[function_of(name)].append(node)
             elif isinstance(node, (pytest.Module, pytest.Class)) or outcome == "skipped":
-                is_opened[name] = outcome is not None  # a skipped collector counts as opened
+                is_opened[name] = outcome in ("passed", "skipped")  # and not one that failed to import
         functions = {name: self._function(tests) for name, tests in tests_by_function.items()}
         self.collected = {"is_filtered": self._is_filtered, "functions": functions, "is_opened": is_opened}
         if hasattr(self._config, "workeroutput"):  # only an xdist worker has it

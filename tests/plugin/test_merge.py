@@ -144,6 +144,13 @@ def test_a_file_that_no_part_opened_must_be_left_out_of_the_merge_too(suite):
     suite.run(MERGE, "a", "b", "c", status=0)
 
 
+def test_a_rerun_of_other_files_does_not_make_up_for_one_that_failed_to_import(suite):
+    suite.write("d/test_broken.py", "import absent")
+    suite.run(SAVE, "--continue-on-collection-errors", status=1)
+    save(suite, FOLDERS)
+    assert "no part ran the tests of 'd/test_broken.py'." in suite.run(MERGE, status=1).text
+
+
 def test_a_folder_without_parts_fails_the_merge(project):
     assert "there is no part in parts" in project.run(MERGE, status=1).text
     assert not project.report["passed"]
