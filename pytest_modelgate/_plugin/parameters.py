@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
 from functools import partial
 from pathlib import Path, PurePath
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import Any
 
 import pytest
@@ -57,7 +57,7 @@ class _Digests:
             return repr(value)
         if depth == 0:
             return type(value).__name__
-        if callable(value):  # a function, a class or a model is known by its name and by what it was given
+        if callable(value):  # it is known by its name and by what it was given
             name = getattr(value, "__qualname__", type(value).__name__)
             return f"{name} {self.of(_bound_values(value), depth - 1)}"
         if (content := _array_content(value)) is not None:
@@ -90,13 +90,14 @@ def _array_content(value: Any) -> str | None:
     return None
 
 
-def _bound_values(function: object) -> list[object]:
-    """Return what a ``partial`` or a closure holds, which may be all that tells two examples apart."""
+def _bound_values(function: object) -> object:
+    """Return what a callable holds, which may be all that tells two examples apart."""
     if isinstance(function, partial):
         return [function.func, function.args, function.keywords]
     if isinstance(function, FunctionType):
         return [function.__defaults__, _closure_values(function)]
-    return []
+    owner = function.__self__ if isinstance(function, MethodType) else function
+    return [] if isinstance(owner, type) else _public_fields(owner)
 
 
 def _closure_values(function: FunctionType) -> list[object]:

@@ -89,6 +89,9 @@ def table_row(number): return pandas.Series({"prompt": "word " * 30 + str(number
 def image(number): return numpy.pad([[number]], 32)
 def bound(number): return functools.partial(print, number)
 def closure(number): return lambda: number
+class Task(Plain):
+    def __call__(self): pass
+def method(number): return Task(number).__call__
 numbers = list(range(8))
 if os.environ.get("PYTEST_XDIST_WORKER", os.environ.get("WORKER")) == "gw1":
     numbers.reverse()
@@ -112,7 +115,7 @@ def test_shards_that_give_an_id_to_different_examples_fail(project, monkeypatch,
     assert stored(project) == baseline
 
 
-@pytest.mark.parametrize("kind", ["table_row", "image", "bound", "closure"])
+@pytest.mark.parametrize("kind", ["table_row", "image", "bound", "closure", "Task", "method"])
 def test_examples_whose_repr_is_the_same_are_told_apart(project, monkeypatch, kind):
     gate(project, "correct: {min: 0.5, min_rows: 8}")
     project.write("test_it.py", "import functools, numpy, pandas" + SHUFFLED.replace("KIND", kind))
