@@ -17,8 +17,9 @@ def has_selecting_flag(config: pytest.Config) -> bool:
     if any(config.getoption(name, None) for name in ("keyword", "markexpr", "lf")):
         return True
     # A path that the project's own addopts ignore is no part of its suite, so ignoring it selects nothing.
-    # This keeps what follows the last "=" of each word, so PATH of both --ignore=PATH and --ignore PATH.
-    in_addopts = {option.rpartition("=")[2] for option in config.getini("addopts")}
+    # Both --ignore=PATH and --ignore PATH give PATH, which may itself hold "=".
+    words = config.getini("addopts")
+    in_addopts = {word.partition("=")[2] if word.startswith("--") else word for word in words}
     ignored = [*(config.getoption("ignore") or ()), *(config.getoption("ignore_glob") or ())]
     return not in_addopts.issuperset(ignored)
 

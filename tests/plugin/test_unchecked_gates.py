@@ -23,7 +23,16 @@ def skipped(project):
 
 @pytest.mark.parametrize(
     "arguments",
-    [[], ["."], ["models", "unit/"], ["--ff"], ["-x"], ["-n", "1"], ["-o", "addopts=--ignore=models"]],
+    [
+        [],
+        ["."],
+        ["models", "unit/"],
+        ["--ff"],
+        ["-x"],
+        ["-n", "1"],
+        ["-o", "addopts=--ignore=models"],
+        ["-o", "addopts=--ignore=day=1"],
+    ],
     ids=str,
 )
 def test_a_whole_run_fails_for_a_gate_that_was_not_checked(arguments, skipped):
