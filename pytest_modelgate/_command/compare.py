@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import ROUND_FLOOR, Context
@@ -42,6 +43,7 @@ class Candidate:
     path: str
     check: Check
     changes: Sequence[MetricChange]
+    rank: list[float]  # a key that is lower for a better candidate. Later metrics break ties
     positive_class: Label | None  # where it was named or guessed
     row_noun: tuple[str, str]  # the task's word for one row, and for several
 
@@ -61,7 +63,7 @@ def compare_files(options: CommandLine) -> list[Candidate]:
         except InputError as error:
             names_a_file = one_line(path) in str(error) or one_line(options.baseline) in str(error)
             raise InputError(str(error) if names_a_file else f"{one_line(path)}: {error}") from None
-    return sorted(candidates, key=_rank)
+    return sorted(candidates, key=lambda candidate: candidate.rank)
 
 
 def _plan(model: Model, options: CommandLine) -> Plan:
@@ -159,6 +161,7 @@ def _judged(path: str, plan: Plan, left_out: Sequence[str]) -> Candidate:
         path,
         check,
         changes=[change for change in changes if change is not None],
+        rank=list(map(_rank, changes)),
         positive_class=plan.model.options.pos_label,
         row_noun=plan.task.row_noun,
     )
@@ -209,6 +212,8 @@ def _metric_change(gate: Gate, evidence: Evidence) -> MetricChange | None:
     )
 
 
-def _rank(candidate: Candidate) -> list[float]:
-    """Return a key that is lower for a better candidate. Later metrics break ties."""
-    return [-change.new if change.greater_is_better else change.new for change in candidate.changes]
+def _rank(change: MetricChange | None) -> float:
+    """Return a number that is lower for a better value. A metric with no value ranks last."""
+    if change is None:
+        return math.inf
+    return -change.new if change.greater_is_better else change.new

@@ -288,5 +288,12 @@ def test_a_model_that_flags_nothing_is_worse_though_its_precision_is_undefined(c
     assert "silent.csv is worse" in compare("old.csv silent.csv --metric recall --metric precision", status=1)
 
 
+def test_a_candidate_with_no_value_on_the_first_metric_ranks_last(compare):
+    write("silent.csv", TRUTH)
+    write("random.csv", 0.5)
+    output = compare("old.csv silent.csv random.csv --metric precision --metric accuracy", status=1)
+    assert re.findall(r"(?m)^(\w+)\.csv  ", output) == ["random", "silent"]
+
+
 def test_a_second_truth_is_refused(compare):
     assert "--truth is given 2 times" in compare("old.csv equal.csv --truth a.csv --truth b.csv", status=2)
