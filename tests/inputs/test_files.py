@@ -233,6 +233,19 @@ def test_a_linked_folder_is_refused_but_linked_files_are_read(save, tmp_path):
         evaluate("y", "p", data=tmp_path / "out")
 
 
+def test_a_link_to_another_file_of_the_folder_is_refused(save, tmp_path):
+    save("y,p\n1,1\n", "out/a.csv")
+    (tmp_path / "out/latest.csv").symlink_to("a.csv")
+    with pytest.raises(InputError, match=r"latest.csv is a link to .*a.csv, whose rows would count twice"):
+        evaluate("y", "p", data=tmp_path / "out")
+
+
+def test_a_glob_may_spell_out_a_hidden_name(save, tmp_path):
+    for run in ("a", "b", "_temporary_copy"):
+        save("y,p\n1,1\n", f"runs/{run}/_predictions.csv")
+    assert evaluate("y", "p", data=tmp_path / "runs/*/_predictions.csv").rows == 2
+
+
 def test_weights_too_small_to_square_are_refused(save):
     with pytest.raises(InputError, match="Rescale the weights"):
         evaluate("y", "p", sample_weight="w", data=save("y,p,w\n1,1,1e-200\n0,1,1e-200\n"))

@@ -212,6 +212,7 @@ class TestArchive:
         assert gate(data, "match: 0").rows == 2
         log([sample(1, "I")], "logs/b.eval", eval={"task": "multiply", "model": "m"})
         assert [each.value for each in gate(data, "match: {min: 0, by: task}").gates] == [1, 0]
+        assert gate("path: logs/*.eval", "match: 0").rows == 3
         log([sample(1, scores={"judge": {"value": 1}})], "logs/c.eval", eval={"task": "write", "model": "m"})
         assert gate(data + ", where: {task: [add, multiply]}", "match: 0").rows == 3
         with pytest.raises(InputError, match=r"no row of logs has task=ad, "):

@@ -72,9 +72,10 @@ def _is_one_of_a_set(file: DataFile) -> bool:
     """Return whether the log is one of several in the folder of an eval set, which Inspect runs together.
 
     Each of those logs numbers its samples anew, so an id is unique only with its task. A set is known by
-    its manifest files, and only if the path names the folder itself, not a glob.
+    its manifest files.
     """
-    folder = file.location.folder / file.location.path
+    named = file.location.folder / file.location.path
+    folder = named if named.is_dir() else file.path.parent
     has_manifest = any((folder / name).is_file() for name in FORMATS["inspect"].companions)
     return has_manifest and len(file.location.files()) > 1
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import glob
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -99,16 +99,18 @@ class Location:
         if target.is_file():
             return {target: ()}
         root, matches, searched_folders = self._search(target)
-        paths = {path for match in matches if _is_visible(match, root) for path in _walk(match)}
+        spelt_out = Path(self.path).parts
+        paths = {path for match in matches if _is_visible(match, root, spelt_out) for path in _walk(match)}
         subfolders = set(filter(Path.is_dir, paths))
         companions = FORMATS[self.format].companions if self.format else ()
         files = [path for path in sorted(paths - subfolders) if path.name not in companions]
 
         # A folder that gave no file may be one that is still being written, so it is checked too.
-        visible_searched = [path for path in searched_folders if _is_visible(path, root)]
+        visible_searched = [path for path in searched_folders if _is_visible(path, root, spelt_out)]
         parents = list(dict.fromkeys(path.parent for path in files))
         _check_folders({root, *visible_searched, *parents, *subfolders}, root)
         _check_no_twins(parents)
+        _check_no_link_to_another(files)
         if not files:
             raise InputError(
                 f"{shown_path(target)} matches no file. Check the path, and that its job has run. "
@@ -146,13 +148,29 @@ def _check_no_twins(folders: Sequence[Path]) -> None:
             )
 
 
+def _check_no_link_to_another(files: Sequence[Path]) -> None:
+    """Refuse a link to another of the files, such as latest.csv.
+
+    Several links to one file elsewhere are fine: a cache such as DVC's keeps equal files only once.
+    """
+    links = [file for file in files if file.is_symlink()]
+    plain_files = {file.resolve(): file for file in files if not file.is_symlink()} if links else {}
+    for link in links:
+        if target := plain_files.get(link.resolve()):
+            raise InputError(
+                f"{shown_path(link)} is a link to {shown_path(target)}, whose rows "
+                "would count twice. Use a glob that leaves the link out."
+            )
+
+
 def _glob(root: Path, parts: Sequence[str]) -> list[Path]:
     """Return the paths under ``root`` that match the parts of a pattern. With no parts, nothing matches."""
     return [root / name for name in glob.glob(os.path.join("", *parts), root_dir=root, recursive=True)]
 
 
-def _is_visible(path: Path, root: Path) -> bool:
-    return not any(map(is_hidden, path.relative_to(root).parts))
+def _is_visible(path: Path, root: Path, spelt_out: Collection[str] = ()) -> bool:
+    """Return whether no name below ``root`` is hidden, apart from those that the user has ``spelt_out``."""
+    return not any(is_hidden(name) and name not in spelt_out for name in path.relative_to(root).parts)
 
 
 def _walk(path: Path) -> Iterator[Path]:
