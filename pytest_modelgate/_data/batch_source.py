@@ -14,7 +14,7 @@ from .._common.errors import InputError
 from .._common.text import counted, described, quoted
 from .batch import Batch, OutputSchema
 from .column import RowLocator
-from .containers import count_rows, frame_columns, is_tensor, to_array
+from .containers import count_rows, frame_columns, is_tensor, library, to_array
 from .layout import Layout, Table, no_column
 from .reading import ReadOptions
 from .stream import StreamSource
@@ -204,5 +204,11 @@ def _copied(column: Any, title: str) -> Any:
         return to_array(column, title).copy()
     if isinstance(column, (list, tuple)) and column and hasattr(column[0], "shape"):  # an array for each row
         return [_copied(row, title) for row in column]
-    is_pandas = hasattr(column, "iloc")
-    return column.copy() if isinstance(column, list) or is_pandas else column
+    if isinstance(column, list) or library(column) == "pandas":
+        return column.copy()
+    # Polars and Arrow wrap a NumPy array without a copy, and only picking out each row makes one.
+    if library(column) == "polars" and hasattr(column, "gather"):
+        return column.gather(np.arange(len(column)))
+    if library(column) == "pyarrow" and hasattr(column, "take"):
+        return column.take(np.arange(len(column)))
+    return column

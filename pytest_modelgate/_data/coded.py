@@ -77,12 +77,14 @@ def encode(values: Array) -> Coded:
 
     Booleans, and whole numbers that lie close together, get their whole range as values, used or not.
     """
+    if not values.dtype.isnative:  # as from a FITS or netCDF file. pandas refuses such arrays
+        values = values.astype(values.dtype.newbyteorder("="))
     kind = values.dtype.kind
     if kind == "b":
         return Coded(values.view(np.uint8), [False, True])
     if kind == "f" and (whole := as_integers(values)) is not None:
         return encode(whole)
-    if kind in "iu" and values.dtype.isnative:
+    if kind in "iu":
         # Seen as unsigned, a negative number is above its type's maximum. So one pass settles the common
         # case, in which all numbers are small and none is negative.
         unsigned_top = int(values.view(f"u{values.itemsize}").max())

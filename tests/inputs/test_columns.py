@@ -218,3 +218,25 @@ def test_a_row_of_weight_0_changes_no_metric(table):
 def test_a_value_that_is_one_number_needs_no_column_of_the_table(table):
     result = evaluate(values={"size": 3}, data=table(y=[0, 1, 1]))
     assert (result.metrics["size"].value, result.rows) == (3, 3)
+
+
+@pytest.mark.parametrize("frame", [dict, pl.DataFrame, pa.table, pa.RecordBatch.from_pydict])
+def test_batches_may_wrap_a_buffer_that_is_filled_again(frame):
+    def batches():
+        predicted = np.zeros(100)
+        for error in (3, 3, 3, 3, 0):
+            predicted[:] = error
+            yield frame({"y": np.zeros(100), "p": predicted})
+
+    assert metrics.mae("y", "p", data=batches()) == pytest.approx(2.4)
+
+
+@pytest.mark.parametrize("dtype", [">i4", ">f8", ">U1"])
+def test_labels_may_have_the_other_byte_order(dtype):
+    truth = np.arange(30_000) % 3
+    assert metrics.accuracy(truth.astype(dtype), (truth // 2 * 2).astype(dtype)) == pytest.approx(2 / 3)
+
+
+def test_an_infinite_decimal_is_refused():
+    with pytest.raises(InputError, match="1 infinite value"):
+        metrics.mae([1, 2], [Decimal(1), Decimal("Infinity")])
