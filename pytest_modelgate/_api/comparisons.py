@@ -161,6 +161,8 @@ def _reads_scores(
     model: Model, metric: str | None, gates: Sequence[Gate], settings: Mapping[str, Any]
 ) -> bool:
     """Return whether the second item of a tuple is ``y_score``, and not ``y_pred``."""
+    if settings.get("logits"):
+        return True
     if gates:
         return all(gate.query.reads_scores for gate in gates)
     if metric is None:  # it will be the task's main metric, but the task is inferred from this very tuple

@@ -225,6 +225,8 @@ def _check_scale(metric: Metric, rule: Rule, typed: Amount) -> None:
 def _warning(metric: Metric, rule: Rule, limit: Limit, typed: Amount) -> str:
     """Return a warning for a limit that nothing can break, or an empty string."""
     low, high = _limit_range(metric, rule, limit)
+    if metric.highest_limit and rule.is_fixed:  # limits stop there, but the metric's values do not
+        high = metric.high
     loosest = low if rule.is_floor else high
     # A gain of 0 still forbids a loss, and a strict limit still forbids its own value.
     if limit.amount == loosest and not (rule.is_gain or rule.is_strict):

@@ -65,7 +65,7 @@ class SortedScores:
         """Return one kind of weight sum of the scores before each of these positions."""
         if self.weight_sums is None:
             return positions.astype(np.float64)
-        return self._cumulative[kind].take(positions)
+        return np.asarray(self._cumulative[kind].take(positions))
 
     def total(self, kind: int = WEIGHT) -> float:
         """Return one kind of weight sum of all scores."""

@@ -284,6 +284,11 @@ def test_a_limit_that_nothing_can_break_warns(judge, session):
     assert "no model can break min 0" in warning
 
 
+def test_a_wer_of_1_can_be_broken_and_so_does_not_warn(judge, session):
+    assert not judge("wer: {max: 1}", ["yes"], ["no no no"]).passed
+    assert session.recorder.checks[-1]["warnings"] == []
+
+
 def test_a_message_says_when_the_calls_cutoff_replaces_the_models(judge):
     def message(cutoff):
         return (

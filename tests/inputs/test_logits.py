@@ -10,6 +10,7 @@ from pytest_modelgate import (
     InputError,
     Predictions,
     assert_auc_at_least,
+    assert_no_overfit,
     evaluate,
     metrics,
 )
@@ -282,3 +283,10 @@ def test_scores_that_decide_nothing_may_be_probabilities(judge):
     assert judge(gate, truth, truth, baseline=old, model=model).gates[0].outcome == "passed"
     with pytest.raises(InputError, match="the baseline's scores look like probabilities"):
         judge(gate, truth, truth, baseline=Predictions(truth, y_score=0.9 * truth), model=model)
+
+
+def test_logits_make_a_tuples_second_item_scores_for_a_metric_of_labels():
+    truth = np.arange(30) % 3
+    train, test = (truth, np.eye(3)[truth] * 5 - 2), (truth, np.eye(3)[truth // 2 * 2] * 5 - 2)
+    (gate,) = assert_no_overfit(train, test, metric="accuracy", logits=True, tol=0.5).gates
+    assert gate.value == pytest.approx(1 / 3)
