@@ -28,13 +28,17 @@ class CarriedLoss(NamedTuple):
     @classmethod
     def from_json(cls, numbers: Sequence[Any]) -> CarriedLoss:
         """Return a stored loss. The last number is left out where the rows' noise is all there is."""
-        loss, standard_error, *of_rows = map(float, numbers)
-        (error_of_rows,) = of_rows or [standard_error]
+        if len(numbers) == 2:
+            loss, standard_error = map(float, numbers)
+            return cls(loss, standard_error, error_of_rows=standard_error)
+        loss, standard_error, error_of_rows = map(float, numbers)
         return cls(loss, standard_error, error_of_rows)
 
     def as_json(self) -> list[float]:
         loss, standard_error, error_of_rows = (float(f"{number:.6g}") for number in self)
-        return [loss, standard_error, *([] if error_of_rows == standard_error else [error_of_rows])]
+        if error_of_rows == standard_error:
+            return [loss, standard_error]
+        return [loss, standard_error, error_of_rows]
 
     def plus(self, other: CarriedLoss) -> CarriedLoss:
         """Return the sum of two losses, with their variances added."""
@@ -77,7 +81,7 @@ class Carried:
         return Carried(self.updates + 1, {**self.losses, **sums})
 
     def without(self, names: Collection[str]) -> Carried:
-        """Return it without the sums of these segments."""
+        """Return it without the sums of these segments. If none is left, it counts no updates either."""
         kept = {name: carried for name, carried in self.losses.items() if name not in names}
         return Carried(self.updates if kept else 0, kept)
 

@@ -1,6 +1,7 @@
 """Turns arguments that name columns into a ``Layout`` and an ``OutputSchema``.
 
 Arguments that hold the data itself are first given names by ``as_named_columns``. No row is read here.
+Throughout, ``given`` has the arguments of ``Predictions`` by name, such as "y_true" and "groups".
 """
 
 from __future__ import annotations
@@ -22,10 +23,14 @@ from .readers.location import IN_TRUTH, Location
 
 
 def value_columns(values: Any, data: Any) -> list[tuple[Any, Any]]:
-    """Return each value's name with its column, or with its column's name where there is ``data``."""
+    """Return the argument ``values`` as pairs of a value's name and its column.
+
+    With ``data``, the second of each pair is the name of a column there.
+    """
     if data is not None and isinstance(values, (str, list, tuple)):
         return list(_column_names(values, "values").items())
-    if not (columns := named_columns(values, "values")) and values is not None:
+    columns = named_columns(values, "values")
+    if values is not None and not columns:
         raise InputError("values is empty. Give it a column, as in {'correct': passed}.")
     return columns
 
@@ -36,7 +41,10 @@ def _check_name(name: Any, argument: str) -> None:
 
 
 def _column_names(value: Any, argument: str) -> dict[Any, Any]:
-    """Return one name, a list of names or a mapping to names as a mapping to column names."""
+    """Return an argument as a mapping whose values name columns.
+
+    It may be such a mapping already, or one name or a list of names, each of which is then its own key.
+    """
     if value is None:
         return {}
     if isinstance(value, Mapping):
@@ -66,18 +74,26 @@ def _outcome_columns(given: Mapping[str, Any], argument: str) -> ColumnsByClass:
 
 def _role_columns(named: Any, role: Role) -> Any:
     """Return the name of a role's column, or a tuple where it has several."""
-    names = tuple(named) if role.may_be_list and isinstance(named, (list, tuple)) and named else (named,)
+    # Any other list is taken for one name, which `_check_name` refuses.
+    is_list_of_names = role.may_be_list and isinstance(named, (list, tuple)) and len(named) > 0
+    names = tuple(named) if is_list_of_names else (named,)
     for name in names:
         _check_name(name, role.argument)
     return names if len(names) > 1 else names[0]
 
 
 def with_file_defaults(given: Mapping[str, Any], location: Location) -> dict[str, Any]:
-    """Return the arguments with the columns that the format gives, and with y_true in the truth's file."""
+    """Return the arguments, with the format's default columns for any that are not given.
+
+    If the truth has a file of its own, the names in ``y_true`` are marked as columns of that file.
+    """
     named = default_columns(location.path, location.format) | dict(given)
-    if location.truth and isinstance(y_true := named.get("y_true"), Mapping):
+    if not location.truth:
+        return named
+    y_true = named.get("y_true")
+    if isinstance(y_true, Mapping):
         named["y_true"] = {label: IN_TRUTH + name for label, name in y_true.items()}
-    elif location.truth and y_true:
+    elif y_true:
         named["y_true"] = IN_TRUTH + y_true
     return named
 
@@ -131,7 +147,10 @@ def schema_of(layout: Layout, given: Mapping[str, Any], names_are_classes: bool)
 
 
 def with_score_labels(labels: tuple[Label, ...], schema: OutputSchema) -> OutputSchema:
-    """Return the schema with its score columns named by ``labels``, unless they are named after classes."""
+    """Return the schema with the model's ``labels`` as the classes of its score columns, in order.
+
+    It stays as it is if its columns already name classes, or if there is not one column for each label.
+    """
     index = LabelIndex(labels)
     is_named = schema.names_are_classes or any(
         index.find(name) is not None for name in schema.score_names or ()

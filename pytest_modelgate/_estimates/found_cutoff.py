@@ -1,4 +1,7 @@
-"""Metrics at a cutoff that was found from the same rows. Each bootstrap draw finds its own."""
+"""Metrics at a cutoff that was found from the same rows. Each bootstrap draw finds its own.
+
+Such a cutoff is the one that meets an *operating point*, such as a false positive rate of 1%.
+"""
 
 from __future__ import annotations
 
@@ -24,8 +27,8 @@ if TYPE_CHECKING:
 
 _DRAWS = 1000
 # To *flag* a row is to predict the class for it. A *level* is a band of scores that a draw flags whole.
-_LEVELS = 128  # up to so many lie near the cutoff
-_ALL_LEVELS = _LEVELS + 2  # with one for all scores far above it, and one for all far below
+_LEVELS_NEAR_CUTOFF = 128  # at most
+_ALL_LEVELS = _LEVELS_NEAR_CUTOFF + 2  # with one for all scores far above it, and one for all far below
 # How many standard deviations of the cutoff's rank those levels span, for rows and for clusters.
 _SPAN_BY_ROWS, _SPAN_BY_CLUSTERS = 6, 40
 _COUNTS_AT_ONCE = 4_000_000  # the most numbers in an array [draw, bin], which bounds the memory
@@ -83,8 +86,8 @@ class FoundCutoff(Estimator):
         return self._interval(contrast, critical_values, by_clusters=False)
 
     def cluster_interval(self, jackknife: Jackknife, contrast: int, confidence: float) -> Array:
-        # Reweighted clusters vary only (n - 1) / (n + 1) as much as sampled ones.
-        clusters = jackknife.dof + 1
+        clusters = jackknife.dof + 1  # [segment]: how many there are
+        # Reweighting n clusters gives only (n - 1) / (n + 1) of the variance of sampling them anew.
         critical_values = t_critical(confidence, clusters - 1) * np.sqrt((clusters + 1) / (clusters - 1))
         return self._interval(contrast, critical_values, by_clusters=True)
 
@@ -113,11 +116,12 @@ class FoundCutoff(Estimator):
         slice_of_row = np.full(len(batch), len(self.index.keys))
         slice_of_row[selected(batch, scope)] = self.index.slice_of_rows(in_scope.slices)
 
-        # Each run finds its own cutoff, so runs are drawn apart and their weights added.
+        # Each run finds its own cutoff, so it is drawn by itself. It has slices of its own and no weight in
+        # the others, so the sum only puts the runs side by side.
         runs = batch.runs or constant(None, len(batch))
         rows_of_runs = [rows for _, rows in rows_by_code(runs.codes, len(runs.values))]
         by_run = (self._draw_run(batch[rows], slice_of_row[rows], by_clusters) for rows in rows_of_runs)
-        drawn = np.asarray(sum(by_run))
+        drawn = np.asarray(sum(by_run))  # [pattern, draw, slice]
         pattern_count = len(drawn)
 
         # The draws are of the class whose scores are cut. For the other class, positives and negatives swap,
@@ -131,6 +135,7 @@ class FoundCutoff(Estimator):
         # The seeds are arbitrary. This one differs from that of `_draw_run`, so the two are independent.
         pseudo_counts = np.random.default_rng(1).standard_gamma(0.5, drawn.shape)
         pseudo_counts = pseudo_counts.repeat(len(self._positions), axis=-1)
+        # [pattern, 1, segment]: each pattern takes the typical weight of the rows with its truth.
         weight_of_a_row = self._fixed.typical_weights.repeat(pattern_count // 2, axis=0)[:, None]
         return np.asarray(patterns + pseudo_counts * weight_of_a_row / self.sides)
 
@@ -165,13 +170,13 @@ class FoundCutoff(Estimator):
             for decision in self._decisions
         ]
         return _Bins(
-            weights,
-            squares,
-            slice_of_row[example_rows],
-            clusters[example_rows],
-            is_positive[example_rows],
-            [of_side[example_rows] for of_side in levels],
-            counted,
+            weights=weights,
+            squares=squares,
+            slices=slice_of_row[example_rows],
+            clusters=clusters[example_rows],
+            is_positive=is_positive[example_rows],
+            levels=[of_side[example_rows] for of_side in levels],
+            counted=counted,
         )
 
     def _clusters(self, batch: Batch) -> Coded:
@@ -180,9 +185,10 @@ class FoundCutoff(Estimator):
         index = RowIndex(batch, constant(0, len(batch)), scope.clusters, scope.time_edges)
         if not index.is_by_time:
             return index.clusters
-        bin_of_row = index.clusters.codes
-        stretch_of_bin = stretches_of_bins(np.bincount(bin_of_row, batch.weights))
-        return Coded(stretch_of_bin[bin_of_row], range(stretch_of_bin[-1] + 1))
+        time_bin_of_row = index.clusters.codes  # these bins of time are not `_Bins`
+        stretch_of_time_bin = stretches_of_bins(np.bincount(time_bin_of_row, batch.weights))
+        stretch_count = stretch_of_time_bin[-1] + 1
+        return Coded(stretch_of_time_bin[time_bin_of_row], range(stretch_count))
 
     def _weights_by_pattern(self, bins: _Bins, factors: Array) -> Array:
         """Return the weights [pattern, draw, slice] where each bin counts ``factors`` [draw, bin] times."""
@@ -191,7 +197,9 @@ class FoundCutoff(Estimator):
         for decision, levels, counted in zip(self._decisions, bins.levels, bins.counted, strict=True):
             flagged_levels = _flagged_levels(decision, levels, counted, factors)
             pattern = 2 * pattern + (levels < flagged_levels[:, None])
-        pattern_count, draw_count, slice_count = 2 ** (1 + self.sides), len(factors), len(self.index.keys) + 1
+        pattern_count = 2 ** (1 + self.sides)
+        draw_count = len(factors)
+        slice_count = len(self.index.keys) + 1
         shape = pattern_count, draw_count, slice_count
         draw = np.arange(draw_count)[:, None]
         flat_index = (pattern * draw_count + draw) * slice_count + bins.slices
@@ -200,12 +208,13 @@ class FoundCutoff(Estimator):
 
     def _levels(self, batch: Batch, side: int, is_positive: Array, by_clusters: bool) -> Array:
         """Return each row's level of score, from 0 for the highest. Rows far from the cutoff share one."""
-        decision, table = self._decisions[side], batch.outputs[side].order_scores
+        decision = self._decisions[side]
+        scores_by_class = batch.outputs[side].order_scores  # [row, column of scores]
         is_flagged = is_class(decision.labels_of(batch, side), decision.label)
-        if decision.target is None or table is None:  # this model's cutoff is fixed
+        if decision.target is None or scores_by_class is None:  # this model's cutoff is fixed
             # Level 0 is flagged, and level 1 is not.
             return (~is_flagged).astype(np.intp)
-        scores = table[:, decision.column]
+        scores = scores_by_class[:, decision.column]
         is_counted = counting_rows(decision.target, is_positive, weights=None) > 0
         ordered = np.sort(scores[is_counted])
         flagged = np.count_nonzero(is_flagged & is_counted)
@@ -214,7 +223,7 @@ class FoundCutoff(Estimator):
         span = (_SPAN_BY_CLUSTERS if by_clusters else _SPAN_BY_ROWS) * deviation
         rank = len(ordered) - flagged  # of the cutoff, from the lowest score
         first, last = np.clip([rank - span, rank + span], 0, len(ordered) - 1)
-        near_cutoff = ordered[np.linspace(first, last, _LEVELS // 2).round().astype(int)]
+        near_cutoff = ordered[np.linspace(first, last, _LEVELS_NEAR_CUTOFF // 2).round().astype(int)]
         # Each such score is a level, and so is what lies between two of them.
         edges = np.unique([near_cutoff, np.nextafter(near_cutoff, np.inf)])
         return len(edges) - np.searchsorted(edges, scores, "right")
@@ -231,12 +240,17 @@ def _random_factors(bins: _Bins, draws: int, by_clusters: bool, random: np.rando
 
 
 def _flagged_levels(decision: Decision, levels: Array, counted: Array | None, factors: Array) -> Array:
-    """Return [draw]: how many of the highest levels a model must flag to meet its operating point."""
+    """Return [draw]: how many of the highest levels a model must flag to meet its operating point.
+
+    ``levels`` and ``counted`` are [bin], for one side of ``_Bins``. ``factors`` is [draw, bin].
+    """
     from scipy.sparse import csr_matrix
 
     if decision.target is None or counted is None:
         return np.ones(len(factors))  # a fixed cutoff flags level 0 alone
-    by_level = csr_matrix((counted, (levels, np.arange(len(levels)))), (_ALL_LEVELS, len(levels)))
+    bin_count = len(levels)
+    # [level, bin]: each bin's counted weight, in the row of its level.
+    by_level = csr_matrix((counted, (levels, np.arange(bin_count))), shape=(_ALL_LEVELS, bin_count))
     at_or_above = np.cumsum((by_level @ factors.T).T, axis=1)  # [draw, level]
     # Every draw is scaled to the same total, so that "the top 100" means the same in each.
     at_or_above *= counted.sum() / at_or_above[:, -1:]

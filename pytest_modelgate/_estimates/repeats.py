@@ -1,6 +1,6 @@
 """Estimates that are means of other estimates: over training runs, or over the folds of a cross-validation.
 
-A *repeat* is one run or fold. In the estimates of single repeats, the last part of a slice's key names it.
+A *repeat* is one run or fold. In the estimates of single repeats, the last item of a slice's key names it.
 """
 
 from __future__ import annotations
@@ -24,19 +24,22 @@ from .unpaired import unpaired_interval
 
 @dataclass(frozen=True)
 class FoldScheme:
-    """How cross-validation split the rows. ``folds`` is None where their overlap is unknown."""
+    """How cross-validation split the rows."""
 
-    folds: int | None
+    folds: int | None  # None under the user's own `cv`, where it is unknown how the training sets overlap
     rounds: int = 1  # how often all the folds are run, which is scikit-learn's n_repeats
 
 
 def _index_of_means(single: Estimates, names: Sequence[Label], word: str) -> SegmentIndex:
-    """Return the segments of the means, or refuse a slice that some repeat lacks."""
+    """Return the segments of the means, or refuse a slice that some repeat lacks.
+
+    ``names`` are those of the repeats, and ``word`` is "run" or "fold".
+    """
     keys = list(dict.fromkeys(key[:-1] for key in single.index.keys))
     for key in keys:
         if any((*key, name) not in single.index.number_of_slice for name in names):
-            name = slice_name(single.query.scope.slice(key) or {})
-            raise InputError(f"the slice {name} is not in every {word}. Give each the same slices.")
+            shown = slice_name(single.query.scope.slice(key) or {})
+            raise InputError(f"the slice {shown} is not in every {word}. Give each the same slices.")
     return replace(single.index, keys=keys)
 
 
@@ -57,7 +60,7 @@ class _MeansOfRepeats(Estimates, ABC):
         with np.errstate(all="ignore"):
             means = np.array([of_side.mean(axis=0) for of_side in values])
         by_side = np.where(np.isfinite(means), np.clip(means, *single.bounds), np.nan)
-        # [repeat, segment]: where each repeat's part of a segment stands in `single`.
+        # [repeat, segment]: the number of the same slice and class in `single`, for each repeat.
         self._single_segments = index.by_repeat(np.arange(len(single.index)))
         # Runs all have the same rows, so the first one's counts serve. FoldMeans replaces them with totals.
         of_first_repeat = self._single_segments[0]
@@ -68,23 +71,24 @@ class _MeansOfRepeats(Estimates, ABC):
         self._single, self._names, self._word = single, names, word
 
     def _repeats_of(self, segment: int) -> Iterator[tuple[str, int]]:
-        """Yield each repeat in words, as "in run 3", with its part of this segment."""
-        for name, part in zip(self._names, self._single_segments[:, segment].tolist(), strict=True):
-            yield f"in {self._word} {quoted(name)}", part
+        """Yield each repeat in words, as "in run 3", with its own segment in ``single``."""
+        for name, single_segment in zip(self._names, self._single_segments[:, segment].tolist(), strict=True):
+            yield f"in {self._word} {quoted(name)}", single_segment
 
     def why_undefined(self, segment: int, side: int) -> NoValue:
-        for in_repeat, part in self._repeats_of(segment):
-            if not np.isnan(self._single.values(side)[part]):
+        for in_repeat, single_segment in self._repeats_of(segment):
+            if not np.isnan(self._single.values(side)[single_segment]):
                 continue
-            reason = self._single.reason(part, side)
+            reason = self._single.reason(single_segment, side)
             if reason.is_undefined:
                 return NoValue(f"{in_repeat}, {reason.sentence(self.query.metric)}")
             return reason
+        # Every repeat has a value, so their mean has overflowed.
         return NoValue("the numbers are too large for float64. Rescale them", is_undefined=True)
 
     def note(self, segment: int, side: int) -> str:
-        for in_repeat, part in self._repeats_of(segment):
-            if note := self._single.note(part, side):
+        for in_repeat, single_segment in self._repeats_of(segment):
+            if note := self._single.note(single_segment, side):
                 return f"{in_repeat}, {note}"
         return ""
 
@@ -111,10 +115,9 @@ class RunMeans(_MeansOfRepeats):
         index = _index_of_means(single, names, "run")
         # Not strict: `single` has no side for a baseline that lacks what the metric reads.
         runs = [index.by_repeat(side)[:count] for side, count in zip(single.by_side, counts, strict=False)]
-        # One old model's column may stand beside every run, and is then one run.
-        if len(runs) > 1 and np.allclose(
-            runs[REFERENCE][1:], runs[REFERENCE][:1], rtol=1e-9, atol=0, equal_nan=True
-        ):
+        # The user may repeat one old model's predictions beside every run. Such copies count as one run.
+        has_reference = len(runs) > REFERENCE
+        if has_reference and _are_copies(runs[REFERENCE]):
             runs[REFERENCE] = runs[REFERENCE][:1]
         super().__init__(single, index, runs, names, "run")
         self.has_runs, self.by_run, self.run_values = True, single, tuple(runs)
@@ -137,6 +140,11 @@ class RunMeans(_MeansOfRepeats):
         if (count := len(self.run_values[CANDIDATE])) > 1:
             return f"mean of {count} runs"
         return self._single.counts_text(int(self._single_segments[0, segment]))
+
+
+def _are_copies(runs: Array) -> bool:
+    """Return whether all runs have the same values, but for rounding. ``runs`` is [run, segment]."""
+    return np.allclose(runs[1:], runs[:1], rtol=1e-9, atol=0, equal_nan=True)
 
 
 def _welch_interval(
@@ -178,7 +186,7 @@ class FoldMeans(_MeansOfRepeats):
         # which for a metric gated by its absolute value is not the change between the two means.
         if contrast == CHANGE and (self._folds is None or self.query.metric.gates_absolute_value):
             return unpaired_interval(self, confidence, noise)
-        if self._folds is None:
+        if self._folds is None:  # the correction for shared training rows is unknown, so there is no interval
             return np.full((2, len(self.index)), np.nan)
         corrected = self._corrected_t_interval(contrast, confidence, self._folds)
         low, high = self.bounds
@@ -202,13 +210,13 @@ class FoldMeans(_MeansOfRepeats):
         # The second term is the ratio of test rows to training rows.
         error = spread * math.sqrt(1 / len(values) + 1 / (folds - 1))
         interval = around(mean, t_critical(confidence, len(values) - 1) * error)
-        agree = spread <= 1e-12 * np.abs(mean)
-        if not agree.any():
+        folds_agree = spread <= 1e-12 * np.abs(mean)  # but for rounding
+        if not folds_agree.any():
             return interval
         # Folds that agree exactly are still a sample. They get the mean interval of one fold's rows, narrowed
         # to that of all rows, which are `folds` times as many.
         offsets = self._mean_offsets(contrast, confidence, Noise.ALL) / math.sqrt(folds)
-        return np.where(agree, mean + offsets, interval)
+        return np.where(folds_agree, mean + offsets, interval)
 
     def counts_text(self, segment: int) -> str:
         return f"mean of {len(self._names)} folds"

@@ -37,12 +37,13 @@ class Setup(ABC):
         has_intervals: bool = True,
         folds: FoldScheme | None = None,
     ) -> None:
-        self.source, self.model, self.task, self.has_intervals = source, model, task, has_intervals
+        self.source, self.model, self.task = source, model, task
+        self.has_intervals = has_intervals
         self.folds = folds  # where the source's runs are those of a cross-validation
         self.recipes: dict[MetricQuery, Any] = {}  # a cache of each query's Recipe
         self.variants: dict[MetricQuery, dict[str, MetricQuery]] = {}  # a cache for `request.variants_of`
         self.has_classes, self.is_multilabel = task.has_classes, task.is_multilabel
-        self.labels = model.labels and tuple(map(self.typed, model.labels))
+        self.labels = None if model.labels is None else tuple(map(self.typed, model.labels))
         self.options = self.typed_options(model.options)
 
     def typed(self, label: Label) -> Label:
@@ -50,6 +51,7 @@ class Setup(ABC):
         return UntypedText(label) if self.source.from_text and isinstance(label, str) else label
 
     def typed_options(self, options: Options) -> Options:
+        """Return the options with ``typed`` applied to their ``pos_label``."""
         if options.pos_label is None:
             return options
         return replace(options, pos_label=self.typed(options.pos_label))
@@ -120,23 +122,26 @@ class Setup(ABC):
         """Return the statistic from which curves are made."""
         has_scores = [schema.score_width > 0 for schema in self.source.schemas]
         # `Request.want` turns `needed` off where only an optional query asks for this.
-        return ScoreCounts(scope, self._sides(has_scores, "y_score"), needed=True)
+        return ScoreCounts(scope, self._count_sides(has_scores, "y_score"), needed=True)
 
-    def _sides(self, have: Sequence[bool], what: str) -> int:
-        """Return how many models have ``what``, and refuse a candidate that lacks it. ``have`` is by side."""
-        if not have[0]:
+    def _count_sides(self, has_it_by_side: Sequence[bool], what: str) -> int:
+        """Return how many models have ``what``, and refuse a candidate that lacks it."""
+        if not has_it_by_side[0]:
             raise MissingInputError(f"there is no {what}. Pass it, or name its column under data.")
-        return sum(have)
+        return sum(has_it_by_side)
 
     def sides_with(self, metric: Metric, options: Options) -> int:
         """Return how many models have what a metric reads, counting from the candidate."""
         schemas = self.source.schemas
         if metric.uses == "values":
-            return self._sides([metric.name in schema.values for schema in schemas], f"value {metric.name}")
+            has_value = [metric.name in schema.values for schema in schemas]
+            return self._count_sides(has_value, f"value {metric.name}")
         if metric.uses == "y_score":
-            return self._sides([schema.score_width > 0 for schema in schemas], "y_score")
+            return self._count_sides([schema.score_width > 0 for schema in schemas], "y_score")
+        # These are per-row counts that a task makes from y_pred. A stored baseline may lack some of them.
         arrays = set(metric.arrays(options))
-        return self._sides([schema.has_pred and arrays <= schema.arrays for schema in schemas], "y_pred")
+        has_inputs = [schema.has_pred and arrays <= schema.arrays for schema in schemas]
+        return self._count_sides(has_inputs, "y_pred")
 
     def view(self, metric: Metric, options: Options) -> tuple[int, RowView]:
         """Return how many models a metric of means can read, and how it is to read them."""
@@ -147,6 +152,7 @@ class Setup(ABC):
         sides = self.sides_with(metric, options)
         if metric.uses != "y_score":
             return sides, RowView()
+        # One column of scores belongs to the model's `pos_label`, so a gate's own is not read here.
         # The label 1 is positive by default, as in `Classes.default_positive`.
         positive = 1 if self.options.pos_label is None else self.options.pos_label
         return sides, RowView(self.score_labels[:sides], positive)

@@ -13,8 +13,8 @@ from .base import ConfusionMetric
 class ClassCountMetric(ConfusionMetric):
     """A confusion metric where each row has its own TP, FP and FN counts for every class.
 
-    Its estimator, in ``_tasks/class_counts``, reads neither ``share`` nor ``from_share``. So it does no harm
-    that "iou" is copied from "f1" with those of F1.
+    "iou" is a copy of "f1" with another formula, so its ``share`` and ``from_share`` are still those of F1.
+    That does no harm, as the estimator in ``_tasks/class_counts`` reads neither.
     """
 
 
@@ -22,12 +22,14 @@ _LABEL_METRICS = {metric.name: metric for metric in labels.METRICS}
 
 
 def _metric(task: str, like: str, meaning: str, undefined: str, **overrides: Any) -> ClassCountMetric:
-    """Return a copy of the classification metric named ``like``, for this task."""
+    """Return a copy of the classification metric named ``like``, for this task.
+
+    ``undefined`` says when it has no value. ``overrides`` replace any other fields.
+    """
+    copy = ClassCountMetric(**vars(_LABEL_METRICS[like]))
     # The array "classes" lists each row's classes, and "counts" has [TP, FP, FN] for each of those.
-    defaults = {"tasks": (task,), "inputs": ("classes", "counts"), "takes": ("pos_label",), **overrides}
-    return replace(
-        ClassCountMetric(**vars(_LABEL_METRICS[like])), meaning=meaning, undefined=undefined, **defaults
-    )
+    fields = {"tasks": (task,), "inputs": ("classes", "counts"), "takes": ("pos_label",), **overrides}
+    return replace(copy, meaning=meaning, undefined=undefined, **fields)
 
 
 _NO_ENTITY = "neither the truth nor the predictions have such an entity"

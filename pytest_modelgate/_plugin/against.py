@@ -38,12 +38,12 @@ def start_review(session: pytest.Session, gate_session: Session) -> Review | Non
     Under --modelgate-approved they still read the checkout's own.
     Only the controller asks git, so an xdist worker gets the files and no review.
     """
-    config, review = session.config, None
-    if not hasattr(config, "workerinput"):
-        review = _open_review(session, gate_session)
-    elif text := config.workerinput.get(_WORKER_INPUT):
-        gate_session.other_commit = _other_commit(json.loads(text))
-    if review:
+    config = session.config
+    review = None
+    if hasattr(config, "workerinput"):  # an xdist worker
+        if copies_as_json := config.workerinput.get(_WORKER_INPUT):
+            gate_session.other_commit = _other_commit(json.loads(copies_as_json))
+    elif review := _open_review(session, gate_session):
         gate_session.other_commit = OtherCommit(review.baselines, review.models or {})
         config.pluginmanager.register(_CopiesForWorkers(review), "modelgate-against")
     if gate_session.other_commit and not config.getoption("modelgate_approved"):
@@ -57,7 +57,7 @@ def _open_review(session: pytest.Session, gate_session: Session) -> Review | Non
     ref, is_approved = config.getoption("modelgate_against"), config.getoption("modelgate_approved")
     if ref is None and not is_approved:
         return None
-    if not ref:
+    if not ref:  # --modelgate-approved came alone, or the ref is ""
         cause = "--modelgate-approved needs" if ref is None else "The ref is empty in"
         raise pytest.UsageError(
             f"{cause} --modelgate-against=REF. Name the target branch, as in origin/main."
@@ -88,8 +88,8 @@ def _other_commit(copies: _Copies) -> OtherCommit:
     for shown, copy in copies["yaml_files"].items():
         with suppress(ConfigError):  # another team's file, whose metrics this process has not registered
             models |= load_config(Path(copy), shown).models
-    renamed = {copies["renamed"].get(name, name): model for name, model in models.items()}
-    return OtherCommit(Path(copies["baselines"]), renamed)
+    by_todays_name = {copies["renamed"].get(name, name): model for name, model in models.items()}
+    return OtherCommit(Path(copies["baselines"]), by_todays_name)
 
 
 class _CopiesForWorkers:

@@ -1,10 +1,14 @@
-"""``--modelgate-merge``: joins the saved parts into the log of one whole run, and names what is amiss."""
+"""``--modelgate-merge``: joins the saved parts into the log of one whole run, and names what is amiss.
+
+A *part* is the file that one shard's run wrote under ``--modelgate-save``.
+"""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 import pytest
 
@@ -29,6 +33,13 @@ from .session_log import Attempt, SessionLog, has_records
 _SAVE_AGAIN = "Delete it, and save it again."
 
 
+class _SavedAttempt(NamedTuple):
+    """An attempt at a test, and the part that holds it."""
+
+    part_name: str  # its path, as messages show it
+    attempt: Attempt
+
+
 class Merge:
     """Takes the place of pytest's collection and tests. The controller then judges the log as usual."""
 
@@ -48,8 +59,9 @@ class Merge:
         """Fill the log from the parts, note their problems, and report their failed tests to pytest."""
         parts = self._read_parts(session.config)
         latest = _latest_attempts(parts)
-        attempts = {key: attempt for key, (_, attempt) in latest.items()}
-        collected = joined([each for part in parts.values() if (each := part["log"]["collected"])])
+        attempts = {key: saved.attempt for key, saved in latest.items()}
+        logs = [part["log"] for part in parts.values()]
+        collected = joined([log["collected"] for log in logs if log["collected"] is not None])
         collected["is_filtered"] = False  # between them, the parts answer for every test
 
         baseline_problems = self._baseline_problems(parts, list(latest.values()))
@@ -58,21 +70,21 @@ class Merge:
         self.problems += _coverage_problems(
             list(attempts.values()), collected["functions"], lacks_a_group=_lacks_a_group(parts)
         )
-        if parts:  # or every test file would be named, though _read_parts has said what is wrong
+        if parts:  # with none, this would name every test file, and _read_parts has already given the cause
             self.problems += _unopened_problems(session, collected)
 
         if terminal := session.config.pluginmanager.get_plugin("terminalreporter"):
             terminal.write_line(f"merged {counted(len(parts), 'part')} with {counted(len(attempts), 'test')}")
         session.testscollected = len(attempts)
-        for name, attempt in latest.values():
+        for part_name, attempt in latest.values():
             if attempt["outcome"] == "failed":
-                _report_failure(session, attempt, name)
+                _report_failure(session, attempt, part_name)
         # Last, so as to replace what the session's logger has made of the failures just reported.
         self._log["attempts"], self._log["collected"] = attempts, collected
         return True
 
     def _read_parts(self, config: pytest.Config) -> dict[str, ShardPart]:
-        """Return the parts that belong to this checkout, oldest first. Each other one is a problem."""
+        """Return this checkout's parts by name, oldest first. Note a problem for any other part."""
         readable = {}
         for path in sorted(self._folder.rglob(f"*{SUFFIX}")):
             try:
@@ -137,15 +149,16 @@ class Merge:
         return self._data[model]
 
     def _baseline_problems(
-        self, parts: Mapping[str, ShardPart], attempts: Sequence[tuple[str, Attempt]]
+        self, parts: Mapping[str, ShardPart], attempts: Sequence[_SavedAttempt]
     ) -> Iterator[str]:
         """Yield a message for each part that used a baseline with other flags or files than this run."""
         used = {(name, baseline) for name, attempt in attempts for baseline in baselines_used(attempt)}
         for name, baseline in sorted(used):
-            then, now = parts[name]["baselines"][baseline], baseline_state(self._gate_session, baseline)
-            if difference := next((key for key in now if then[key] != now[key]), None):
+            saved = parts[name]["baselines"][baseline]
+            now = baseline_state(self._gate_session, baseline)
+            if differences := [key for key in now if saved[key] != now[key]]:
                 yield (
-                    f"{name} checked {baseline}, and differs from this run in {difference}. "
+                    f"{name} checked {baseline}, and differs from this run in {differences[0]}. "
                     "Give the parts and the merge the same flags and baselines."
                 )
 
@@ -158,18 +171,24 @@ def _report_failure(session: pytest.Session, attempt: Attempt, part_name: str) -
     report_as_test(session, attempt["test"], (attempt["file"], attempt["line"]), "\n".join(lines))
 
 
-def _latest_attempts(parts: Mapping[str, ShardPart]) -> dict[str, tuple[str, Attempt]]:
-    """Return each test's last attempt, with the name of its part. A skip does not undo a test that ran."""
-    latest: dict[str, tuple[str, Attempt]] = {}
+def _latest_attempts(parts: Mapping[str, ShardPart]) -> dict[str, _SavedAttempt]:
+    """Return each test's last attempt, from parts that come oldest first.
+
+    A skip does not undo a test that ran.
+    """
+    latest: dict[str, _SavedAttempt] = {}
     for name, part in parts.items():
         for key, attempt in part["log"]["attempts"].items():
             if attempt["outcome"] != "skipped" or key not in latest:
-                latest[key] = name, attempt
+                latest[key] = _SavedAttempt(name, attempt)
     return latest
 
 
 def _failed_parts(parts: Mapping[str, ShardPart]) -> Iterator[str]:
-    """Yield a message for each part whose run went wrong, unless later parts have made up for it."""
+    """Yield a message for each part whose run went wrong, unless later parts have made up for it.
+
+    ``parts`` come oldest first.
+    """
     run_later: set[str] = set()  # the tests of the parts that were saved after the current one
     for name, part in reversed(list(parts.items())):
         is_made_up_for = part["to_rerun"] and run_later.issuperset(part["to_rerun"])
@@ -183,9 +202,10 @@ def _failed_parts(parts: Mapping[str, ShardPart]) -> Iterator[str]:
 
 def _lacks_a_group(parts: Mapping[str, ShardPart]) -> bool:
     """Return whether the parts come from pytest-split, and one of its groups saved none."""
-    splits_of_parts = filter(None, (part["split"] for part in parts.values()))
-    saved = {(group, splits) for group, splits in splits_of_parts}  # as tuples, since JSON gives lists
-    return any((group, splits) not in saved for _, splits in saved for group in range(1, splits + 1))
+    splits = [part["split"] for part in parts.values() if part["split"] is not None]
+    saved = {(group, group_count) for group, group_count in splits}  # as tuples, since JSON gives lists
+    expected = {(group, group_count) for _, group_count in saved for group in range(1, group_count + 1)}
+    return not expected.issubset(saved)
 
 
 def _coverage_problems(

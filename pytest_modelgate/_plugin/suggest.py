@@ -21,7 +21,7 @@ from .gate_files import nearest_file
 def suggest(gate_session: Session, report: Report, folder: Path, started_in: Path) -> list[str]:
     """Write the suggestions to ``folder``, and return lines to print, with paths from ``started_in``."""
     _fail_if_ungated(gate_session, report)
-    root = gate_session.root
+    root_file = gate_session.config.path if gate_session.config else gate_session.root / FILE_NAMES[0]
     lines: list[str] = []
     needs_baselines = False
     # The rootdir's file comes first, though it may not exist yet.
@@ -29,7 +29,8 @@ def suggest(gate_session: Session, report: Report, folder: Path, started_in: Pat
     for config in [gate_session.config, *nested]:
         checks = [check for check in report.checks if _file_for(gate_session, check) is config]
         suggested = _suggested_file(config, checks)
-        target = config.path if config else root / FILE_NAMES[0]
+        # The suggestions are written to `copy`, and it is left to the user to put them in `target`.
+        target = config.path if config else root_file
         copy = folder / _subfolder_for(gate_session, config) / "suggested.yaml"
 
         shown_target, shown_copy = shown_path(target, started_in), shown_path(copy, started_in)
@@ -45,7 +46,8 @@ def suggest(gate_session: Session, report: Report, folder: Path, started_in: Pat
             except OSError as error:
                 report.problems.append(f"{shown_copy} could not be written: {one_line(error.strerror)}.")
         if suggested.names:
-            lines += [""] if lines else []
+            if lines:
+                lines.append("")
             lines += [*suggested.text().splitlines(), "", next_step]
             needs_baselines = needs_baselines or suggested.needs_baselines
 
@@ -53,8 +55,7 @@ def suggest(gate_session: Session, report: Report, folder: Path, started_in: Pat
     if needs_baselines:
         lines.append("Then record the baselines: pytest --modelgate-update")
     if report.errors:
-        # Without nested files, the loop ran once, so its target is the only YAML file.
-        yaml_file = "its YAML file" if nested else shown_target
+        yaml_file = "its YAML file" if nested else shown_path(root_file, started_in)
         lines.append(
             f"If a message asks for a setting such as task, put it under the model in "
             f"{yaml_file}. With this flag, a model there needs no gates."
@@ -64,8 +65,9 @@ def suggest(gate_session: Session, report: Report, folder: Path, started_in: Pat
 
 def _file_for(gate_session: Session, check: CheckRecord) -> Config | None:
     """Return the YAML file that names a check's model, or else the one that governs its test."""
-    if check["model"] in gate_session.all_models:
-        return gate_session.config_of(check["model"] or "")
+    model = check["model"]
+    if model is not None and model in gate_session.all_models:
+        return gate_session.config_of(model)
     test_file = gate_session.root / check["test"].partition("::")[0]
     return nearest_file(gate_session.configs, test_file) or gate_session.config
 
@@ -82,7 +84,8 @@ def _subfolder_for(gate_session: Session, config: Config | None) -> Path:
 def _suggested_file(config: Config | None, checks: Sequence[CheckRecord]) -> SuggestedFile:
     """Return the suggestions for these checks, beside what their YAML file has already."""
     document = read_tree(config.path, config.shown).plain() if config else None
-    return SuggestedFile(checks, (document or {}).get("models") or {})
+    existing_models = document.get("models") if document else None
+    return SuggestedFile(checks, existing_models or {})
 
 
 def _fail_if_ungated(gate_session: Session, report: Report) -> None:

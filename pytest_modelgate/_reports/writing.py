@@ -42,18 +42,18 @@ def write_reports(report: Report, folder: Path, template: Path | None = None) ->
     A fault in a team's own ``template`` raises ``ConfigError``, before anything is written.
     """
     origin, cards = Origin.of(report.root), cards_of(report)
-    fields = _as_json(report, origin)
+    report_json = _as_json(report, origin)
     texts = {
-        "report.json": json.dumps(fields, indent=1, allow_nan=False) + "\n",
+        "report.json": json.dumps(report_json, indent=1, allow_nan=False) + "\n",
         "summary.md": render_markdown(report, cards, origin),
-        "report.html": render_page(page_of(report, cards, origin), fields, template),
+        "report.html": render_page(page_of(report, cards, origin), report_json, template),
     }
     # A user's text may hold a lone surrogate, which UTF-8 cannot encode.
     files = {name: text.encode(errors="backslashreplace") for name, text in texts.items()}
     folder.mkdir(parents=True, exist_ok=True)
     try:
         keep_out_of_git(folder)
-        for path in row_files(folder):
+        for path in row_files(folder):  # an earlier run's, as this run's may have other names
             path.unlink(missing_ok=True)
         for card in cards:
             for file in card.files.values():

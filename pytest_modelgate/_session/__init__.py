@@ -48,7 +48,7 @@ class Session:
 
     root: Path  # pytest's rootdir
     config: Config | None  # the YAML file that governs the running test, and else the rootdir's
-    baselines: Path  # the checkout's folder of baselines, for each model that `baseline_folders` lacks
+    baselines: Path  # the checkout's folder of baselines, unless `baseline_folders` gives a model another
     update: bool  # --modelgate-update
     accept: frozenset[str]  # the models of --modelgate-accept
     terminal: TextIO | None  # for a line of progress
@@ -56,8 +56,8 @@ class Session:
     recorder: Recorder | None = None
     # Where the gates read baselines first: the other commit's, under --modelgate-against without approval.
     baselines_to_meet: Path | None = None
-    # How many worse rows the CSV files hold so far, under True for checks that passed and False for the rest.
-    # Each of the two has a budget, beyond which its files are cut short.
+    # The report lists the rows that got worse in CSV files. This counts those rows so far, by whether their
+    # check passed. Passed and failed checks have separate budgets, beyond which their files are cut short.
     listed_rows: Counter[bool] = field(default_factory=Counter)
     is_suggesting: bool = False  # --modelgate-suggest
     is_auditing: bool = False  # --modelgate-audit
@@ -86,7 +86,7 @@ class Session:
         return self.baseline_folders.get(model, self.baselines)
 
     def folder_of(self, baseline: str) -> Path:
-        """Return the folder to read a baseline from: ``baselines_to_meet``, or else the checkout's."""
+        """Return where to read a baseline: ``baselines_to_meet`` if it has it, or else the checkout."""
         if self.baselines_to_meet and (self.baselines_to_meet / f"{baseline}.json").exists():
             return self.baselines_to_meet
         return self.baselines_of(baseline)

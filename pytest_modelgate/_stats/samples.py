@@ -10,7 +10,6 @@ import numpy as np
 from .._data.batch import Batch
 from .._data.coded import Array, Coded
 from .._data.column import MAX_CLASSES, Column, as_key, too_many_classes
-from .._metrics.base import Term
 from .._spec.labels import Label, plain_label
 from .rows import RowView
 from .statistic import RowIndex, Statistic
@@ -22,7 +21,7 @@ FEW_VALUES = 20  # whole numbers with no more distinct values than this may be c
 
 @dataclass(frozen=True)
 class ColumnProfile:
-    """What a column holds: its first distinct values, and whether any is text or a fraction."""
+    """What a column holds: some of its distinct values, and whether any is text or a fraction."""
 
     values: frozenset[Label]  # at most FEW_VALUES + 1, which is enough to tell that there are more
     has_text: bool
@@ -43,16 +42,17 @@ class ColumnProfiles(Statistic[list[ColumnProfile]]):
         return self.of_batch(index.batch, index)
 
     def merge(self, parts: Sequence[list[ColumnProfile]]) -> list[ColumnProfile]:
-        return [
-            ColumnProfile(
-                frozenset(
-                    list(frozenset().union(*(profile.values for profile in of_column)))[: FEW_VALUES + 1]
-                ),
-                any(profile.has_text for profile in of_column),
-                any(profile.has_fractions for profile in of_column),
-            )
-            for of_column in zip(*parts, strict=True)
-        ]
+        return [_merged_profile(of_column) for of_column in zip(*parts, strict=True)]
+
+
+def _merged_profile(profiles: Sequence[ColumnProfile]) -> ColumnProfile:
+    """Return one column's profile, from those of its batches."""
+    values = list(frozenset().union(*(profile.values for profile in profiles)))
+    return ColumnProfile(
+        frozenset(values[: FEW_VALUES + 1]),
+        has_text=any(profile.has_text for profile in profiles),
+        has_fractions=any(profile.has_fractions for profile in profiles),
+    )
 
 
 def _profile(column: Column) -> ColumnProfile:
@@ -65,12 +65,13 @@ def _profile(column: Column) -> ColumnProfile:
         )
     head = data[:SAMPLE_ROWS]
     # The head is tried first, as a fraction there spares a look at all rows.
-    has_fractions = data.dtype.kind == "f" and any((part != np.floor(part)).any() for part in (head, data))
+    has_fractions = data.dtype.kind == "f" and any((rows != np.floor(rows)).any() for rows in (head, data))
     distinct = np.unique(head).tolist()
     if len(distinct) <= FEW_VALUES and len(data) > len(head):
         # Later rows may hold more values. `coded.values` has them all, but may list some that no row holds.
         coded = column.coded
-        distinct = distinct if len(coded.values) == len(distinct) else list(coded.without_unused().values)
+        if len(coded.values) != len(distinct):
+            distinct = list(coded.without_unused().values)
     first_values = frozenset(map(plain_label, distinct[: FEW_VALUES + 1]))
     return ColumnProfile(first_values, has_text=False, has_fractions=has_fractions)
 
@@ -95,9 +96,10 @@ def term_values(batch: Batch, view: RowView, terms: Sequence[SideTerm]) -> Array
     """Return [term, row]: each term's value in every row of the batch."""
     values = np.empty((len(terms), len(batch)))
     with np.errstate(all="ignore"):
-        for chunks in view.chunks(batch, sides=1 + max(side for _, side in terms)):
+        for chunk_by_side in view.chunks(batch, sides=1 + max(side for _, side in terms)):
+            rows = chunk_by_side[0].rows  # the same for every side
             for at, (term, side) in enumerate(terms):
-                values[at, chunks[0].rows] = term.function(chunks[side], *term.arguments)
+                values[at, rows] = term.function(chunk_by_side[side], *term.arguments)
     return values
 
 
@@ -108,7 +110,7 @@ class Sample(Statistic[Array]):
     Merging keeps the lowest priorities, so that it stays uniform over all batches.
     """
 
-    terms: tuple[tuple[Term, int], ...]  # each with its side
+    terms: tuple[SideTerm, ...]
 
     def collect(self, index: RowIndex) -> Array:
         batch = index.batch
@@ -125,4 +127,5 @@ class Sample(Statistic[Array]):
 
     def merge(self, parts: Sequence[Array]) -> Array:
         points = np.concatenate(parts)
-        return points[np.argsort(points[:, 0])[:SAMPLE_ROWS]]
+        priorities = points[:, 0]
+        return points[np.argsort(priorities)[:SAMPLE_ROWS]]

@@ -90,7 +90,10 @@ def _paired_columns(train: Any, test: Any) -> list[_ColumnPair]:
 
 
 def _columns(table: Any, name: str) -> dict[Any, Column]:
-    """Return a table's columns by name or position. A sparse matrix becomes one column of whole rows."""
+    """Return a table's columns by name or position. A sparse matrix becomes one column of whole rows.
+
+    ``name`` is "train" or "test", for messages.
+    """
     if isinstance(table, (set, frozenset)):
         table = list(table)
     # A tuple such as (X, y) would otherwise be read as two rows.
@@ -109,7 +112,7 @@ def _columns(table: Any, name: str) -> dict[Any, Column]:
     has_repeated_name = len(dict(columns)) < len(columns)
     if not columns or has_repeated_name:
         raise InputError(f"{name} must have columns, each with a name of its own.")
-    if len(columns) == 1:
+    if len(columns) == 1:  # messages need not say which column
         return {key: Column.of(values, name) for key, values in columns}
     return {key: Column.of(values, f"{name}[{quoted(key)}]") for key, values in columns}
 
@@ -134,6 +137,7 @@ def _sparse_rows(matrix: Any) -> Iterator[bytes]:
         matrix = matrix.tocsr().astype(np.float32)  # so a row matches its float32 copy
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
+    # The type of the indices varies between matrices, and would change the bytes.
     columns = matrix.indices.astype(np.int64)
     for start, end in pairwise(matrix.indptr.tolist()):
         yield columns[start:end].tobytes() + matrix.data[start:end].tobytes()
@@ -176,9 +180,9 @@ def _comparable_values(train: Array | Coded, test: Array | Coded) -> Array:
     if isinstance(train, Coded) or isinstance(test, Coded):
         columns = (column if isinstance(column, Coded) else encode(column) for column in (train, test))
         return concatenate([column.relabel(_key) for column in columns]).codes
-    if floats := [column.dtype for column in (train, test) if column.dtype.kind == "f"]:
-        # A row is the same row after it was narrowed to float32.
-        narrowest = min(floats, key=lambda dtype: dtype.itemsize)
+    if float_types := [column.dtype for column in (train, test) if column.dtype.kind == "f"]:
+        # One table may hold a row as float64 and the other as float32, so both get the lower precision.
+        narrowest = min(float_types, key=lambda dtype: dtype.itemsize)
         with np.errstate(over="ignore"):
             return np.concatenate([train.astype(narrowest), test.astype(narrowest)]).astype(np.float64)
     return np.concatenate([train, test])
@@ -190,9 +194,9 @@ def _as_floats(column: Array | Coded) -> Array | Coded:
     The array is float32 if the values seem to have been converted from float32, so that the other table's
     are narrowed to match them. Otherwise it is float64.
     """
-    if not isinstance(column, Coded) or not all(
-        isinstance(value, (float, np.floating)) or is_missing(value) for value in column.values
-    ):
+    if not isinstance(column, Coded):
+        return column
+    if not all(isinstance(value, (float, np.floating)) or is_missing(value) for value in column.values):
         return column
     wide = column.lookup(lambda value: np.nan if is_missing(value) else value, np.float64)
     with np.errstate(over="ignore"):

@@ -19,7 +19,7 @@ from ..faults import Faults
 class MultilabelFaults(Faults):
     """Predicts some labels in no row, or in every row.
 
-    Such a label's score becomes today's lowest or highest, which keeps it on the model's own scale.
+    Such a label's score becomes the lowest or highest of all today's scores, to stay on the model's scale.
     """
 
     @cached_property
@@ -63,12 +63,14 @@ class MultilabelFaults(Faults):
         """
         is_given = np.zeros_like(is_fixed) if is_given is None else is_given
 
-        def fixed(scores: Array | None) -> Array | None:
+        def with_fixed_labels(scores: Array | None) -> Array | None:
             if scores is None:
                 return None
-            return np.where(is_fixed, np.where(is_given, scores.max(), scores.min()), scores)
+            constant_scores = np.where(is_given, scores.max(), scores.min())  # [label]
+            return np.where(is_fixed, constant_scores, scores)
 
-        output = replace(self.today, y_score=fixed(self.today.y_score), logits=fixed(self.today.logits))
+        y_score, logits = with_fixed_labels(self.today.y_score), with_fixed_labels(self.today.logits)
+        output = replace(self.today, y_score=y_score, logits=logits)
         if (predicted := self.today.y_pred) is None:
             return output
         if is_sparse(predicted.data) and not is_given.any():  # labels are only removed, so it stays sparse
