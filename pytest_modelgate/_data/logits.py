@@ -11,7 +11,8 @@ _MANY_CLASSES = 100  # with more classes, float32 logits give float32 probabilit
 
 def to_probabilities(logits: Array, *, is_softmax: bool) -> Array:
     """Return the softmax of each row, or the sigmoid of each cell, as an array [row, class]."""
-    dtype = np.float32 if logits.dtype == np.float32 and logits.shape[1] > _MANY_CLASSES else np.float64
+    keeps_float32 = logits.dtype == np.float32 and logits.shape[1] > _MANY_CLASSES
+    dtype = np.float32 if keeps_float32 else np.float64
     with np.errstate(over="ignore", under="ignore"):
         if not is_softmax:
             return np.asarray(1 / (1 + np.exp(np.negative(logits, dtype=dtype))))
@@ -46,11 +47,12 @@ def unsaturated(probabilities: Array, logits: Array, *, is_softmax: bool) -> Arr
 def _softmax_log_odds(logits: Array) -> Array:
     """Return log(p / (1 - p)) of each row's top class, and log(p) of the others.
 
-    Only the top class can be nearly 1. The others are used where p is nearly 0, and there the two agree.
+    Only the top class can have a p of nearly 1. The result for another class is used only where its p is
+    nearly 0, and there log(p) equals the log odds.
     """
     from scipy.special import logsumexp
 
-    top = np.arange(len(logits)), logits.argmax(axis=1)
+    top = np.arange(len(logits)), logits.argmax(axis=1)  # indexes one cell in each row
     rivals = logits.copy()
     rivals[top] = -np.inf
     with np.errstate(over="ignore", under="ignore"):

@@ -36,7 +36,7 @@ class Noise(Enum):
     # ALL widens a bounded metric's interval for a few wholly wrong groups that the sample may lack: see
     # `Jackknife._shift_by_unseen_groups`. OBSERVED is the same without that.
     OBSERVED = auto()
-    WELL_SAMPLED = auto()  # all, except that of groups or stretches of time that are too few to go by
+    WELL_SAMPLED = auto()  # as ALL, but without the noise of groups or time where those are too few to go by
     ROWS = auto()  # that of the rows alone, as if they were independent
 
 
@@ -57,6 +57,7 @@ class NoValue(NamedTuple):
     is_undefined: bool = False
 
     def sentence(self, metric: Metric) -> str:
+        """Return the reason in full. ``text`` is a clause if ``is_undefined``, and otherwise a sentence."""
         return f"{metric.name} is undefined: {self.text}." if self.is_undefined else self.text
 
 
@@ -74,7 +75,7 @@ class Estimates(ABC):
     def __init__(self, query: MetricQuery, index: SegmentIndex, by_side: Array, rows: Array) -> None:
         self.query, self.index = query, index
         self.by_side = by_side  # [side, segment], with one row where there is no reference
-        self.rows = rows  # [segment]
+        self.rows = rows  # [segment]: how many rows it has
         # What follows are defaults, which `adopt_facts` and the subclasses overwrite.
         self.support = rows  # [segment]: what min_rows counts
         self.bounds = query.metric.low, query.metric.high
@@ -153,9 +154,10 @@ class Estimates(ABC):
         return NoValue(f"there is no {what}{or_scores}. Give it for both models.")
 
     def interval(self, confidence: float, contrast: int = CANDIDATE, noise: Noise = Noise.ALL) -> Array:
-        """Return a contrast's interval, within the metric's bounds and around the value."""
-        if not (self.units or self.has_runs):
-            noise = Noise.ALL  # the rows' noise is all there is, so every kind shares one cached interval
+        """Return a contrast's interval, cut to the metric's bounds and stretched to hold the value."""
+        has_only_row_noise = not self.units and not self.has_runs
+        if has_only_row_noise:
+            noise = Noise.ALL  # every kind then gives the same interval, which is cached once
         key = contrast, confidence, noise
         if key not in self._intervals:
             self._intervals[key] = self._clipped_interval(contrast, confidence, noise)
@@ -165,7 +167,8 @@ class Estimates(ABC):
         values = self.of_contrast(contrast)
         if not self.query.metric.has_interval or np.isnan(values).all():
             return np.full((2, len(values)), np.nan)
-        span = self.bounds[1] - self.bounds[0]
+        lowest, highest = self.bounds
+        span = highest - lowest
         bounds = (-span, span) if contrast == CHANGE else self.bounds
         with np.errstate(all="ignore"):
             return clip_interval(self.raw_interval(contrast, confidence, noise), values, *bounds)
@@ -198,7 +201,8 @@ class GivenNumbers(Estimates):
 class Unavailable(GivenNumbers):
     """The estimates of a metric that the input does not give.
 
-    ``why`` is a sentence. It is also what ``why_undefined`` says, unless ``reason`` words that differently.
+    ``why`` is the sentence that becomes ``missing``. ``why_undefined`` returns ``reason``, or ``why`` if
+    there is none. Pass a ``reason`` to have the metric reported as undefined.
     """
 
     def __init__(self, query: MetricQuery, why: str, reason: NoValue | None = None) -> None:

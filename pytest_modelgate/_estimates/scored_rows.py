@@ -36,7 +36,9 @@ def scored_rows(evaluation: Evaluation, scope: Scope) -> list[ScoredRows]:
 
 def _by_slice(evaluation: Evaluation, statistic: ScoreCounts) -> list[ScoredRows]:
     setup, classes, index = evaluation.setup, evaluation.classes, evaluation.index(statistic.scope)
-    if not (counts := evaluation.state(statistic)).scores:
+    counts = evaluation.state(statistic)
+    was_emptied = not counts.scores  # by `ScoreCounts.merge`
+    if was_emptied:
         raise MissingInputError(
             "it is left out to save memory: no gate needs the scores, "
             f"and they are over {MAX_UNGATED_SCORES:,}."
@@ -48,7 +50,7 @@ def _by_slice(evaluation: Evaluation, statistic: ScoreCounts) -> list[ScoredRows
     is_in_order = positions == list(range(len(positions)))
     strata = truth.codes if is_in_order else np.array(positions).take(truth.codes)
 
-    # A multilabel truth follows the scores in the table, and is negative where a label is ignored.
+    # A multilabel truth is the last array of `counts.scores`. It is boolean, unless -1 marks ignored labels.
     indicators = counts.scores[-1] if setup.is_multilabel else None
     ignored = None
     if indicators is not None and indicators.dtype != bool:
@@ -76,9 +78,10 @@ class ScoredRows:
     """One slice's rows with each model's scores. A ``position`` is a class's, or None for all pooled.
 
     The *weight sums* [3] of some rows are their number, their weight and the sum of their squared weights.
+    One row of the arrays below may stand for several equal rows of the data, as its weight sums tell.
     """
 
-    strata: Array  # each row's class, or 0 for multilabel
+    strata: Array  # the position of each row's true class, or 0 for multilabel
     indicators: Array | None  # a multilabel truth, as [row, label]
     order_scores: Sequence[Array]  # each model's [row, column], as ``Output.order_scores`` has them
     weight_sums: Array | None  # [3, row], as in `_stats/counts.py`. None if each is one row of weight 1
@@ -142,13 +145,14 @@ class ScoredRows:
 
     @cached_property
     def without_negatives(self) -> list[int]:
-        """The classes that have no negative row."""
+        """The positions of the classes that have positive rows, but no negative one."""
         return [at for at in self.present if self.class_weight_sums[ROWS, at] == self.known_rows[at]]
 
     def rarest(self) -> float:
-        """Return the fewest positive or negative rows that any class has."""
-        counts = self.class_weight_sums[ROWS, self.present]
-        return float(np.minimum(counts, self.known_rows[self.present] - counts).min(initial=self.total[ROWS]))
+        """Return the fewest positive or negative rows that a ``present`` class has."""
+        positives = self.class_weight_sums[ROWS, self.present]
+        negatives = self.known_rows[self.present] - positives
+        return float(np.minimum(positives, negatives).min(initial=self.total[ROWS]))
 
     def has_scores(self, side: int, position: int) -> bool:
         """Return whether a model scores a class. Of two classes, one column serves both."""
@@ -163,7 +167,11 @@ class ScoredRows:
 
     @property
     def _pooled(self) -> Sequence[int]:
-        """The classes that a micro average pools. Unless multilabel, one with no row may lack scores."""
+        """The positions of the classes that a micro average pools.
+
+        Every label of a multilabel task has scores. In other tasks a class with no row may have none, so only
+        the ``present`` classes are pooled.
+        """
         return self.present if self.indicators is None else range(len(self.classes))
 
     def of_class(self, side: int, position: int | None) -> tuple[Array, Array, Array]:
@@ -209,8 +217,10 @@ class ScoredRows:
     def _rows_of(self, sorted_scores: SortedScores) -> Array:
         """Return the row that each of the sorted scores is from."""
         rows = sorted_scores.rows()
-        # Where classes are pooled, each row stands once for each class.
-        return rows if rows.max(initial=0) < len(self.strata) else rows % len(self.strata)
+        # Where classes are pooled, `of_class` repeats all rows for each class, so the numbers run on.
+        row_count = len(self.strata)
+        runs_past_rows = rows.max(initial=0) >= row_count
+        return rows % row_count if runs_past_rows else rows
 
     def variance(self, row_influences: RowInfluences) -> float:
         """Return a metric's variance, from how far each row moves its value."""
@@ -229,13 +239,17 @@ class ScoredRows:
     @cached_property
     def _bins(self) -> Array:
         """Each row's bin: its combination of cluster and class, as one number."""
-        bins = self.clusters.codes.astype(np.min_scalar_type(len(self.clusters.values) * len(self.classes)))
+        bin_count = len(self.clusters.values) * len(self.classes)
+        bins = self.clusters.codes.astype(np.min_scalar_type(bin_count))
         bins *= len(self.classes)
-        np.add(bins, self.strata, out=bins, casting="unsafe")
+        np.add(bins, self.strata, out=bins, casting="unsafe")  # each sum is under `bin_count`, and so fits
         return bins
 
     def _by_bin(self, bins: Array, weight_sums: Array | None, values: Array | None = None) -> Array:
-        """Return the weighted sums of the values, or of 1, as [cluster, class]."""
+        """Return the weighted sums of the values, or of 1, as [cluster, class].
+
+        The arguments must have the same rows in the same order, which need not be that of ``strata``.
+        """
         shape = len(self.clusters.values), len(self.classes)
         weights = values if weight_sums is None else weight_sums[WEIGHT] * (1 if values is None else values)
         return np.bincount(bins, weights, shape[0] * shape[1]).reshape(shape)
@@ -246,26 +260,29 @@ class ScoredRows:
 
     def by_cluster(self, row_influences: RowInfluences) -> Array:
         """Return [cluster]: by how much leaving out each cluster would lower the value, to first order."""
-        totals, added = self._stratum_weight_sums[WEIGHT], np.zeros(self._bin_weights.shape)
+        class_weights = self._stratum_weight_sums[WEIGHT]
+        influence_by_bin = np.zeros(self._bin_weights.shape)
         for sorted_scores, influences in row_influences:
             if sorted_scores not in self._bins_of:
                 self._bins_of[sorted_scores] = self._bins[self._rows_of(sorted_scores)]
-            added += self._by_bin(self._bins_of[sorted_scores], sorted_scores.weight_sums, influences)
+            bins = self._bins_of[sorted_scores]
+            influence_by_bin += self._by_bin(bins, sorted_scores.weight_sums, influences)
         # Without the cluster, its influence is spread over fewer rows of the class.
-        rest = remainder(totals, self._bin_weights)
-        return np.asarray((added * np.where(rest > 0, totals / rest, 1.0)).sum(axis=1))
+        weights_left = remainder(class_weights, self._bin_weights)
+        scale = np.where(weights_left > 0, class_weights / weights_left, 1.0)
+        return np.asarray((influence_by_bin * scale).sum(axis=1))
 
     def cluster_weights(self, target: int | str | None) -> Array:
         """Return each cluster's weight of positives, or of negatives if those are rarer."""
-        rows: Array = self._bin_weights.sum(axis=1)
+        all_weights: Array = self._bin_weights.sum(axis=1)
         # The target is a class's position, or else an average such as "macro", for which all rows count.
         if not isinstance(target, int):
-            return rows
+            return all_weights
         positives = (
             self._bin_weights[:, target]
             if self.indicators is None
             else self._by_bin(self._bins, self.weight_sums, self.indicators[:, target]).sum(axis=1)
         )
-        rarer = min(positives, rows - positives, key=np.sum)
+        rarer = min(positives, all_weights - positives, key=np.sum)
         # A jackknife takes a weight of 0 for a cluster with no rows, so each keeps a tiny share of its own.
-        return np.asarray(rarer + 1e-9 * rows)
+        return np.asarray(rarer + 1e-9 * all_weights)

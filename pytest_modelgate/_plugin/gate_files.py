@@ -42,14 +42,17 @@ def files_of_run(session: pytest.Session, root: Path) -> list[Path]:
         files.update(file for file in above if paths_cover(session.config, root, file.parent))
         below = files_below(session, path, root)
         files.update(file for file in below if is_collected(session, file.parent, path))
-    in_order = sorted(files, key=lambda file: file.parent.parts)
-    # A linked folder may lead to one file twice. In reverse order, the first path is written last and stays.
-    first_path_to = {file.resolve(): file for file in reversed(in_order)}
-    return [file for file in in_order if file in first_path_to.values()]
+    first_path_to: dict[Path, Path] = {}  # a linked folder may lead to one file twice
+    for file in sorted(files, key=lambda file: file.parent.parts):
+        first_path_to.setdefault(file.resolve(), file)
+    return list(first_path_to.values())
 
 
 def files_above(path: Path, root: Path) -> list[Path]:
-    """Return the YAML files from a path up to the rootdir, nearest first. The rootdir's governs any path."""
+    """Return the YAML files from a path up to the rootdir, nearest first.
+
+    A path outside the rootdir gets the rootdir's file.
+    """
     folders = [folder for folder in (path, *path.parents) if folder.is_relative_to(root)] or [root]
     return [file for folder in folders if (file := _file_in(folder, root))]
 
@@ -64,7 +67,8 @@ def files_below(session: pytest.Session, path: Path, root: Path) -> Iterator[Pat
 def _file_in(folder: Path, root: Path) -> Path | None:
     """Return a folder's YAML file, if it has one."""
     files = gate_files_in(folder)
-    if folder != root:  # modelgate.yml is also a common name for the CI job that runs the gates
+    # Outside the rootdir's own folder, a modelgate.yml with no models may be the CI job that runs the gates.
+    if folder != root:
         files = [file for file in files if file.suffix == ".yaml" or has_models(file)]
     if len(files) > 1:
         raise ConfigError(f"{folder} has both {' and '.join(FILE_NAMES)}. Keep one.")
@@ -86,7 +90,8 @@ def read_file(session: pytest.Session, file: Path, root: Path) -> Config:
 
     folders = []
     is_in_subfolder = root in file.parent.parents
-    # pytest has loaded the rootdir's conftest files. A broken link needs none, as it is refused below.
+    # pytest has already loaded the rootdir's conftest files. If the YAML file is a broken link, none are
+    # needed, as `load_config` refuses it.
     if is_in_subfolder and file.is_file():
         # pytest would load the conftest files of these folders first, if it were started beside the file.
         folders = [file.parent, *filter(Path.is_dir, sorted(file.parent.glob("test*")))]
@@ -142,7 +147,7 @@ def misnamed_files(gate_session: Session) -> list[str]:
     messages = []
     for file in sorted(root.glob("*")):
         # Beside the real file, modelgate.yaml.bak is a backup and no mistake.
-        is_backup = real_files and file.suffix.lower() not in (".yaml", ".yml")
+        is_backup = bool(real_files) and file.suffix.lower() not in (".yaml", ".yml")
         if is_backup or not (_is_near_miss(file.name) and has_models(file)):
             continue
         is_real_file_or_link = any(file.samefile(real) for real in real_files if real.exists())
@@ -156,7 +161,7 @@ def misnamed_files(gate_session: Session) -> list[str]:
 
 def _is_near_miss(name: str) -> bool:
     """Return whether a file's name resembles modelgate.yaml, as modelgates.yml or modelgate.yaml.txt do."""
-    stem, suffix_start, _ = name.casefold().partition(".y")  # of .yaml, .yml or a typo of either
+    stem, suffix_start, _ = name.casefold().partition(".y")  # ".y" starts .yaml, .yml and typos of them
     if not suffix_start:
         return False
     return "modelgate" in stem or nearest(stem, ["modelgate"], min_similarity=_TYPO_SIMILARITY) is not None

@@ -1,6 +1,7 @@
 """The types of the settings' values: how each is read, and its JSON Schema.
 
 Each private reader takes text from YAML or a Python argument, and returns None if that is not of its type.
+The reader of a mapping may instead raise an InputError about one of its entries.
 """
 
 from __future__ import annotations
@@ -53,7 +54,7 @@ class ValueType:
     expected: str  # ends the error "x must be ..."
     schema: Mapping[str, Any]  # its JSON Schema
     read: Callable[[Any], Any]
-    choices: tuple[str, ...] = ()
+    choices: tuple[str, ...] = ()  # the words that a typo is compared with
 
     def parse(self, key: str, value: Any) -> Any:
         """Return the value as this type, or raise an error that names ``key``."""
@@ -80,7 +81,7 @@ def _amount(value: Any) -> Amount | None:
         if not _NUMBER.fullmatch(value):
             return None
     elif isinstance(plain_label(value), bool) or getattr(value, "ndim", 0) > 0:
-        return None
+        return None  # `float` would take True, and may take an array of one number
     try:
         number = float(value)
     except (TypeError, ValueError, OverflowError):
@@ -96,7 +97,7 @@ def numbers(expected: str, allowed: Callable[[float], bool], **bounds: float) ->
 
     def read(value: Any) -> float | None:
         amount = _amount(value)
-        return amount.plain if amount and allowed(amount.plain) else None
+        return amount.plain if amount is not None and allowed(amount.plain) else None
 
     as_text = {"type": "string", "pattern": r"^\s*[+-]?[0-9._]+([eE][+-]?[0-9]+)?\s*%?\s*$"}
     return ValueType(expected, {"anyOf": [{"type": "number", **bounds}, as_text]}, read)
@@ -136,9 +137,11 @@ def _label(value: Any) -> Label | None:
 
 def _distinct_items(read: Callable[[Any], Any], values: Any) -> tuple[Any, ...] | None:
     """Return a list's items as ``read`` gives them, or None if it is empty or has a bad or repeated one."""
-    if isinstance(values, (str, Mapping, set, frozenset)) or not hasattr(values, "__iter__"):
+    is_list_like = hasattr(values, "__iter__") and not isinstance(values, (str, Mapping, set, frozenset))
+    if not is_list_like:
         return None
-    items = tuple(map(read, values.to_pylist() if hasattr(values, "to_pylist") else values))
+    is_arrow_array = hasattr(values, "to_pylist")  # whose own items are Arrow's scalars, and not Python's
+    items = tuple(map(read, values.to_pylist() if is_arrow_array else values))
     return items if items and None not in items and len(set(items)) == len(items) else None
 
 
@@ -162,14 +165,14 @@ def _where(value: Any) -> Where | None:
 
     if not isinstance(value, Mapping) or not value:
         return None
-    if not all(
-        _distinct_items(_label, item if isinstance(item, list) else [item]) for item in value.values()
-    ):
-        return None
+    for item in value.values():
+        labels = item if isinstance(item, list) else [item]
+        if _distinct_items(_label, labels) is None:
+            return None
     return tuple((str(name), wanted(item)) for name, item in value.items())
 
 
-def _class_columns(value: Any) -> Any:
+def _class_columns(value: Any) -> str | dict[UntypedText, str] | None:
     """Read one column's name, or a mapping from each class to its column."""
     if isinstance(value, Mapping):
         columns = _distinct_items(_text, list(value.values()))
@@ -178,8 +181,10 @@ def _class_columns(value: Any) -> Any:
 
 
 def _value_columns(value: Any) -> dict[str, str] | None:
-    is_valid = isinstance(value, Mapping) and value and all(map(_text, value.values()))
-    return {value_name(name): str(column) for name, column in value.items()} if is_valid else None
+    """Read a mapping from the name of each of the user's values, such as a latency, to its column."""
+    if not isinstance(value, Mapping) or not value or not all(map(_text, value.values())):
+        return None
+    return {value_name(name): str(column) for name, column in value.items()}
 
 
 def value_name(name: object) -> str:
@@ -194,6 +199,7 @@ def value_name(name: object) -> str:
 
 
 def _directions(value: Any) -> dict[str, str] | None:
+    """Read a mapping that says of each of the user's values whether "higher" or "lower" is better."""
     if not isinstance(value, Mapping) or not value:
         return None
     return {
@@ -228,14 +234,16 @@ def _waivers(value: Any) -> tuple[Waiver, ...] | None:
         if unknown := entry.keys() - _WAIVER.keys():
             key = min(unknown, key=str)
             # In {reason: slow, for now}, YAML reads the text after the comma as a key with no value.
-            hint = suggestion(key, _WAIVER) if entry[key] else "Put quotes around a reason that has a comma."
+            has_value = bool(entry[key])
+            hint = suggestion(key, _WAIVER) if has_value else "Put quotes around a reason that has a comma."
             raise InputError(f"unknown key {quoted(key)} in a waiver. {hint}")
         if missing := {"until", "reason"} - entry.keys():
             raise InputError(
                 f"a waiver needs {min(missing)}, so that it explains itself and does not last for ever."
             )
         parsed = {key: _WAIVER[key].parse(key, item) for key, item in entry.items()}
-        waivers.append(Waiver(**{"where": (), **parsed}))
+        parsed.setdefault("where", ())
+        waivers.append(Waiver(**parsed))
     return tuple(waivers) or None
 
 
@@ -311,7 +319,7 @@ CUTOFF = ValueType(
     {
         "anyOf": [
             NUMBER.schema,
-            _object_schema(_OPERATING_POINTS, []) | {"minProperties": 1, "maxProperties": 1},
+            _object_schema(_OPERATING_POINTS, required=[]) | {"minProperties": 1, "maxProperties": 1},
         ]
     },
     _cutoff,
@@ -323,7 +331,7 @@ DIRECTIONS = ValueType(
     _directions,
 )
 _WAIVER = {"where": WHERE, "until": ValueType("a day such as 2027-03-01", _STRING, _day), "reason": TEXT}
-_WAIVER_SCHEMA = _object_schema(_WAIVER, ["until", "reason"])
+_WAIVER_SCHEMA = _object_schema(_WAIVER, required=["until", "reason"])
 WAIVERS = ValueType(
     "a list such as [{until: 2027-03-01, reason: ...}]",
     {"anyOf": [_WAIVER_SCHEMA, {"type": "array", "items": _WAIVER_SCHEMA}]},

@@ -44,7 +44,8 @@ class CountedTask(Task):
         return stable_digests(cells_of(truth), _as_json)
 
     def read(self, batch: Batch, schemas: Sequence[OutputSchema], reading: ReadOptions) -> Batch:
-        if any(schema.score_width for schema in schemas):
+        if any(schema.score_width > 0 for schema in schemas):
+            # This base class has no name, as no user chooses it as a task.
             what = f"the task {self.name}" if self.name else "a metric with per_row"
             raise InputError(f"{what} takes no y_score. Give the predictions as y_pred.")
         truth, outputs = batch.truth, []
@@ -100,12 +101,14 @@ def _as_json(cell: Any) -> str:
     """Return a row's truth as JSON that is the same on every machine."""
 
     def plain(value: Any) -> Any:
+        """Return a stand-in for what JSON has no type for, such as a set or an array."""
         if isinstance(value, Set):
             return sorted(value, key=str)
         return value.tolist() if hasattr(value, "tolist") else str(value)
 
-    # Another machine's last digit must not make another truth of a number.
-    return json.dumps(f"{cell:.6g}" if isinstance(cell, float) else cell, default=plain, sort_keys=True)
+    if isinstance(cell, float):
+        cell = f"{cell:.6g}"  # rounded, since its last digits may differ from one machine to another
+    return json.dumps(cell, default=plain, sort_keys=True)
 
 
 PER_ROW = CountedTask()

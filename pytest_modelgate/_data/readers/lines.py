@@ -24,7 +24,8 @@ def read_predictions(file: DataFile) -> Iterator[TextTable]:
         references = truth.parsed_once(_lines)
         if len(lines) != len(references):
             longer = max(lines, references, key=len)
-            hint = "" if longer[-1].strip() else " The longer file ends in an empty line, which is a row."
+            ends_in_empty_line = not longer[-1].strip()
+            hint = " The longer file ends in an empty line, which is a row." if ends_in_empty_line else ""
             raise InputError(
                 f"{file.name} has {counted(len(lines), 'line')}, but its truth {truth.name} has "
                 f"{len(references):,}. Rows match by position, so write one line for each, which is empty "
@@ -63,5 +64,5 @@ def _table(file: DataFile, column: str, lines: list[str]) -> Iterator[TextTable]
     header = ["line", column]
     arrays = [pa.array(numbers).cast(pa.string()), pa.array(lines, pa.string())]
     columns = {name: arrays[position] for name, position in file.find_columns(header).items()}
-    # The file has no separator. Saying "," only keeps a comma from being read as a decimal mark by default.
+    # The file has no separator. But `sep` also picks the default decimal mark, and "," makes that a point.
     yield TextTable(columns, len(lines), file.locator_by_line(numbers.tolist()), file, sep=",")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..._common.errors import InputError
@@ -13,11 +15,20 @@ from ..column import Column
 from .data_file import FileTable, folded
 from .location import Location
 
-_MOST_COMPARISONS = 2000  # between listed values and a table's, in search of what a typo stands for
+# The search for what a typo stands for compares at most this many pairs of a listed value and a table's.
+_MOST_COMPARISONS = 2000
 _REMEDY = (
     "No row is dropped on a guess: mend it, list its value in where (null for a missing one) "
     "to read it, or move where to the gates."
 )
+
+
+class _Match(NamedTuple):
+    """How one column's cells compare with the values that ``where`` lists for it."""
+
+    positions: Array  # [row]: the cell's position among those values, or -1
+    # [row]: the cell matches no value, but is missing, or differs from one only in what `folded` ignores.
+    is_doubtful: Array
 
 
 class _Condition:
@@ -26,22 +37,20 @@ class _Condition:
     def __init__(self, name: str, wanted: object) -> None:
         self.name, self.values = name, allowed_values(wanted)
         self._index, self._folded = LabelIndex(self.values), set(map(folded, self.values))
-        self.in_any_row: set[int] = set()  # positions in ``values``
+        # These three hold positions in `values`, and grow with each table.
+        self.in_any_row: set[int] = set()
         self.in_selected_row: set[int] = set()
         self.near_misses: dict[int, str] = {}  # the file and line of a cell that is spelt nearly alike
 
-    def match(self, column: Column) -> tuple[Array, Array]:
-        """Return two arrays [row]: the cell's position in ``values`` or -1, and whether the row is doubtful.
-
-        A doubtful row matches no listed value, but its cell is missing or is another spelling of one.
-        """
+    def match(self, column: Column) -> _Match:
+        """Compare a table's column with the listed values, and note which of them it has."""
         keys = column.keys.without_unused().relabel(_tidied)
         found = [self._index.find(key) for key in keys.values]
         self.in_any_row.update(position for position in found if position is not None)
         self._note_near_misses(keys, column)
         positions = np.array([-1 if position is None else position for position in found])[keys.codes]
-        is_near = keys.lookup(lambda key: key is None or folded(key) in self._folded, bool)
-        return positions, is_near & (positions < 0)
+        is_missing_or_alike = keys.lookup(lambda key: key is None or folded(key) in self._folded, bool)
+        return _Match(positions, is_doubtful=is_missing_or_alike & (positions < 0))
 
     def _note_near_misses(self, keys: Coded, column: Column) -> None:
         """Note a cell that is spelt nearly like each value not yet found, for the hint in an error."""
@@ -70,13 +79,12 @@ class RowFilter:
         ]
         matches = [each.match(column) for each, column in zip(self._conditions, columns, strict=True)]
         # A doubtful cell matters only in a row that the other columns would let through.
-        may_match = np.all([(positions >= 0) | is_doubtful for positions, is_doubtful in matches], axis=0)
-        for condition, column, (positions, is_doubtful) in zip(
-            self._conditions, columns, matches, strict=True
-        ):
-            if (is_doubtful & may_match).any():
-                column.refuse(is_doubtful & may_match, "missing or doubtful value", _REMEDY)
-            condition.in_selected_row.update(np.unique(positions[may_match]).tolist())
+        may_match = np.all([(match.positions >= 0) | match.is_doubtful for match in matches], axis=0)
+        for condition, column, match in zip(self._conditions, columns, matches, strict=True):
+            is_refused = match.is_doubtful & may_match
+            if is_refused.any():
+                column.refuse(is_refused, "missing or doubtful value", _REMEDY)
+            condition.in_selected_row.update(np.unique(match.positions[may_match]).tolist())
         # No doubtful row was among them, so the rows that may match do match.
         return table.take(np.flatnonzero(may_match))
 

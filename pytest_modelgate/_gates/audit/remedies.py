@@ -43,32 +43,40 @@ class Remedies:
 
     @cached_property
     def _today(self) -> list[Estimates]:
-        """Today's estimates of the metrics that a remedy may use: the task's best, and the gated ones."""
+        """Today's estimates of the few metrics that a remedy may use.
+
+        The metrics that would be suggested come first, from the best. Gated ones fill any places left.
+        """
         plan = self._plan_of_any_metric
         evaluation = Evaluation(Request(plan.setup(self._damage.memory)))
         suggested = candidate_queries(plan, evaluation.setup, len(evaluation.classes)).values()
         # A remedy is written without options, so a gated metric serves only if it needs none.
         gated = [MetricQuery(gate.query.metric).with_defaults(plan.model.options) for gate in plan.gates]
-        damaged_values = self._damage.answers.values_to_damage
         usable = []
         for query in dict.fromkeys([*suggested, *gated]):
             metric = query.metric
-            # Where faults damage some of the user's values, the gates judge only values, as does a remedy.
-            # Otherwise all values stay as they are today, and could catch nothing.
-            is_damaged = metric.name in damaged_values if damaged_values else metric.uses != "values"
-            if not (is_damaged and set(metric.needs) <= query.options.given().keys()):
+            has_needed_options = set(metric.needs) <= query.options.given().keys()
+            if not (self._reads_damage(metric) and has_needed_options):
                 continue
             evaluation.ask([query], is_needed=False)
-            if not np.isnan((estimates := optional_estimates(evaluation, query)).values()[0]):
+            estimates = optional_estimates(evaluation, query)
+            if not np.isnan(estimates.values()[0]):
                 usable.append(estimates)
             if len(usable) == _MOST_METRICS:
                 break
         return usable
 
+    def _reads_damage(self, metric: Metric) -> bool:
+        """Return whether a metric reads the part of the output that the faults damage."""
+        damaged_values = self._damage.answers.values_to_damage
+        if damaged_values:  # the check's gates judge only the user's values, so a remedy does too
+            return metric.name in damaged_values
+        return metric.uses != "values"  # the user's values stay as they are today, and so could catch nothing
+
     def is_worse(self, damaged: DamagedEvidence) -> bool:
         """Return whether a fault makes any metric worse, or True if there is no metric to tell by.
 
-        It makes none worse if, say, it fails only on rows where today's answer is the empty one anyway.
+        A fault can be harmless: it may blank only rows for which today's model gives no answer either.
         """
         return not self._today or any(
             self._catches(damaged, estimates.query.metric, {"max_regression": 0}) for estimates in self._today
@@ -84,8 +92,10 @@ class Remedies:
         for estimates in self._today:
             # Half of the loss, so that the fault breaks the limit with room to spare.
             limit = self._loss_that_rows_prove(damaged, estimates.query.metric) / 2
-            if limit > self._half_width(estimates, Noise.ROWS):
-                # The audit has no second model, so it cannot tell how much of that noise two would share.
+            is_beyond_row_noise = limit > self._half_width(estimates, Noise.ROWS)
+            if is_beyond_row_noise:
+                # The audit has no second model, so it cannot tell how much of the noise of groups, time or
+                # runs would cancel out between two.
                 is_within_noise = limit <= self._half_width(estimates, Noise.ALL)
                 caveat = ", though it may fail an equally good model too" if is_within_noise else ""
                 settings = {"max_regression": float(f"{limit:.2g}")}
@@ -117,7 +127,7 @@ class Remedies:
             yield metrics[0], self._no_loss({"by": fault.column, "min_rows": FEWEST_ROWS})
         for metric in metrics:
             yield metric, self._no_loss({})
-        if fault.kind in ("class", "constant"):
+        if fault.kind in ("class", "constant"):  # such a model never predicts some class
             for metric in self._by_class():
                 yield metric, self._no_loss({"per_class": True})
 
@@ -148,16 +158,17 @@ class Remedies:
         if self._plan.folds:  # cross-validation takes no regression gate
             return 0.0
         findings = plain_findings(gate, damaged.estimates(gate), self._confidence, Noise.ROWS)
-        return float(findings.values[0]) if findings.best_cases[0] > 0 else 0.0
+        loss, least_loss = findings.values[0], findings.best_cases[0]
+        return float(loss) if least_loss > 0 else 0.0
 
     def _would_catch(self, metric: Metric, settings: dict[str, Any], caveat: str = "") -> str:
-        """Return the sentence that names a gate. YAML takes each name once, with a list of its gates."""
-        # Only a gate from the YAML file has a line.
-        is_taken = any(gate.line and gate.name == metric.name for gate in self._plan.gates)
-        where = ", in one list with those of its name" if is_taken else ""
+        """Return the sentence that names a gate, and says what it takes to apply it."""
+        # Only a gate from the YAML file has a line. That file takes each name once, with a list of its gates.
+        is_name_taken = any(gate.line and gate.name == metric.name for gate in self._plan.gates)
+        how = ", in one list with those of its name" if is_name_taken else ""
         # A helper applies only the gates on its own metric, and only with model= and no limit.
-        is_own_limit = any(gate.line is None for gate in self._plan.gates)
+        has_limit_in_test = any(gate.line is None for gate in self._plan.gates)
         is_of_other_metric = self._plan.only is not None and self._plan.only.metric.name != metric.name
-        if is_own_limit or is_of_other_metric:
-            where += ", once a test applies it from the YAML file"
-        return f"This gate would catch it{where}{caveat}: {flow_yaml(metric.name)}: {flow_yaml(settings)}"
+        if has_limit_in_test or is_of_other_metric:
+            how += ", once a test applies it from the YAML file"
+        return f"This gate would catch it{how}{caveat}: {flow_yaml(metric.name)}: {flow_yaml(settings)}"

@@ -25,8 +25,10 @@ class Bar(NamedTuple):
     high: float | None = None
     limit: float | None = None
     baseline: float | None = None
-    rule: Rule = MIN  # the default serves a bar with no limit, as MIN's value is the metric itself
-    is_count: bool = False
+    # Says whether `value` is the metric itself, a change or a gap. A bar with no gate takes MIN, which limits
+    # the metric itself.
+    rule: Rule = MIN
+    is_count: bool = False  # `value` is a number of rows
 
     @property
     def numbers(self) -> list[float]:
@@ -50,7 +52,7 @@ class Bar(NamedTuple):
     def interval(self) -> str:
         """Return its interval in words. A difference's has no unit, as ``words`` has just given it."""
         ends = [end for end in (self.low, self.high) if end is not None]
-        show = self._replace(unit="").show if self.rule.against else self.show
+        show = self.show if self.rule.is_fixed else self._replace(unit="").show
         if self.rule.on_baseline:
             return change_interval(self.value, ends, show)
         return " to ".join(map(show, ends))
@@ -59,7 +61,7 @@ class Bar(NamedTuple):
 def unit_of(verdict: GateVerdict) -> str:
     """Return the unit of a verdict's value and limit."""
     unit = verdict.gate["detail"].get("unit", "")
-    return difference_unit(unit) if verdict.rule.against else unit
+    return unit if verdict.rule.is_fixed else difference_unit(unit)
 
 
 def bar_of(verdict: GateVerdict) -> Bar | None:
@@ -107,15 +109,17 @@ def _shapes(bar: Bar, share: Callable[[float], float], y: int) -> list[Markup]:
 
 
 def gate_bar(verdict: GateVerdict) -> Markup | None:
-    """Return a bar with a scale of its own and its value and limit written on it, if it has both."""
+    """Return a bar on a scale of its own, labelled with its value and limit, or None if either is absent."""
     bar = bar_of(verdict)
     if bar is None or bar.limit is None:
         return None
-    low, high = min(bar.numbers) / 2, max(bar.numbers) / 2  # halved, so that the span cannot overflow
+    half_low, half_high = min(bar.numbers) / 2, max(bar.numbers) / 2  # halved, so the span cannot overflow
 
     def share(value: float) -> float:
         # 16% of the bar stays free at each end, for the words that are centred on a number.
-        return 0.16 + 0.68 * (value / 2 - low) / (high - low) if high > low else 0.5
+        if half_high > half_low:
+            return 0.16 + 0.68 * (value / 2 - half_low) / (half_high - half_low)
+        return 0.5
 
     # A limit of zero is written "0", without the format's decimals and unit.
     limit = f"{limit_word(bar.rule)} {bar.show(bar.limit) if bar.limit else 0}"

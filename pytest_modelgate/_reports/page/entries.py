@@ -12,7 +12,7 @@ from ..._records import CheckRecord
 from ..verdicts import GateVerdict, title_of
 from .markup import status_word
 
-_BYTES_OF_WORDS = 600  # of a typical entry, with its markup
+_BYTES_OF_WORDS = 600  # roughly what an entry's text and markup take, without its bars
 
 
 class Link(NamedTuple):
@@ -56,13 +56,16 @@ def card_link(check: CheckRecord) -> Link:
 
 
 def counts_of(by_status: Mapping[str, int], verdicts: Sequence[GateVerdict]) -> list[Count]:
-    """Return each status's count. That of the passed gates also says how many of them leave doubt."""
+    """Return each status's count. That of the passed gates also says how many of them leave doubt.
+
+    ``by_status`` has the number of gates with each status. ``verdicts`` serve only to count the doubts.
+    """
     passed = [verdict for verdict in verdicts if verdict.status == "passed"]
     doubts = []
     if weak := sum(verdict.is_weak for verdict in passed):
         doubts.append(f"{weak:,} weak")
-    if dips := sum(verdict.is_within_noise for verdict in passed):
-        doubts.append(f"{dips:,} within noise")
+    if within_noise := sum(verdict.is_within_noise for verdict in passed):
+        doubts.append(f"{within_noise:,} within noise")
     if close_calls := sum(verdict.is_close_call for verdict in passed):
         doubts.append(counted(close_calls, "close call"))
     counts = []

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from ..._common.text import class_name, number_format, slice_name
-from ..._records import GateDetail
+from ..._records import CheckRecord, GateDetail
 from ..metric_rows import cutoff_words
 from ..report import row_noun
 from ..verdicts import GateGroup, GateVerdict
@@ -30,7 +30,8 @@ def verdict_entry(verdict: GateVerdict, *, links_card: bool = False, has_bar: bo
     gate, detail = verdict.gate, verdict.gate["detail"]
     of_class = "" if gate["label"] is None else f"class {gate['label']}"
     is_disparity = "slices" in detail
-    is_of_one_part = (gate["slice"] or gate["label"] is not None) and not is_disparity
+    names_a_part = bool(gate["slice"]) or gate["label"] is not None
+    is_of_one_part = names_a_part and not is_disparity
     support = detail.get("support", "") if is_of_one_part else ""
     facts = [support, detail.get("evidence", ""), _cutoff(detail)]
     # Most messages also come split into a claim, remarks and the evidence.
@@ -51,13 +52,7 @@ def verdict_entry(verdict: GateVerdict, *, links_card: bool = False, has_bar: bo
 
 def _doubt(verdict: GateVerdict) -> str:
     """Return a sentence on what noise leaves open in a verdict, or nothing if there is no more to say."""
-    gate, check_detail = verdict.gate, verdict.check["detail"]
-    # The units are what an interval counts as independent, so that more of them would narrow it.
-    clusters = {"groups": check_detail.get("groups"), "stretches of time": check_detail.get("stretches")}
-    _, plural_of_row = row_noun(check_detail)
-    units = " or ".join(kind for kind, count in clusters.items() if count) or plural_of_row
-    if (check_detail.get("runs") or 1) > 1:
-        units += " or runs"
+    gate, units = verdict.gate, _independent_units(verdict.check)
     if verdict.is_weak:
         return f"It passes, but there are too few {units} to rule out a large loss."
     if verdict.is_within_noise:
@@ -71,6 +66,17 @@ def _doubt(verdict: GateVerdict) -> str:
     return f"{start} there are too few {units} to tell."
 
 
+def _independent_units(check: CheckRecord) -> str:
+    """Return what the check would need more of to narrow its intervals, as "rows" or "groups or runs"."""
+    detail = check["detail"]
+    clusters = {"groups": detail.get("groups"), "stretches of time": detail.get("stretches")}
+    _, plural_of_row = row_noun(detail)
+    units = [kind for kind, count in clusters.items() if count] or [plural_of_row]
+    if (detail.get("runs") or 1) > 1:
+        units.append("runs")
+    return " or ".join(units)
+
+
 def _cutoff(detail: GateDetail) -> str:
     """Return the gate's cutoff in words, unless its title has that."""
     words = cutoff_words(detail.get("cutoff"))
@@ -78,7 +84,7 @@ def _cutoff(detail: GateDetail) -> str:
 
 
 def gate_entry(group: GateGroup, budget: ListBudget, has_bars: bool) -> Entry:
-    """Return a gate with all its verdicts."""
+    """Return a gate with all its verdicts. ``has_bars`` is false where the page has no room for bars."""
     first = group.verdicts[0]  # `group.whole`, if there is one
     detail = first.gate["detail"]
     entry = verdict_entry(first, has_bar=has_bars) if group.whole else _stack_heading(group.parts)
@@ -86,12 +92,16 @@ def gate_entry(group: GateGroup, budget: ListBudget, has_bars: bool) -> Entry:
     rows = disparity_rows + [_part_row(verdict) for verdict in group.parts]
     if not rows:
         return entry
+    # A disparity's rows show each slice's own value. That has the metric's unit, and not that of a gap.
     unit = detail["unit"] if disparity_rows else unit_of(first)
     return entry._replace(stack=render_stack(rows, unit, budget, has_bars))
 
 
 def _stack_heading(verdicts: Sequence[GateVerdict]) -> Entry:
-    """Return what stands above the slices of a gate that has no verdict as a whole."""
+    """Return what stands above the slices of a gate that has no verdict as a whole.
+
+    The verdicts must be in the order of ``GateGroup.parts``, as the first one gives its status to all.
+    """
     first = verdicts[0]
     gate, detail = first.gate, first.gate["detail"]
     counts = Counter(verdict.status for verdict in verdicts)
@@ -112,6 +122,7 @@ def _stack_heading(verdicts: Sequence[GateVerdict]) -> Entry:
 
 
 def _stack_title(verdicts: Sequence[GateVerdict]) -> str:
+    """Return what a stack's rows measure, as in "recall by region, min 0.8"."""
     first = verdicts[0]
     rule, detail = first.rule, first.gate["detail"]
     by = detail["by"] if first.gate["label"] is None else ["class", *detail["by"]]
@@ -123,7 +134,7 @@ def _stack_title(verdicts: Sequence[GateVerdict]) -> str:
     elif rule.against == "train":
         words.append("gap between train and test")
     limits = {limit for verdict in verdicts if (limit := verdict.gate["limit"]) is not None}
-    if len(limits) == 1:
+    if len(limits) == 1:  # a relative limit may come to another number in each slice
         limit = limits.pop()
         show = number_format(limit, limit=limit, unit=unit_of(first))
         words.append(f"{limit_word(rule)} {show(limit)}")
@@ -139,7 +150,7 @@ def _part_row(verdict: GateVerdict) -> StackRow:
     """Return the row of one slice or class in its gate's stack."""
     gate, detail, bar = verdict.gate, verdict.gate["detail"], bar_of(verdict)
     names = [] if gate["label"] is None else [class_name(gate["label"])]
-    if verdict.is_finding:
+    if verdict.is_finding:  # the search chose its columns, so all of them are named
         names.append(slice_name(gate["slice"] or {}))
     else:
         names.append(_short_slice_name(gate["slice"], detail["by"]))

@@ -84,7 +84,7 @@ def _notes(title: str, entries: Sequence[Entry], most_unfolded: int = _MOST_UNFO
 
 
 def _worst_gates(title: str, verdicts: Sequence[GateVerdict], most: int) -> Section:
-    """Return a list of the ``most`` worst verdicts, with links to the cards of the others.
+    """Return a list of the worst verdicts, no more than ``most``, with links to the cards of the others.
 
     Verdicts with the same cause make one entry, but the number beside the title counts each of them.
     """
@@ -102,7 +102,7 @@ def _change_entry(change: ChangeRecord, status: str) -> Entry:
     return Entry(
         status,
         change["message"],
-        Link(change["model"], address=""),
+        model=Link(change["model"], address=""),
         label="easier" if change["easier"] else "",
     )
 
@@ -116,13 +116,14 @@ def _error_entries(report: Report) -> list[Entry]:
 
 
 def _weak_entry(weak: WeakModel) -> Entry:
-    return Entry("warned", weak.gates, card_link(weak.verdicts[0].check), names=["weak"], doubt=weak.remedy)
+    link = card_link(weak.verdicts[0].check)
+    return Entry("warned", claim=weak.gates, model=link, names=["weak"], doubt=weak.remedy)
 
 
 def _audit_entry(audit: Audit) -> Entry:
     """Return what an audit missed or could not try. The rest is on the card."""
     if audit.misses:
-        status = "failed" if audit.passes_constant else "warned"
+        status = "failed" if audit.passes_constant else "warned"  # only that miss fails the run
     else:
         has_untried_fault = any(record["caught"] is None for record in audit.records)
         status = "skipped" if has_untried_fault else "passed"

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._common.text import brief
 from ..._data.coded import Array
-from ..._estimates.estimates import REFERENCE
+from ..._estimates.estimates import CANDIDATE, REFERENCE
 from ..._estimates.evaluation import Evaluation
 from ..._estimates.request import Request
 from ..._estimates.setup import Setup
@@ -29,6 +29,7 @@ _MOST_BINS = 30
 _RESIDUAL = "Predicted minus actual"
 _BY_OUTPUT = [MetricQuery(BUILT_IN[name], scope=Scope((OUTPUT,))) for name in ("mae", "rmse", "r2", "bias")]
 _MOST_OUTPUTS = 50
+_SQUARES = (Term(squared_error), *CENTRED)  # the terms whose sums give SSE and SST
 _TRUTH_COLUMN = 1  # in the state of the sample that `_statistics` makes. The predictions follow it
 
 
@@ -44,11 +45,11 @@ def _statistics(setup: Setup) -> tuple[Sample, Sums]:
     """Return the statistics of a sample of the truth and predictions, and of the sums of squares."""
     sides = sum(schema.has_pred for schema in setup.source.schemas)
     # Its state is [row, column]: a random priority, the truth, and then each side's prediction.
-    sample = Sample(ALL_ROWS, ((Term(truth), 0), *((Term(predicted), side) for side in range(sides))))
-    terms = (Term(squared_error), *CENTRED)
-    # No chart reads the products. With them, these sums have the `family` of those of the metrics that have
-    # intervals, and so are collected as one with them.
-    return sample, Sums(ALL_ROWS, sides, RowView(), has_products=True, families=(terms,))
+    predictions = [(Term(predicted), side) for side in range(sides)]
+    sample = Sample(ALL_ROWS, terms=((Term(truth), CANDIDATE), *predictions))
+    # No chart reads the products. But the metrics' own sums have them, for their intervals, and two `Sums`
+    # are collected as one only if they agree in `has_products`.
+    return sample, Sums(ALL_ROWS, sides, RowView(), has_products=True, families=(_SQUARES,))
 
 
 def _bias(setup: Setup) -> MetricQuery:
@@ -66,16 +67,16 @@ def truth_summary(evaluation: Evaluation) -> list[float] | None:
 
 def _scatter_plots(actual: Array, predictions: Array) -> tuple[charts.Chart, charts.Chart]:
     """Return the plots of the predictions against the truth, and of the residuals against the predictions."""
-    # The rows are in random order, so the first ones are a fair sample. Those with the lowest and the highest
-    # residual are always drawn too: they are what a reader looks for.
+    # These are the rows of a `Sample`, in random order, so the first ones are a fair sample too. The two with
+    # its lowest and its highest residual are always drawn: they are what a reader looks for.
     extremes = np.argsort(predictions - actual)[[0, -1]]
     drawn = np.union1d(np.arange(min(len(actual), _DRAWN_POINTS)), extremes)
-    sample = f" A sample of {len(drawn):,} rows." if len(drawn) < len(actual) else ""
+    sample_note = f" A sample of {len(drawn):,} rows." if len(drawn) < len(actual) else ""
     points = np.column_stack([actual, predictions, predictions - actual])[drawn]
     ends = float(points[:, :2].min()), float(points[:, :2].max())
     against_truth = charts.plot(
         "Predicted against actual",
-        f"The diagonal is perfect.{sample}",
+        f"The diagonal is perfect.{sample_note}",
         charts.axis("Actual", covers=ends),
         charts.axis("Predicted", covers=ends),
         [charts.guide(), charts.cloud(points[:, :2].tolist())],
@@ -92,12 +93,14 @@ def _scatter_plots(actual: Array, predictions: Array) -> tuple[charts.Chart, cha
 
 def _residual_histogram(residuals: Array) -> charts.Chart:
     """Return the histogram of residuals [model, row]. The outer bins take the tails, and 0 is an edge."""
-    new = residuals[0]
+    new = residuals[CANDIDATE]
     ends = np.quantile(residuals, [0.002, 0.998], axis=1, method="nearest")
     low, high = min(float(ends.min()), 0.0), max(float(ends.max()), 0.0)
 
     # Bins are numbered from the one that starts at 0, so that none mixes too high with too low.
-    width = (high - low) / bin_count(len(new), _MOST_BINS) or 1.0
+    width = (high - low) / bin_count(len(new), _MOST_BINS)
+    if width == 0:  # all or nearly all residuals are 0, so any width will do
+        width = 1.0
     first_bin, last_bin = np.floor(low / width), np.floor(high / width)
     bins = int(last_bin - first_bin) + 1
     bin_of_row = (np.floor(np.clip(residuals, low, high) / width) - first_bin).astype(int)
@@ -129,15 +132,15 @@ def _bias_figure(evaluation: Evaluation) -> list[charts.Chart]:
 def _sums_of_squares(evaluation: Evaluation, sums: Sums) -> list[charts.Chart]:
     """Return the bars of SSE and SST, each a mean over the runs, if R² is defined."""
     totals = evaluation.sums(sums)
-    # Each is [run], as ALL_ROWS has one slice for each run: the sum of the weights, of the squared errors,
-    # and of the truth and its square.
-    # The truth is measured from a typical value of its own, so that its squares keep their digits.
-    weight_and_terms = [0, *totals.at(sums.families[0], side=0)]
-    weight, squares, centred, centred_squares = totals.sums[weight_and_terms].sum(axis=2)  # over the clusters
+    positions = [0, *totals.at(_SQUARES, side=CANDIDATE)]  # position 0 has the weights
+    # Summed over the clusters, each is [run], as ALL_ROWS has one slice for each run.
+    # `centred` is the truth less a typical value of its own, so that its squares keep their digits.
+    weight, squared_errors, centred, centred_squares = totals.sums[positions].sum(axis=2)
+    rows_of_a_run = totals.rows[0]
     # With weights scaled to a mean of one, the sums stay as they are when all weights are scaled.
-    sse = float(np.mean(squares * totals.rows[0] / weight))
+    sse = float(np.mean(squared_errors * rows_of_a_run / weight))
     squares_around_mean = centred_squares - centred * (centred / weight)
-    sst = float(np.mean(squares_around_mean * totals.rows[0] / weight))
+    sst = float(np.mean(squares_around_mean * rows_of_a_run / weight))
     if not (np.isfinite(sse + sst) and sst > 0 and np.isfinite(sse / sst)):
         return []
     sizes = {"SSE, the model's squared errors": sse, "SST, those of guessing the mean": sst}
@@ -150,7 +153,7 @@ def _output_cell(new: float, old: float) -> charts.Cell:
 
 
 def _output_table(evaluation: Evaluation) -> charts.Chart:
-    """Return the table of each output's errors, beside the baseline's."""
+    """Return the errors of each output, or target, of a model that has several, beside the baseline's."""
     outputs, columns = evaluation.setup.outputs[:_MOST_OUTPUTS], []
     for estimates in map(evaluation.estimates, _BY_OUTPUT):
         pairs = zip(estimates.values().tolist(), estimates.values(REFERENCE).tolist(), strict=True)
@@ -186,7 +189,7 @@ def make_charts(evaluation: Evaluation, gated: Sequence[MetricQuery]) -> list[ch
     actual, predictions = columns[_TRUTH_COLUMN], columns[_TRUTH_COLUMN + 1 :]
     if np.abs(columns[_TRUTH_COLUMN:]).max() > LARGEST_DRAWN:
         return []
-    against_truth, residuals = _scatter_plots(actual, predictions[0])
+    against_truth, residuals = _scatter_plots(actual, predictions[CANDIDATE])
     histogram = _residual_histogram(predictions - actual)
     return [
         against_truth,
