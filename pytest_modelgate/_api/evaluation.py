@@ -103,13 +103,13 @@ def check_model(
     }
     given_values = columns.get("values")
     reads_from_table = columns.get("data") is not None and not is_predictions(y_true)
+    can_add_values = given_values is None or isinstance(given_values, Mapping)  # Predictions judges the rest
     # Each value that the model declares is read from the column of its name, unless the call names another.
-    if reads_from_table and model.values and (given_values is None or isinstance(given_values, Mapping)):
+    if reads_from_table and model.values and can_add_values:
         columns["values"] = {name: name for name in model.values} | dict(given_values or {})
     test = one_predictions(y_true, y_pred, columns)
-    train, baseline = (
-        other_predictions(arguments.get(role), role, test, model.gates) for role in ("train", "baseline")
-    )
+    train = other_predictions(arguments.get("train"), "train", test, model.gates)
+    baseline = other_predictions(arguments.get("baseline"), "baseline", test, model.gates)
     case = checked_name("case", arguments.get("case"))
     return run_check(
         make_plan(model, model.gates, test, train=train, baseline=baseline, case=case, session=session)
@@ -117,7 +117,7 @@ def check_model(
 
 
 def check_files(model: Model, folder: Path, session: Session | None = None) -> Check:
-    """Apply a model's gates to the files that it names under ``data``."""
+    """Apply a model's gates to the files that it names under ``data``. ``folder`` holds its YAML file."""
     test = file_predictions(model, folder, "test")
     train = file_predictions(model, folder, "train") if "train" in model.data else None
     baseline = file_predictions(model, folder, "baseline") if "baseline" in model.data else None
@@ -125,9 +125,10 @@ def check_files(model: Model, folder: Path, session: Session | None = None) -> C
 
 
 def file_predictions(model: Model, folder: Path, role: str, slices: Sequence[str] = ()) -> Predictions:
-    """Return a model's table "test", "baseline" or "train".
+    """Return the predictions in one of a model's tables. ``role`` is "test", "baseline" or "train".
 
-    ``slices``, if there are any, are the columns to slice by, in place of those that the gates name.
+    A relative path starts at ``folder``. ``slices``, if there are any, are the columns to slice by, in place
+    of those that the gates name.
     """
     table = model.data[role]
     location_keys = (*FILE, "truth")  # those that Location.of reads. The rest are arguments of Predictions

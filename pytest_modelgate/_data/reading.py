@@ -54,7 +54,7 @@ class ReadOptions:
     ignore_label: Label | None = None
     # By the name of each array to compute for `Output.arrays`, the metric and options that define it.
     arrays: Mapping[str, MetricQuery] = field(default_factory=dict)
-    # Those of the arrays that a gate reads. Input that does not suit an array may be refused only for these.
+    # The names of the arrays that a gate reads. Input that does not suit an array is refused only for these.
     needed: frozenset[str] = frozenset()
 
     @property
@@ -106,41 +106,38 @@ class ReadOptions:
             return batch
         new, old = batch.outputs
         shared = old.values.keys() & new.values.keys()
-        old = replace(
-            old,
-            values={
-                **old.values,
-                **{name: _snap_to_new(old.values[name], new.values[name]) for name in shared},
-            },
-        )
+        snapped_values = {name: _snap_to_new(old.values[name], new.values[name]) for name in shared}
+        old = replace(old, values={**old.values, **snapped_values})
         # The limit is 0 unless y_pred is a number, so labels are left alone.
         if new.y_pred is not None and old.y_pred is not None and (limit := self.task.rounding_limit(batch)):
             numbers = _snap_to_new(old.y_pred.numbers, new.y_pred.numbers, limit)
             old = replace(old, y_pred=replace(old.y_pred, data=numbers))
-        old = replace(old, arrays={**old.arrays, **self._per_row_without_rounding(new, old)})
+        old = replace(old, arrays={**old.arrays, **self._same_per_row_arrays(new, old)})
         # Scores are compared with one another, so they count as the same only if all of them do.
         if _have_same_scores(new, old):
             old = replace(old, y_score=new.y_score, logits=new.logits, is_softmax=new.is_softmax)
         return replace(batch, outputs=(new, old))
 
-    def _per_row_without_rounding(self, new: Output, old: Output) -> dict[str, RowArray]:
-        """Return the candidate's numbers of each ``per_row``, if they differ from the baseline's by rounding.
+    def _same_per_row_arrays(self, new: Output, old: Output) -> dict[str, RowArray]:
+        """Return those of the candidate's ``per_row`` arrays that equal the baseline's but for rounding.
 
-        A row's error may be near 0, so the gaps count against the size of all rows together.
+        A row's number may be an error near 0, beside which any gap looks large. So the sum of all rows' gaps
+        is compared with the sum of their sizes.
         """
         same = {}
         for name, query in self.arrays.items():
             if isinstance(query.metric, PerRowMetric) and name in new.arrays and name in old.arrays:
-                ours, theirs = new.arrays[name].numbers, old.arrays[name].numbers
-                if ours.shape != theirs.shape:
+                new_numbers, old_numbers = new.arrays[name].numbers, old.arrays[name].numbers
+                if new_numbers.shape != old_numbers.shape:
                     continue
-                size = np.abs(theirs).sum(axis=0, dtype=np.float64)
-                if are_same(size + np.abs(ours - theirs).sum(axis=0), size).all():
+                total_size = np.abs(old_numbers).sum(axis=0, dtype=np.float64)
+                total_gap = np.abs(new_numbers - old_numbers).sum(axis=0)
+                if are_same(total_size + total_gap, total_size).all():
                     same[name] = new.arrays[name]
         return same
 
     def as_probabilities(self, output: Output) -> Output:
-        """Return an output whose scores are logits with probabilities in their place."""
+        """Return the output with probabilities as its ``y_score``, which must hold logits."""
         if (scores := output.y_score) is None or not len(scores):
             return output
         is_softmax = scores.shape[1] > 1 and not self.is_multilabel
@@ -164,7 +161,8 @@ def per_row_numbers(metric: PerRowMetric, truth: Column, predicted: Column) -> A
         numbers = np.array(returned, np.float64).reshape(len(returned), width)
         if numbers.shape[1] > 0 and np.isfinite(numbers).all():
             return numbers
-    row = next(row for row, cell in enumerate(returned) if not _are_finite(cell, np.size(returned[0])))
+    count_of_first_row = np.size(returned[0])
+    row = next(row for row, cell in enumerate(returned) if not _are_finite(cell, count_of_first_row))
     raise InputError(
         f"per_row of metric {quoted(metric.name)} returned {described(returned[row])} at "
         f"{truth.locator.describe(row)}. It must give every row the same count of finite numbers."

@@ -41,19 +41,23 @@ def values_recipe(query: MetricQuery, setup: Setup) -> Recipe:
 
 
 class Quantiles(Estimator):
-    """Each end of an interval is the value whose rank is as far from the quantile's as noise can take it.
+    """A quantile of one of the user's values.
+
+    The noise is worked out for the quantile's rank. The interval runs from the value at the lowest likely
+    rank to the value at the highest.
 
     Leaving a cluster out moves a quantile in jumps. So the jackknife is of the share of rows that are not
     above the quantile, and clusters count through the ranks too (Woodruff 1952).
     """
 
     def __init__(self, query: MetricQuery, index: SegmentIndex, counts: CountTable) -> None:
-        # `_share` is the quantile's level, such as 0.95. `values_recipe` comes here only if one is set.
-        self._counts, self._share = counts, query.options.quantile or 0.5
+        # The quantile's level, such as 0.95. `values_recipe` comes here only if one is set.
+        self._share = query.options.quantile or 0.5
+        # It is from ValueCounts, so its `scores` hold each side's values, as [entry, 1].
+        self._counts = counts
         # [3, entry]: the rows, their weights and their squared weights. An entry may stand for several rows.
         self._weight_sums = np.ones((3, len(counts))) if counts.weight_sums is None else counts.weight_sums
-        # `counts` is from ValueCounts, so its `scores` hold each side's values, as [entry, 1].
-        slices, self._clusters = counts.keys[:2]
+        slices, self._clusters, _no_truth = counts.keys
         self._entries_of = index.rows_of_slices(slices)  # by segment, its entries of `counts`
         # By segment and side: the values in order, and their cumulative weights.
         self._sorted: dict[tuple[int, int], tuple[Array, Array]] = {}
@@ -61,17 +65,21 @@ class Quantiles(Estimator):
         super().__init__(query, index, sides=len(counts.scores), rows=rows)
         self.average = f"{percent(self._share)} quantile"
 
+    def _entry_values(self, segment: int, side: int) -> Array:
+        """Return [entry]: one model's values in a segment."""
+        return self._counts.scores[side][self._entries_of[segment], 0]
+
     def _quantiles(self, segment: int, side: int, shares: Array | float) -> Array:
         """Return one model's weighted quantiles in a segment, by the inverted distribution function."""
         if (segment, side) not in self._sorted:
-            values = self._counts.scores[side][self._entries_of[segment], 0].astype(np.float64)
-            order = np.argsort(values)
-            self._sorted[segment, side] = (
-                values[order],
-                np.cumsum(self._weight_sums[WEIGHT, self._entries_of[segment]][order]),
-            )
+            unsorted = self._entry_values(segment, side).astype(np.float64)
+            weights = self._weight_sums[WEIGHT, self._entries_of[segment]]
+            order = np.argsort(unsorted)
+            self._sorted[segment, side] = unsorted[order], np.cumsum(weights[order])
         values, cumulative = self._sorted[segment, side]
-        return np.asarray(values.take(np.searchsorted(cumulative, shares * cumulative[-1]), mode="clip"))
+        total_weight = cumulative[-1]
+        positions = np.searchsorted(cumulative, shares * total_weight)
+        return np.asarray(values.take(positions, mode="clip"))  # `_rank_interval` may ask for a share above 1
 
     def compute(self, side: int) -> Array:
         segments = enumerate(self.rows)
@@ -84,17 +92,15 @@ class Quantiles(Estimator):
 
     def _is_under(self, segment: int, side: int) -> Array:
         """Return whether each of a segment's entries is at or below the quantile."""
-        return np.asarray(
-            self._counts.scores[side][self._entries_of[segment], 0] <= self.values(side)[segment]
-        )
+        return np.asarray(self._entry_values(segment, side) <= self.values(side)[segment])
 
     def _by_cluster(self, segment: int, factors: Array | float = 1.0) -> Array:
         """Return [cluster]: the sum of the rows' weights, each times its factor."""
         entries = self._entries_of[segment]
         return np.bincount(
             self._clusters.codes[entries],
-            factors * self._weight_sums[WEIGHT, entries],
-            len(self._clusters.values),
+            weights=factors * self._weight_sums[WEIGHT, entries],
+            minlength=len(self._clusters.values),
         )
 
     def cluster_weights(self) -> Array:
@@ -104,10 +110,8 @@ class Quantiles(Estimator):
         """Return [cluster, segment]: not the quantile, but the share of the other rows at or below it."""
 
         def share_under(segment: int) -> Array:
-            under, weights = (
-                self._by_cluster(segment, self._is_under(segment, side)),
-                self._by_cluster(segment),
-            )
+            under = self._by_cluster(segment, factors=self._is_under(segment, side))
+            weights = self._by_cluster(segment)
             return np.asarray((under.sum() - under) / (weights.sum() - weights))
 
         return self.for_each_segment(side, share_under, length=len(self._clusters.values))
@@ -135,8 +139,9 @@ class Quantiles(Estimator):
 
         def noise(segment: int, side: int) -> _RankNoise:
             influence = deviations[side][:, segment]
-            # A share of n independent rows has the variance p(1 - p) / n. Solved for n, that is this.
-            equivalent_rows = self._share * (1 - self._share) / np.square(influence).sum()
+            # A share of n independent rows has the variance p(1 - p) / n, which is solved here for n.
+            variance = np.square(influence).sum()
+            equivalent_rows = self._share * (1 - self._share) / variance
             # Clusters never count for more than independent rows would.
             rows = float(np.minimum(equivalent_rows, self._effective_rows(segment)))
             return _RankNoise(influence, rows, float(critical_values[segment]), float(tail_factors[segment]))
@@ -151,7 +156,8 @@ class Quantiles(Estimator):
         # Add the variance of one row that is under one model's quantile only. Without it, models that
         # have the same rows under their quantiles would be perfectly correlated.
         crossing = 1 / new.rows**2
-        new_variance, old_variance = (side.influence @ side.influence + crossing for side in (new, old))
+        new_variance = new.influence @ new.influence + crossing
+        old_variance = old.influence @ old.influence + crossing
         correlation = np.nan_to_num(new.influence @ old.influence / np.sqrt(new_variance * old_variance))
         return newcombe_interval(
             self.values(CANDIDATE)[segment],
@@ -170,7 +176,7 @@ class Quantiles(Estimator):
         centre = rows * share + 0.5 + skew_correction
         rank_error = math.sqrt(rows * share * (1 - share))
         offsets = np.array([-noise.critical_value, noise.critical_value]) * rank_error  # [end]
-        # The end in the nearer tail reaches further: not at all for the median, and fully at an extreme.
+        # `tail_factor` stretches the end in the nearer tail: not at all for the median, and fully at 0 or 1.
         tail_end = int(share > 0.5)
         distance_from_median = abs(2 * share - 1)
         offsets[tail_end] *= 1 + (noise.tail_factor - 1) * distance_from_median
@@ -181,9 +187,9 @@ class Quantiles(Estimator):
         # A rank between two rows gets the value on the straight line between them. The row of rank r
         # is found at the share (r - 0.5) / rows, the middle of its step in the distribution function.
         inside = np.clip(ranks, 1, rows)
-        below, above = (
-            self._quantiles(segment, side, (np.floor(inside) + step - 0.5) / rows) for step in (0, 1)
-        )
+        rank_below = np.floor(inside)
+        below = self._quantiles(segment, side, (rank_below - 0.5) / rows)
+        above = self._quantiles(segment, side, (rank_below + 0.5) / rows)
         interval = below + (above - below) * (inside % 1)
         # A rank beyond the first or last row is extrapolated. The slope is that row's distance from
         # `inner`: the quantile itself, but no nearer to an end than the third row.

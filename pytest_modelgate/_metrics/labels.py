@@ -27,8 +27,16 @@ def _class_shares(counts: ClassCounts) -> tuple[Array, Array]:
 
 
 def _disagreement(first: Array, second: Array) -> Any:
-    """Return the chance that two classes differ, if one is drawn from each set of shares."""
+    """Return the sum of ``first * (1 - second)`` over the last axis.
+
+    For two sets of class shares, that is the chance that a class drawn from one differs from the other's.
+    """
     return np.einsum("...i,...i", first, 1 - second)
+
+
+def _wrong_rows(counts: ClassCounts) -> Any:
+    """Return the weight of the rows that were predicted wrong. Each is a miss of exactly one class."""
+    return counts.fn.sum(axis=-1)
 
 
 def _kappa(counts: ClassCounts, options: Options) -> Any:
@@ -44,17 +52,21 @@ def _kappa(counts: ClassCounts, options: Options) -> Any:
         positions = np.arange(true.shape[-1], dtype=float)
         # Measured from the truth's mean, the squared distance by chance has no cross term.
         offsets = positions - (true @ positions)[..., None]
-        observed, expected = counts.distance(power=2), ((true + predicted) * offsets**2).sum(axis=-1)
+        observed = counts.distance(power=2)
+        expected = ((true + predicted) * offsets**2).sum(axis=-1)
     else:
-        observed, expected = counts.fn.sum(axis=-1), _disagreement(true, predicted)
-    return 1 - observed / counts.total[..., 0] / expected
+        observed = _wrong_rows(counts)
+        expected = _disagreement(true, predicted)
+    observed_per_row = observed / counts.total[..., 0]  # `expected` is for one row already
+    return 1 - observed_per_row / expected
 
 
 def _mcc(counts: ClassCounts, options: Options) -> Any:
     """Return the Matthews correlation coefficient, in Gorodkin's (2004) form for any number of classes."""
     true, predicted = _class_shares(counts)
-    # The error rate by chance less the actual one, which equals the accuracy less that by chance.
-    covariance = _disagreement(true, predicted) - counts.fn.sum(axis=-1) / counts.total[..., 0]
+    error_rate = _wrong_rows(counts) / counts.total[..., 0]
+    error_rate_by_chance = _disagreement(true, predicted)
+    covariance = error_rate_by_chance - error_rate
     scale = np.sqrt(_disagreement(true, true) * _disagreement(predicted, predicted))
     return covariance / np.where(scale > 0, scale, np.nan)
 

@@ -22,7 +22,8 @@ class YamlTests:
 
     def __init__(self, yaml_file: Config, *, is_covered: bool) -> None:
         self.yaml_file = yaml_file
-        self._is_covered = is_covered  # the run's paths take in all tests that the file governs
+        # Whether the paths given to pytest include every test to which this file's gates apply.
+        self._is_covered = is_covered
         self.is_collected = False
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> YamlFile | None:
@@ -36,11 +37,12 @@ class YamlTests:
     ) -> None:
         """Add these tests if pytest missed the file, as it does when the file is outside ``testpaths``.
 
-        A run that names paths gets them only if those take in all tests that the file governs.
+        A run that names paths gets these tests only if the paths cover the file: see ``_is_covered``.
         """
         path = self.yaml_file.path
         has_paths = config.args_source == config.ArgsSource.ARGS
-        if self.is_collected or (has_paths and not self._is_covered):
+        is_left_out_by_paths = has_paths and not self._is_covered
+        if self.is_collected or is_left_out_by_paths:
             return
         if not config.hook.pytest_ignore_collect(collection_path=path, config=config):
             items += session.genitems(

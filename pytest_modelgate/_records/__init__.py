@@ -38,12 +38,12 @@ class GateDetail(TypedDict, total=False):
     by: Sequence[str]  # the columns that slice it
     where: str  # its filter, in words
     cutoff: float | None  # if it is fixed
-    claim: str  # its message before the parentheses
-    evidence: str  # its message within them
+    claim: str  # a message reads "claim (evidence)", and this is its first part
+    evidence: str  # the part of its message within the parentheses
     remarks: list[str]  # sentences that were added to its message
     cause: str  # why it could not be judged. Reports join the gates that share a cause
     support: str  # how many rows it has, in words
-    needs: str  # how many `min_rows` asks for, in words
+    needs: str  # how many rows `min_rows` asks for, in words
     baseline: float  # the baseline's value, which reports show beside a `min` or a `max`
     compared: Sequence[float]  # the two values whose difference it judges, the reference's first
     slices: list[ComparedSlice]
@@ -108,16 +108,16 @@ class CheckDetail(TypedDict, total=False):
     groups: int | None  # how many groups the intervals treat as clusters
     stretches: int | None  # how many stretches of time they treat as clusters
     runs: int  # how many training runs the candidate has
-    old_runs: int | None  # and its baseline
+    old_runs: int | None  # how many training runs its baseline has
     fold_count: int  # of a cross-validation
     truth: list[float] | None  # `Task.truth_summary`. Checks share a card only if theirs are equal
     digests: dict[str, int]  # a checksum of each kind of prediction, to tell checks apart
     metrics: dict[str, MetricFacts]
     variants: dict[str, EstimateRecord]  # by title, the metrics that a gate gives options of its own
     baseline_rows: int | None  # how many of the baseline's rows the candidate has too
-    gone_rows: int | None  # and how many it lacks
+    gone_rows: int | None  # how many of the baseline's rows the candidate lacks
     broken_rows: list[int | str]  # the first rows that got worse, each by its position or its test's name
-    fixed_rows: list[int | str]  # and better
+    fixed_rows: list[int | str]  # the same for the rows that got better
     worse_rows: PackedFile | None
     charts: list[Chart]
     left_out: list[str]  # sentences on the lists of rows that the card has no room for
@@ -143,7 +143,7 @@ class HistoryEntry(TypedDict):
     """A stored baseline at one commit."""
 
     commit: str
-    time: str
+    time: str  # in ISO 8601
     metrics: dict[str, float]
 
 
@@ -212,7 +212,7 @@ class Gravity(IntEnum):
     MODEL_REMOVED = auto()
     OLD_GATE_BROKEN = auto()  # today's model fails the gate as it was before the change
     BASELINE_EASIER = auto()
-    GATE_REMOVED = auto()  # or a table of data
+    GATE_REMOVED = auto()  # a gate is gone, or a table under the model's `data`
     EASIER = auto()  # in any other way
     NOT_EASIER = auto()
 

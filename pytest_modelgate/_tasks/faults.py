@@ -50,7 +50,8 @@ class Faults:
     def empty_predictions(self) -> Output:
         """Return today's output with the task's empty answer in every row.
 
-        This base class knows none. It leaves the predictions alone, so only values can be damaged.
+        This base class knows no empty answer. It returns today's output, in which the caller can damage only
+        the values.
         """
         if self.memory.schemas[0].has_pred and not self.values_to_damage:
             raise CannotDamageError("its task has no empty answer. Set the model's task")
@@ -78,12 +79,14 @@ class Faults:
         for words, output in self.constant_predictions():
             # Only the user's code knows what values a constant answer would get. So where values are
             # damaged, the model is described by those values, and not by its answer.
-            yield _WORST_VALUES if self.values_to_damage else words, self._with_worst_values(output)
+            description = _WORST_VALUES if self.values_to_damage else words
+            yield description, self._with_worst_values(output)
 
     def failing_on(self, fails: Array) -> Output:
         """Return the output of a model that gives the empty answer in the rows of this mask."""
-        rows = np.arange(len(fails))
-        return self._today_then_failed[np.where(fails, len(fails) + rows, rows)]
+        todays_rows = np.arange(len(fails))
+        failed_rows = len(fails) + todays_rows
+        return self._today_then_failed[np.where(fails, failed_rows, todays_rows)]
 
     @cached_property
     def _today_then_failed(self) -> Output:
@@ -111,15 +114,17 @@ class Faults:
     @property
     def knows_the_worst(self) -> bool:
         """Whether each damaged value has a true worst. A latency or a loss has only the worst so far."""
-        return all(
-            self.today.values[name].min() >= 0
-            if self._more_is_better(name)
-            else _are_fractions(self.today.values[name])
-            for name in self.values_to_damage
-        )
+        return all(map(self._has_true_worst, self.values_to_damage))
+
+    def _has_true_worst(self, name: str) -> bool:
+        """Return whether ``_worst`` gives the end of the value's scale, 0 or 1, and not today's extreme."""
+        numbers = self.today.values[name]
+        if self._more_is_better(name):
+            return bool(numbers.min() >= 0)
+        return _are_fractions(numbers)
 
     def with_labels(self, output: Output, y_pred: Column) -> Output:
-        """Return an output with another ``y_pred``, and with the arrays that its metrics read of that."""
+        """Return an output with another ``y_pred``, and with its named arrays computed anew from it."""
         return self.reading.with_arrays(replace(output, y_pred=y_pred), self.memory.batch.truth)
 
     def read_again(self, answer: Callable[[Column], Column]) -> Output:
@@ -143,7 +148,8 @@ class _ReadingWithAnswer(ReadOptions):
     answer: Callable[[Column], Column]
 
     def apply(self, batch: Batch, schemas: Sequence[OutputSchema]) -> Batch:
-        return super().apply(batch.converted(batch.truth, lambda _: self.answer(batch.truth)), schemas)
+        answered = batch.converted(batch.truth, lambda _y_pred: self.answer(batch.truth))
+        return super().apply(answered, schemas)
 
 
 def _are_fractions(numbers: Array) -> bool:
@@ -151,7 +157,10 @@ def _are_fractions(numbers: Array) -> bool:
 
 
 def faults_of(task: Task) -> type[Faults]:
-    """Return the ``FAULTS`` of the task's own ``faults.py``, which only an audit imports."""
+    """Return the ``FAULTS`` of the task's own ``faults.py``, or the base class if it has no such file.
+
+    The file is found by its name, so that only an audit imports it.
+    """
     module = import_module(type(task).__module__)
     name = f"{module.__name__}.faults"
     is_folder = hasattr(module, "__path__")

@@ -44,7 +44,7 @@ def _check_passes_today(damage: Damage) -> None:
 
 
 def _why_not_audited(error: Exception) -> str:
-    """Return why an audit stopped, or raise the error again if it is a fault of our own."""
+    """Return why an audit stopped, or raise the error again if it is a bug of the plugin."""
     if isinstance(error, CannotDamageError):
         return str(error)
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
@@ -69,11 +69,12 @@ def _trial(fault: BrokenModel, damage: Damage, remedies: Remedies) -> Trial | No
     }
     if any(damaged.is_broken(gate) for gate in gates):
         return trial
-    # A fault that does no harm is no miss. A constant that passes is a miss, even if today's is no better.
-    if fault.kind != "constant" and not remedies.is_worse(damaged):
-        return None
-    if fault.kind == "constant" and not damage.answers.knows_the_worst:
-        return None  # a real constant model might get worse values than this one was given, and be caught
+    if fault.kind == "constant":
+        # A constant model that passes is a miss, even if today's model is no better than it.
+        if not damage.answers.knows_the_worst:
+            return None  # a real constant model might get worse values than this one was given, and be caught
+    elif not remedies.is_worse(damaged):
+        return None  # a fault that does no harm is no miss
     return trial | {"caught": False, "remedy": remedies.sentence(fault, damaged)}
 
 

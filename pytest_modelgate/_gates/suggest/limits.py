@@ -41,11 +41,17 @@ def suggested_limits(chosen: Mapping[str, Estimates]) -> dict[str, SuggestedLimi
 
 
 def _limits(estimates: Estimates, confidence: float) -> SuggestedLimits:
-    """Return one metric's limits. One with a direction gets none at its bound, where it could not fail."""
+    """Return one metric's limits.
+
+    A metric with a direction gets no limit that lies at the end of its range, as that could never be broken.
+    """
     metric, (lowest, highest) = estimates.query.metric, estimates.bounds
     value = float(estimates.gated_values()[0])
     margins = _margins(estimates, confidence)
-    below, above = margins or [_Margin(_MARGIN_WITHOUT_NOISE * abs(value))] * 2
+    if margins is None:
+        below = above = _Margin(_MARGIN_WITHOUT_NOISE * abs(value))
+    else:
+        below, above = margins
     floor, ceiling = _limit(value, below, direction=-1), _limit(value, above, direction=1)
     if not metric.has_direction:  # neither way is known to be better, so it is held on both sides
         rules = {"min": max(floor, lowest), "max": min(ceiling, highest)}
@@ -68,23 +74,25 @@ def _margins(estimates: Estimates, confidence: float) -> list[_Margin] | None:
     """Return the margins below today's value and above it, or None if it has no noise to go by."""
     of_all = _strays_by(estimates, confidence, Noise.ALL)
     if estimates.run_values and len(runs := estimates.run_values[CANDIDATE]) > 1:
-        # The next model may be one training, which strays further than a mean of them. That takes a
-        # variance of s² (1 + 1/n) for n runs. `of_all` holds 2 s²/n, and np.std with ddof=0 gives the rest.
+        # The next model may be trained only once, and one run strays further than a mean of runs. Its
+        # distance from the mean of n runs has the variance s² (1 + 1/n). Of that, `of_all` holds 2 s²/n
+        # already. The rest is s² (n - 1)/n, which is the square of np.std with its default ddof=0.
         of_all = np.hypot(of_all, t_critical(confidence, len(runs) - 1) * np.std(runs))
     of_rows = _strays_by(estimates, confidence, Noise.ROWS)
     if not (np.nansum(of_all) > 0 or np.nansum(of_rows) > 0):
         return None
     large = float(large_loss(estimates, estimates.gated_values())[0])
     # Too few groups or stretches of time give NaN for an interval. That counts as endless noise.
-    pairs = zip(np.nan_to_num(of_all, nan=np.inf).tolist(), np.nan_to_num(of_rows).tolist(), strict=True)
+    of_all = np.nan_to_num(of_all, nan=np.inf)
+    of_rows = np.nan_to_num(of_rows, nan=0.0)
+    pairs = zip(of_all.tolist(), of_rows.tolist(), strict=True)
     return [_capped(with_all_noise, with_rows_noise, large) for with_all_noise, with_rows_noise in pairs]
 
 
 def _strays_by(estimates: Estimates, confidence: float, noise: Noise) -> Array:
     """Return [2]: how far below and above today's value that of another sample may lie."""
-    half_widths = np.abs(
-        estimates.gated_interval(confidence, noise=noise)[:, 0] - estimates.gated_values()[0]
-    )
+    ends = estimates.gated_interval(confidence, noise=noise)[:, 0]
+    half_widths = np.abs(ends - estimates.gated_values()[0])
     return np.asarray(math.sqrt(2) * half_widths)  # both samples have that noise
 
 
@@ -119,7 +127,10 @@ def _min_rows(estimates: Estimates) -> int:
 
 
 def _rounded(number: float, precision: float, rounding: str) -> float:
-    """Return the number rounded to the largest power of ten that is at most ``precision``."""
+    """Return the number rounded to a multiple of the largest power of ten that is at most ``precision``.
+
+    ``rounding`` is one of the modes of ``decimal``.
+    """
     if not precision:
         return number
     step = Decimal(10) ** math.floor(math.log10(precision))

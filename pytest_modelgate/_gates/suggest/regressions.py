@@ -25,9 +25,13 @@ _SHARE_OF_SEGMENTS = 1 / 3  # of those false alarms, for the gates on slices, cl
 
 
 def suggested_regressions(evidence: Evidence, chosen: Mapping[str, Estimates]) -> list[SuggestedRegression]:
-    """Return a gate for each metric that can be compared with a baseline, and then those on segments."""
+    """Return a gate for each metric that can be compared with a baseline, and then those on segments.
+
+    ``chosen`` holds, by name, each metric's estimates on all rows. A gate's *aim* is the YAML keys that point
+    it at slices, classes or outputs, and is empty for a gate on all rows.
+    """
     plan = evidence.plan
-    if plan.folds or not (plan.has_given_baseline or plan.source.can_load):
+    if plan.folds or not _can_have_baseline(plan):
         return []
     comparable = {
         name: estimates for name, estimates in chosen.items() if _is_comparable(evidence, estimates)
@@ -42,15 +46,18 @@ def suggested_regressions(evidence: Evidence, chosen: Mapping[str, Estimates]) -
     ]:
         for name, aim in aims:
             # Bonferroni's correction. A gate fails on one side of its interval only.
-            confidence = max(plan.model.options.level, round(1 - 2 * false_alarms / len(aims), 4))
+            corrected = round(1 - 2 * false_alarms / len(aims), 4)
+            confidence = max(plan.model.options.level, corrected)
             gate: SuggestedRegression = {
                 "metric": name,
                 "aim": aim,
                 "confidence": confidence,
                 "is_worse": False,
             }
-            # Only --modelgate-suggest tells of this. `suggested_baseline_model` needs just the gates.
-            gate["is_worse"] = plan.is_suggesting and _fails_today(evidence, comparable[name], gate)
+            # Only --modelgate-suggest reports it. The other caller, `suggested_baseline_model`, has no use
+            # for it.
+            if plan.is_suggesting:
+                gate["is_worse"] = _fails_today(evidence, comparable[name], gate)
             gates.append(gate)
     return gates
 
@@ -59,11 +66,16 @@ def why_no_regression(plan: Plan, chosen: Mapping[str, Estimates]) -> str:
     """Return why no regression gate is suggested, as it continues "There is none, as"."""
     if plan.folds:
         return "cross-validation takes none"
-    if not (plan.has_given_baseline or plan.source.can_load):
+    if not _can_have_baseline(plan):
         return "a Dask frame takes no stored baseline"
     if any(estimates.query.metric.has_direction for estimates in chosen.values()):
         return "the baseline gives none of these metrics"
     return "no metric has a direction"
+
+
+def _can_have_baseline(plan: Plan) -> bool:
+    """Return whether a baseline was given or could be stored, which takes all rows in memory."""
+    return plan.has_given_baseline or plan.source.can_load
 
 
 def _is_comparable(evidence: Evidence, estimates: Estimates) -> bool:
@@ -74,7 +86,8 @@ def _is_comparable(evidence: Evidence, estimates: Estimates) -> bool:
         return True
     if evidence.paired is None:
         return False
-    return not np.isnan(optional_estimates(evidence.paired, estimates.query).values(REFERENCE)[0])
+    baselines_value = optional_estimates(evidence.paired, estimates.query).values(REFERENCE)[0]
+    return not np.isnan(baselines_value)
 
 
 def _fails_today(evidence: Evidence, estimates: Estimates, proposed: SuggestedRegression) -> bool:
@@ -82,7 +95,7 @@ def _fails_today(evidence: Evidence, estimates: Estimates, proposed: SuggestedRe
     plan, paired = evidence.plan, evidence.paired
     if not (plan.has_given_baseline and paired):
         return False
-    # The suggested file gives the model the options of a helper, such as beta.
+    # In the suggested file, the options that a helper was called with, such as beta, become the model's.
     model = replace(plan.model, options=estimates.query.options)
     # Only the outcome is read, so a failure needs no hints about slices, which `slice_columns` would bring.
     plan = replace(plan, model=model, slice_columns=())
@@ -100,6 +113,7 @@ def _aims(plan: Plan, evaluation: Evaluation, metrics: Mapping[str, Estimates]) 
     # such as a latency, measures something else, and so gets gates of its own.
     of_values = [name for name, estimates in metrics.items() if estimates.query.metric.uses == "values"]
     of_predictions = [name for name in metrics if name not in of_values]
+    # These are added to that one metric, as F1 cannot see a slice that has no positive row.
     of_every_row = [name for name in of_predictions if name in OF_EVERY_ROW]
     for name in dict.fromkeys([*of_predictions[:1], *of_every_row, *of_values]):
         if metrics[name].is_scalar or not metrics[name].query.metric.has_interval:
@@ -109,11 +123,9 @@ def _aims(plan: Plan, evaluation: Evaluation, metrics: Mapping[str, Estimates]) 
                 yield name, aim
     if of_predictions and len(evaluation.setup.outputs) > 1:
         yield of_predictions[0], {"by": OUTPUT}
-    for name in of_predictions:
-        if metrics[name].query.metric.by_class:
-            if of_classes := _on_classes(evaluation, metrics[name].query):
-                yield name, of_classes
-            return  # only the first metric that can be split by class is tried
+    first_by_class = next((name for name in of_predictions if metrics[name].query.metric.by_class), None)
+    if first_by_class is not None and (of_classes := _on_classes(evaluation, metrics[first_by_class].query)):
+        yield first_by_class, of_classes
 
 
 def _asked(evaluation: Evaluation, query: MetricQuery) -> Estimates | None:
@@ -140,8 +152,8 @@ def _on_slices(evaluation: Evaluation, query: MetricQuery, column: str) -> Itera
                 yield {"search": column}
         if not may_be_integer_labels(cells):
             return
-    # A gate with `by` stands in where no search can run, and joins one whose ranges would blur shop numbers
-    # or the like.
+    # A gate with `by` is for rows that cannot be searched. It is also added for whole numbers that may be
+    # labels, such as shop numbers, since a search would join those into ranges.
     estimates = _asked(evaluation, replace(query, scope=Scope((column,))))
     if estimates is not None and are_worth_gating(estimates.rows) and _can_judge_each(estimates):
         yield {"by": column, "min_rows": FEWEST_ROWS}

@@ -50,11 +50,13 @@ class ImageMatches(Statistic[Images]):
             for side, arrays in enumerate(parts[0].sides)
         ]
         return Images(
-            concatenate([part.slices for part in parts]),
-            concatenate(clusters).sorted(),
-            np.concatenate([part.weights for part in parts]),
-            sides,
+            slices=concatenate([part.slices for part in parts]),
+            clusters=concatenate(clusters).sorted(),  # stretches of time are cut in this order
+            weights=np.concatenate([part.weights for part in parts]),
+            sides=sides,
         )
 
     def size(self, state: Images) -> int:
-        return len(state.weights) + len(state.sides[0]["scores"].numbers)
+        image_count = len(state.weights)
+        candidates_detections = len(state.sides[0]["scores"].numbers)
+        return image_count + candidates_detections

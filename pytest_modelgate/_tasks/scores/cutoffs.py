@@ -10,6 +10,7 @@ from typing import TypeAlias
 from ..._common.errors import MissingInputError
 from ..._common.text import number
 from ..._data.reading import are_probabilities
+from ..._estimates.estimates import CANDIDATE
 from ..._estimates.setup import Setup
 from ..._metrics.base import OperatingPoint, Options
 from ..._spec.labels import Label
@@ -36,10 +37,10 @@ class CutoffSetup(Setup):
         return bool(self.model.logits if own_setting is None else own_setting)
 
     def can_decide(self, options: Options) -> bool:
-        return self.has_classes and not self._why_undecided(0, options)
+        return self.has_classes and not self._why_undecided(CANDIDATE, options)
 
     def decisions(self, options: Options) -> tuple[Decision, ...]:
-        if why := self._why_undecided(0, options):
+        if why := self._why_undecided(CANDIDATE, options):
             raise MissingInputError(why)
         sides = [side for side in range(len(self.source.schemas)) if not self._why_undecided(side, options)]
         return tuple(self._decision(side, *self._cutoff(side, options)) for side in sides)
@@ -74,13 +75,16 @@ class CutoffSetup(Setup):
         schema, pos_label = self.source.schemas[side], self.options.pos_label
 
         # Where the candidate's cutoff is found from the data, the baseline finds its own for the same target.
-        candidates_cutoff = None if self.source.schemas[0].has_pred else self._default_cutoff(0)
+        candidates_cutoff = self._cutoff_unless_y_pred(CANDIDATE)
         # A stored y_pred may itself have come from an earlier cutoff, so stored scores are cut anew.
-        goes_by_scores = schema.score_width and (schema.is_stored or not schema.has_pred)
+        goes_by_scores = schema.score_width > 0 and (schema.is_stored or not schema.has_pred)
         if isinstance(candidates_cutoff, OperatingPoint) and goes_by_scores and schema.cutoff is None:
             return candidates_cutoff, pos_label
-        cutoff = None if schema.has_pred else self._default_cutoff(side)
-        return cutoff, pos_label
+        return self._cutoff_unless_y_pred(side), pos_label
+
+    def _cutoff_unless_y_pred(self, side: int) -> Cutoff | None:
+        """Return one model's default cutoff, or None if it has a ``y_pred``, which decides instead."""
+        return None if self.source.schemas[side].has_pred else self._default_cutoff(side)
 
     def _why_undecided(self, side: int, options: Options) -> str:
         """Return why a model gives no labels, or "" if it does."""
@@ -108,7 +112,8 @@ class CutoffSetup(Setup):
         new_are_probabilities, old_are_probabilities = self._are_probabilities
         if new_are_probabilities and not old_are_probabilities:
             return "its scores are no probabilities and today's are, so one cutoff cannot serve both."
-        # Such a cutoff still judges the baseline fairly. At any other, it would give one class to every row.
+        # A cutoff between 0 and 1 still judges a baseline of probabilities fairly. Any other cutoff would put
+        # all of its rows in one class.
         can_split_probabilities = 0 < cutoff < 1
         if old_are_probabilities and not new_are_probabilities and not can_split_probabilities:
             return "its scores are probabilities and today's are not, so one cutoff cannot serve both."
@@ -124,10 +129,10 @@ class CutoffSetup(Setup):
 
     def remarks(self, options: Options, decisions: Sequence[Decision]) -> tuple[str, ...]:
         remarks = []
-        # Say where the candidate's labels did not come from a cutoff that the user has set.
-        default, of_model = self._default_cutoff(0), self.options.cutoff
+        # Say so if the user has set a cutoff, but something else decided the candidate's labels.
+        default, of_model = self._default_cutoff(CANDIDATE), self.options.cutoff
         if decisions and options.cutoff is None and default is not None:
-            if self.source.schemas[0].has_pred:
+            if self.source.schemas[CANDIDATE].has_pred:
                 remarks.append(f"by y_pred, not by the cutoff {_cutoff_text(default)}")
             elif of_model is not None and of_model != default:
                 remarks.append(
@@ -136,9 +141,11 @@ class CutoffSetup(Setup):
         for side, decision in enumerate(decisions):
             if decision.target:
                 # Each run has found a cutoff of its own. Give their range, or one number if they agree.
-                ends = [self._found_cutoff_text(side, end(decision.cutoffs)) for end in (min, max)]
-                whose = "the baseline's" if side else "the"
-                remarks.append(f"{whose} cutoff for {decision.target} is {' to '.join(dict.fromkeys(ends))}")
+                lowest = self._found_cutoff_text(side, min(decision.cutoffs))
+                highest = self._found_cutoff_text(side, max(decision.cutoffs))
+                found = lowest if lowest == highest else f"{lowest} to {highest}"
+                whose = "the" if side == CANDIDATE else "the baseline's"
+                remarks.append(f"{whose} cutoff for {decision.target} is {found}")
         return tuple(remarks)
 
     def _found_cutoff_text(self, side: int, cutoff: float) -> str:

@@ -65,8 +65,10 @@ class Text(CountedTask):
         if reading.ignore_label is not None or reading.labels:
             raise InputError("text has no classes, so labels and ignore_label have no effect. Remove them.")
         references, outputs = _references(truth), _outputs(predicted)
-        # A model that is meant to write lists, as in JSON, does so at least once.
-        if not any(output.startswith(("[", "(", "{")) for output in outputs):
+        # A truth such as "['a', 'b']" is likely a list of references that was made into text by mistake,
+        # unless the model writes such text too, as in JSON.
+        writes_lists = any(output.startswith(("[", "(", "{")) for output in outputs)
+        if not writes_lists:
             check_no_printed_lists(truth, "If each is one reference, put it in a list of one.")
         arrays = {UNSPACED: _unspaced(truth, references, reading)}
         for name, query in reading.arrays.items():
@@ -102,7 +104,7 @@ class Text(CountedTask):
         for name in ("words", "characters"):
             if name in arrays:
                 return RowLoss(RowView(), Term(array_column, (name, EDITS)), sign=1, name=f"errors in {name}")
-        for name in sorted(arrays, reverse=True):  # chrF before BLEU
+        for name in sorted(arrays, reverse=True):  # in reverse, "chrf" comes before "bleu/..."
             if name.startswith(("chrf", "bleu")):
                 metric, _, _ = name.partition("/")  # `bleu_array` puts the tokeniser after the slash
                 return RowLoss(RowView(), Term(sentence_score, (name,)), sign=-1, name=metric)
@@ -115,11 +117,11 @@ class Text(CountedTask):
         if term.function not in (array_column, sentence_score):  # the loss is one of the user's values
             return explain_texts(rows, None)
         # Only the array that the loss reads is counted again, with the tokeniser that a gate may name.
-        queries = [*map(MetricQuery, METRICS), *(gate.query for gate in setup.model.gates)]
-        queries = [query.with_defaults(setup.options) for query in queries]
-        name = term.arguments[0]  # the array's, in each term that `row_loss` makes
-        readers = [query for query in queries if name in query.metric.arrays(query.options)]
-        arrays = {name: readers[-1]} if readers else {}  # the gates' queries come last
+        array_name = term.arguments[0]  # as in each term that `row_loss` makes
+        of_gates = [gate.query for gate in setup.model.gates]
+        queries = [query.with_defaults(setup.options) for query in [*map(MetricQuery, METRICS), *of_gates]]
+        readers = [query for query in queries if array_name in query.metric.arrays(query.options)]
+        arrays = {array_name: readers[-1]} if readers else {}  # the last, so that a gate's query wins
         return explain_texts(rows, partial(self.count, reading=ReadOptions(arrays=arrays)))
 
     def request_charts(self, request: Request, gated: Sequence[MetricQuery]) -> None:
@@ -152,7 +154,7 @@ def _references(column: Column) -> list[list[str]]:
 
 
 def _texts(cell: Any) -> list[str]:
-    """Return the strings of a cell without its missing ones, or none if it holds anything else."""
+    """Return a cell's strings and skip its missing items. Return [] if it holds anything else."""
     items = cell if isinstance(cell, (list, tuple, np.ndarray)) else [cell]
     if any(map(is_container, items)):
         return []
@@ -170,7 +172,9 @@ def _unspaced(truth: Column, references: Sequence[Sequence[str]], reading: ReadO
 
     Such rows are refused if a gate reads that metric. Otherwise a mark makes the metric undefined.
     """
-    array_names = {FOR_WER: "words"} if "words" in reading.arrays else {}
+    array_names = {}  # for each column of the marks to fill, the array of counts that it is about
+    if "words" in reading.arrays:
+        array_names[FOR_WER] = "words"
     default_bleu = reading.arrays.get(bleu_array(None))
     # A tokeniser that the user has named is trusted, even if it is the default one.
     if default_bleu is not None and default_bleu.options.tokenize is None:
