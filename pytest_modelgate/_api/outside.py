@@ -35,7 +35,7 @@ def check(
         yaml_file = config_from_mapping(config, "config")
     else:
         yaml_file = load_config(Path(config).absolute(), shown_path(Path(config).absolute()))
-    path, pytest_session = yaml_file.path, current_session()
+    path = yaml_file.path
     # Outside a test, charts are always made, for Result.write_report. In a test, pytest's flags decide.
     is_outside_a_test = current_recorder() is None
     session = Session(
@@ -47,6 +47,7 @@ def check(
         terminal=None,
         is_reported=is_outside_a_test,
     )
+    pytest_session = current_session()
     pytest_yaml_file = pytest_session.config_of(model) if pytest_session else None
     if pytest_session and pytest_yaml_file and pytest_yaml_file.path.resolve() == path.resolve():
         # Pytest reads the same file, so its flags for where the baselines are apply here too.

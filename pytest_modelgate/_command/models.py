@@ -31,8 +31,8 @@ _DIALECT = ("format", "sep", "decimal", "escape", "quote")  # the keys that say 
 def candidate_models(options: CommandLine) -> list[Model]:
     """Return a model for each candidate, whose ``data`` is that file with the baseline's beside it.
 
-    Its gates are those of ``--config``. Otherwise it has one for each ``--metric``, which only serves to
-    settle the task and what is read.
+    Its gates are those of ``--config``. Otherwise it has a stand-in gate for each ``--metric``, which only
+    serves to settle the task and what is read.
     """
     name, configured = _configured_model(options)
     data = configured.get("data", {}) | dict(options.data)
@@ -43,7 +43,8 @@ def candidate_models(options: CommandLine) -> list[Model]:
     with _hint_at_lines(options, data):
         data = _default_columns(options, data, has_values="values" in settings) | data
     for metric in options.metrics:
-        if metric not in settings.get("values", ()):
+        is_users_value = metric in settings.get("values", ())
+        if not is_users_value:
             # Refuses an unknown metric now, as the YAML reader's error would speak of a gate's name.
             find_metric(metric)
     if options.metrics:
@@ -58,7 +59,8 @@ def candidate_models(options: CommandLine) -> list[Model]:
         tables = data | {"path": path, "baseline": {"path": options.baseline}}
         content = {"models": {model_name: settings | {"data": tables}}}
         # No file has this content, so errors name none. With neither --config nor --metric there is no gate.
-        models.append(config_from_mapping(content, shown_name="", needs_gates=False).models[model_name])
+        config = config_from_mapping(content, shown_name="", needs_gates=False)
+        models.append(config.models[model_name])
     return models
 
 
@@ -97,7 +99,8 @@ def _check_truth(options: CommandLine, data: Mapping[str, Any]) -> None:
     file_format = format_of(options.baseline, data.get("format"))
     if file_format and file_format.truth_reader and "truth" not in data:
         raise InputError(f"--format {data['format']} has its truth in another file. Name it with --truth.")
-    if "truth" in data and "ids" not in data and not (file_format and "ids" in file_format.columns):
+    has_ids = "ids" in data or (file_format and "ids" in file_format.columns)
+    if "truth" in data and not has_ids:
         raise InputError(
             "the rows of --truth match the predictions by ids. Name their column with --ids or, for files "
             "with one text a line, add --format lines."
@@ -121,23 +124,25 @@ def _default_columns(options: CommandLine, data: Mapping[str, Any], *, has_value
 
     Refuse files that have too few columns to be compared. The caller lets the keys of ``data`` win.
     """
+    names_outputs = not data.keys().isdisjoint(_OUTPUTS)
     # A format such as COCO names its own columns. The log of an LLM eval, such as Inspect's, names neither
     # a truth nor an output.
     if of_format := default_columns(options.baseline, data.get("format")):
-        if not (has_values or {*of_format, *data} & set(_OUTPUTS)):
+        format_has_outputs = not of_format.keys().isdisjoint(_OUTPUTS)
+        if not (has_values or names_outputs or format_has_outputs):
             raise InputError("name a score of the logs, and which way it is better: --value NAME=higher.")
         # Outputs that the user names in an eval log need a truth as well.
-        needs_truth = "y_true" not in of_format and data.keys() & _OUTPUTS
+        needs_truth = names_outputs and "y_true" not in of_format
         return {"y_true": "y_true"} if needs_truth else {}
     headers = {path: _header(path, data) for path in [options.baseline, *options.candidates]}
     shared = set.intersection(*(header.usual_columns for header in headers.values()))
-    if not data.keys() & _OUTPUTS:
+    if not names_outputs:
         _check_same_outputs(headers, options.baseline)
     has_truth = "y_true" in shared or "y_true" in data or "truth" in data
-    has_outputs = bool({*shared, *data} & set(_OUTPUTS))
+    has_outputs = names_outputs or not shared.isdisjoint(_OUTPUTS)
     if has_truth and has_outputs:
         return {key: key for key in ("y_true", *shared)}
-    if has_values and not data.keys() & _USUAL_COLUMNS:
+    if has_values and data.keys().isdisjoint(_USUAL_COLUMNS):
         return {}  # values need no truth
     missing = "y_pred" if has_truth else "y_true"
     path = next(path for path, header in headers.items() if missing not in header.usual_columns)
@@ -183,8 +188,9 @@ def _header(path: str, data: Mapping[str, Any]) -> _Header:
     # that of the ids if the truth is in another file, and else that of the truth.
     known_key = "ids" if "truth" in data else "y_true"
     known_column = data.get(known_key, "y_true")
+    is_one_column = isinstance(known_column, str)  # a multilabel truth has several
     try:
-        table = first_table({known_column: "key"} if isinstance(known_column, str) else {})
+        table = first_table({known_column: "key"} if is_one_column else {})
     except InputError:
         table = first_table({})  # this raises again, unless only that column is missing
     if table is None:
@@ -196,8 +202,9 @@ def _model_names(options: CommandLine) -> list[str]:
     """Return a distinct name for each candidate, for its card and its files in the report."""
     names: list[str] = []
     for number, path in enumerate(options.candidates, 1):
-        # The path is cut down to a name that is safe in a file's name, keeping its last 100 characters.
-        name = re.sub(r"[^\w.-]+", "-", path).strip("._-")[-100:].lstrip("._-") or "candidate"
+        # The name goes into the names of files, so it must be short and have only safe characters.
+        safe_path = re.sub(r"[^\w.-]+", "-", path).strip("._-")
+        name = safe_path[-100:].lstrip("._-") or "candidate"
         while name.casefold() in map(str.casefold, names):
             name += f"-{number}"
         names.append(name)

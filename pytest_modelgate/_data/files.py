@@ -60,11 +60,14 @@ class FileSource(StreamSource):
         outcomes = [self.layout.y_true, *(output.y_pred for output in self.layout.outputs)]
         names = [name for name in outcomes if isinstance(name, str)]  # a mapping names columns of numbers
         return any(
-            not table.column(name, "label", name).is_numeric for table in self.tables() for name in names
+            not table.column(name, cell_type="label", title=name).is_numeric
+            for table in self.tables()
+            for name in names
         )
 
     def why_partial(self) -> str:
-        return next(iter(self._location.cuts.values()), "")
+        reasons = self._location.cuts.values()  # one for each file that says it is incomplete
+        return next(iter(reasons), "")
 
     def load(self, purpose: str) -> MemorySource:
         import pyarrow
@@ -81,7 +84,8 @@ class FileSource(StreamSource):
                 if not self.reading.labels:
                     _check_not_empty(batch.truth)
                 spellings.check(batch)
-            if self.reading.cell_type != "text":
+            are_outcomes_free_text = self.reading.cell_type == "text"
+            if not are_outcomes_free_text:
                 _check_no_spreadsheet_error(
                     batch,
                     allowed=self.reading.labels or (),
@@ -108,7 +112,10 @@ def _check_not_empty(truth: Column) -> None:
 
 
 def _check_no_spreadsheet_error(batch: Batch, *, allowed: Sequence[object], other_remedy: str) -> None:
-    """Refuse an error such as #N/A, which would count as right if the truth and the prediction had it."""
+    """Refuse an error such as #N/A, which would count as right if the truth and the prediction had it.
+
+    Those in ``allowed`` are real classes. ``other_remedy`` says what to do if the cell is meant as it is.
+    """
     errors = _SPREADSHEET_ERRORS.difference(allowed)
     outcomes = [batch.truth, *(output.y_pred for output in batch.outputs)]
     runs = None if batch.runs is None else Column(batch.runs, "runs", batch.truth.locator)
@@ -127,9 +134,9 @@ class _Spellings:
     """Refuses a label that differs from a class of the truth only in case, spaces or Unicode form."""
 
     def __init__(self) -> None:
-        # Each label's spellings in all batches so far, keyed by its form after ``folded``.
-        self._true: dict[str, str] = {}
-        self._predicted: dict[str, set[str]] = defaultdict(set)
+        # Both are of all batches so far, and are keyed by a label's form after ``folded``.
+        self._true: dict[str, str] = {}  # the first spelling in the truth
+        self._predicted: dict[str, set[str]] = defaultdict(set)  # every spelling in the predictions
 
     def check(self, batch: Batch) -> None:
         """Note a batch's labels, and refuse one that clashes with another of this or an earlier batch."""
@@ -142,7 +149,8 @@ class _Spellings:
                 continue
             for label in _text_labels(output.y_pred):
                 self._predicted[folded(label)].add(label)
-                self._require_same(output.y_pred, label, self._true.get(folded(label), label))
+                if (true_spelling := self._true.get(folded(label))) is not None:
+                    self._require_same(output.y_pred, label, true_spelling)
 
     def _require_same(self, column: Column, label: str, earlier: str) -> None:
         if label == earlier:

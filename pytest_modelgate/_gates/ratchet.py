@@ -3,6 +3,7 @@
 An *objection* is a reason to keep the old baseline, and "" means that there is none.
 The *other commit* is the one that ``--modelgate-against`` names, and the *checkout* is the working tree.
 An *approved* run has ``--modelgate-approved`` too, and so compares with the checkout's baselines.
+Wherever a function here takes ``gates``, they are the plan's ``baseline_gates``.
 """
 
 from __future__ import annotations
@@ -50,7 +51,10 @@ class _Gain(NamedTuple):
 
 
 def follows_proof(gates: Sequence[Gate], model: Model) -> bool:
-    """Return whether any baseline gate lets an unproven loss pass. Then luck must not be recorded."""
+    """Return whether any gate lets an unproven loss pass, so that an update needs a proven gain.
+
+    If every lucky result were recorded, the baseline would drift above what the model can really do.
+    """
     return any(
         gate.search or gate.query.with_defaults(model.options).options.if_unsure == "pass" for gate in gates
     )
@@ -67,7 +71,10 @@ def compared_gates(gates: Sequence[Gate]) -> list[Gate]:
 
 
 def _losses(evidence: Evidence, gates: Sequence[Gate]) -> list[GateResult]:
-    """Return the loss in each slice and class of the gates, with simultaneous intervals."""
+    """Return a result for each slice and class of the gates, whose value is a loss whatever the gate's rule.
+
+    The intervals of one gate are simultaneous: they all hold at once, at the gate's confidence.
+    """
     results = []
     for gate in compared_gates(gates):
         # Under "pass", the judge makes the intervals simultaneous.
@@ -78,12 +85,18 @@ def _losses(evidence: Evidence, gates: Sequence[Gate]) -> list[GateResult]:
     return [result for result in results if result.outcome != "skipped"]
 
 
+def _is_judged(gate: Gate, estimates: Estimates) -> Array:
+    """Return [segment]: whether it has the rows that the gate's ``min_rows`` asks for."""
+    return estimates.support >= (gate.min_rows or 0)
+
+
 def _proven_gains(gate: Gate, estimates: Estimates) -> Array:
     """Return [segment]: whether a gain is proven there, against all of the noise."""
-    is_judged = estimates.support >= (gate.min_rows or 0)
+    is_judged = _is_judged(gate, estimates)
     if estimates.missing or not is_judged.any():
         return np.zeros(len(is_judged), bool)
-    lows, highs = change_interval(estimates, Level(_PROOF, intervals=int(is_judged.sum())).each)
+    confidence = Level(joint=_PROOF, intervals=int(is_judged.sum())).each
+    lows, highs = change_interval(estimates, confidence)
     is_better = lows > 0 if gate.query.metric.greater_is_better else highs < 0
     return np.asarray(is_better & is_judged)
 
@@ -103,7 +116,8 @@ def _carried_after_update(evidence: Evidence, gates: Sequence[Gate]) -> Carried:
         return Carried()
     # Only under min_shared must an update keep up with the test set, and so record losses without proof.
     adds_losses = bool(model.min_shared)
-    if comparison.is_unchanged or not (adds_losses or evidence.carried.losses):
+    has_losses_to_clear = bool(evidence.carried.losses)
+    if comparison.is_unchanged or not (adds_losses or has_losses_to_clear):
         return evidence.carried
     measured = [(gate, evidence.estimates(gate)) for gate in compared_gates(gates)]
     # A search adds the slices of its single columns. Those of pairs of columns would be too many to store.
@@ -120,12 +134,13 @@ def _carried_after_update(evidence: Evidence, gates: Sequence[Gate]) -> Carried:
 
 
 def _drops_carried_losses(evidence: Evidence, gates: Sequence[Gate], summary: Mapping[str, Any]) -> bool:
-    """Return whether a new baseline's JSON file carries less than an update would have written."""
+    """Return whether ``summary``, a new baseline's JSON file, carries less loss than an update writes."""
     claimed = Carried.of(summary).losses
     for name, due in _carried_after_update(evidence, gates).losses.items():
         # Two updates in one pull request add up a little differently from one, so allow a part of the noise.
         tolerance = due.standard_error / 4 + _ROUNDING_OF_STORED_LOSS * abs(due.loss)
-        if max(claimed.get(name, CarriedLoss()).loss, 0.0) < due.loss - tolerance:
+        claimed_loss = max(claimed.get(name, CarriedLoss()).loss, 0.0)  # a carried gain counts as no loss
+        if claimed_loss < due.loss - tolerance:
             return True
     return False
 
@@ -145,7 +160,8 @@ def _objection_by_value(evidence: Evidence, gates: Sequence[Gate]) -> str:
         if gain.measured < 0:
             return result.message
     # Of many trainings of one recipe, the luckiest would otherwise stay.
-    is_retrained = comparison.runs == comparison.old_runs > 1 and comparison.has_same_rows
+    has_same_rows_and_runs = comparison.has_same_rows and comparison.runs == comparison.old_runs
+    is_retrained = has_same_rows_and_runs and comparison.runs > 1
     if is_retrained and not any(gain.at_least > 0 for _, gain in gains):
         return "it is no better than the baseline by more than retraining and noise could explain"
     return ""
@@ -156,7 +172,7 @@ def _has_intervals(evidence: Evidence, gates: Sequence[Gate]) -> bool:
     for gate in compared_gates(gates):
         estimates = evidence.estimates(gate)
         lows, _ = change_interval(estimates, estimates.query.options.level)
-        if not np.isnan(lows[estimates.support >= (gate.min_rows or 0)]).all():
+        if not np.isnan(lows[_is_judged(gate, estimates)]).all():
             return True
     return False
 
@@ -170,11 +186,13 @@ def _objection_by_proof(evidence: Evidence, gates: Sequence[Gate]) -> str:
         return _objection_by_value(today, gates)
     for loss in _losses(today, gates):
         is_proven = loss.low is not None and loss.low > 0
-        if loss.value is None or is_proven:
+        is_unmeasured = loss.value is None
+        if is_proven or is_unmeasured:
             return loss.message
     if _is_proven_better(evidence, gates):
         return ""
-    if pairing.new or comparison.runs > comparison.old_runs:
+    adds_rows_or_runs = pairing.new > 0 or comparison.runs > comparison.old_runs
+    if adds_rows_or_runs:
         return _objection_by_value(today, gates)
     return f"it is not proven better than the baseline, at {percent(_PROOF)}"
 
@@ -224,10 +242,12 @@ def _gain(result: GateResult) -> _Gain:
     """Return the gain in a baseline gate's result. One with no value counts as the worst of losses."""
     if result.value is None:
         return _Gain(-math.inf, -math.inf)
-    is_gain = RULES[result.rule].is_gain
+    if RULES[result.rule].is_gain:
+        least_gain = result.value if result.low is None else result.low
+        return _Gain(measured=result.value, at_least=least_gain)
     # Under any other rule, the value and its interval are those of a loss.
-    sign, worst_case = (1, result.low) if is_gain else (-1, result.high)
-    return _Gain(sign * result.value, sign * (result.value if worst_case is None else worst_case))
+    most_loss = result.value if result.high is None else result.high
+    return _Gain(measured=-result.value, at_least=-most_loss)
 
 
 def _why_incomplete(comparison: Comparison, gates: Sequence[Gate]) -> str:
@@ -244,8 +264,8 @@ def recording(evidence: Evidence, result: Result, table: MetricTable) -> Baselin
     if not (comparison and comparison.stored.may_change):
         return None
     proposal = comparison.proposal(gates)  # its action is "keep", until it is changed below
-    # If another run replaces the baseline meanwhile, the controller uses "directions" to choose between the
-    # two by the values in their JSON files. Those values can prove nothing.
+    # If another pytest session replaces the baseline meanwhile, "directions" lets the controller keep the one
+    # whose JSON file has the better values. Bare values cannot prove a gain, so here it must not choose.
     if follows_proof(gates, evidence.plan.model):
         proposal["directions"] = None
     if not result.passed:
@@ -254,8 +274,8 @@ def recording(evidence: Evidence, result: Result, table: MetricTable) -> Baselin
         return proposal | {"action": "abstain", "note": note}
     has_same_rows_and_runs = comparison.has_same_rows and comparison.runs == comparison.old_runs
     # A baseline from before format 4 is written again, to get the digests of its per_row functions.
-    has_digests = comparison.old is not None and comparison.old.made_by == comparison.new.made_by
-    if comparison.is_unchanged and has_same_rows_and_runs and has_digests:
+    has_same_digests = comparison.old is not None and comparison.old.made_by == comparison.new.made_by
+    if comparison.is_unchanged and has_same_rows_and_runs and has_same_digests:
         return proposal | {"action": "unchanged"}
     if not comparison.is_accepted and (note := _objection(evidence, gates)):
         return proposal | {"note": note}
@@ -264,34 +284,39 @@ def recording(evidence: Evidence, result: Result, table: MetricTable) -> Baselin
     note = _recorded_words(evidence, comparison, table, metrics)
     if carried.has_loss:
         note += f"; it carries the losses of {counted(carried.updates, 'update')} without proof"
-    # A result that is "accepted" with no value had no baseline to compare with, and so shows no loss.
-    is_loss = any(gate.outcome == "accepted" and gate.value is not None for gate in result.gates)
-    # If the old baseline was refused for its rows, the rows that ids still pair tell whether this is a loss.
-    if paired_by_id := on_todays_truth(evidence):
-        losses = [loss.value for loss in _losses(paired_by_id, gates)]
-        is_loss = any(loss is not None and loss > 0 for loss in losses)
+    is_loss = _is_accepted_loss(evidence, gates, result)
     proposal = comparison.with_files(proposal, metrics, carried.as_json(), is_accepted_loss=is_loss)
     return proposal | {"note": note}
+
+
+def _is_accepted_loss(evidence: Evidence, gates: Sequence[Gate], result: Result) -> bool:
+    """Return whether --modelgate-accept lets a loss into the baseline."""
+    # If the old baseline was refused for its rows, the rows that ids still pair tell whether this is a loss.
+    if paired_by_id := on_todays_truth(evidence):
+        return any(loss.value is not None and loss.value > 0 for loss in _losses(paired_by_id, gates))
+    # A verdict that is "accepted" with no value had no baseline to compare with, and so shows no loss.
+    return any(verdict.outcome == "accepted" and verdict.value is not None for verdict in result.gates)
 
 
 def _recorded_words(
     evidence: Evidence, comparison: Comparison, table: MetricTable, metrics: Mapping[str, float]
 ) -> str:
     """Return the size of a new baseline, and its gated values beside the old ones."""
-    words = [
-        counted(evidence.candidate.rows, "row"),
-        *([f"{comparison.runs:,} runs"] if comparison.runs > 1 else []),
-    ]
-    pairing = evidence.pairing
-    shared = f" on the {pairing.shared:,} shared rows" if pairing and pairing.words else ""
+    words = [counted(evidence.candidate.rows, "row")]
+    if comparison.runs > 1:
+        words.append(f"{comparison.runs:,} runs")
     if paired_by_id := on_todays_truth(evidence):
-        evidence, shared = paired_by_id, f" {basis_words(paired_by_id)}"
+        paired, basis = paired_by_id.paired, f" {basis_words(paired_by_id)}"
+    else:
+        paired, basis = evidence.paired, ""
+        if evidence.pairing and evidence.pairing.words:  # some rows are new or gone
+            basis = f" on the {evidence.pairing.shared:,} shared rows"
     for name in dict.fromkeys(gate.metric_key for gate in evidence.plan.baseline_gates):
         if name not in metrics:
             continue
-        estimates = evidence.paired and optional_estimates(evidence.paired, table.queries[name])
+        estimates = optional_estimates(paired, table.queries[name]) if paired else None
         if estimates and not math.isnan(estimates.changes()[0]):  # its one segment is that of all rows
-            words.append(f"{one_line(name)} {_old_to_new(estimates)}{shared}")
+            words.append(f"{one_line(name)} {_old_to_new(estimates)}{basis}")
             continue
         before = recorded_value(comparison.summary, name)
         show = number_format(metrics[name], before, exact_limit=False)
@@ -301,24 +326,32 @@ def _recorded_words(
 
 
 def _old_to_new(estimates: Estimates) -> str:
-    """Return the baseline's value and the candidate's, as in '0.220 -> 0.320'."""
+    """Return the baseline's value and the candidate's, as in '0.220 -> 0.320', of the only segment."""
     new, old = estimates.values()[0], estimates.values(REFERENCE)[0]
     show = number_format(new, old, exact_limit=False)
     return f"{show(old)} -> {show(new)}"
 
 
 def of_other_commit(stored: StoredBaseline) -> StoredBaseline:
-    """Return a baseline as the other commit has it, if it does, even in an approved run. It is read-only."""
+    """Return the baseline as read-only, and to be read from the other commit if that has one of its name.
+
+    That holds even in an approved run, where ``stored`` is read from the checkout.
+    """
     session, folder = current_session(), stored.read_from
     other = session.other_commit if session else None
     # A baseline that lies outside this pytest session's folders has no counterpart in the other commit.
     if session and other and stored.checkout == session.baselines_of(stored.name):
-        folder = other.baselines if (other.baselines / f"{stored.name}.json").exists() else folder
+        is_in_other_commit = (other.baselines / f"{stored.name}.json").exists()
+        if is_in_other_commit:
+            folder = other.baselines
     return replace(stored, read_from=folder, may_change=False, is_accepted=False)
 
 
 def replacement(evidence: Evidence) -> ChangeRecord | None:
-    """Return whether the checkout's baseline is a fair successor of the other commit's, if they differ."""
+    """Return the change from the other commit's baseline to the checkout's, or None if there is none to tell.
+
+    It counts as making the gates easier unless an update would have made the same replacement.
+    """
     plan, gates = evidence.plan, evidence.plan.baseline_gates
     if plan.stored is None:
         return None
@@ -327,14 +360,15 @@ def replacement(evidence: Evidence) -> ChangeRecord | None:
         return None
     # An approved run lists the old and new values of the two JSON files anyway. They mislead only if the test
     # set has changed, so that is the one change that is reported here for such a run.
-    is_approved = theirs.read_from != plan.stored.read_from
+    is_approved = theirs.read_from != plan.stored.read_from  # only then is plan.stored the checkout's
 
     def change(words: str, gravity: Gravity = Gravity.BASELINE_EASIER) -> ChangeRecord:
         return change_record(ours.model, "baseline", f"the baseline {ours.name} was {words}", gravity)
 
     try:
         summary, content = ours.read()
-        snapshot, memory = Snapshot.from_bytes(content, summary), plan.source.load("a stored baseline")
+        snapshot = Snapshot.from_bytes(content, summary)
+        memory = plan.source.load(purpose="a stored baseline")
         snapshot = snapshot.with_migrated_keys(memory, plan.task)
         candidate = as_candidate(snapshot, memory, plan.task, plan.reading, plan.model.min_shared)
         # The checkout's baseline plays the candidate, against the other commit's.
@@ -359,12 +393,16 @@ def replacement(evidence: Evidence) -> ChangeRecord | None:
 def _changes_and_first_loss(evidence: Evidence, gates: Sequence[Gate]) -> str:
     """Return each gate's old and new value, and the first loss."""
     results = [result for gate in gates for result in evidence.verdicts(gate)]
-    losses = [result.message for result in results if result.outcome in ("failed", "warned")]
-    return ". ".join(filter(None, [_gated_changes(evidence, gates), *losses[:1]])) or "no gate breaks"
+    first_loss = next((result.message for result in results if result.outcome in ("failed", "warned")), "")
+    sentences = [_gated_changes(evidence, gates), first_loss]
+    return ". ".join(filter(None, sentences)) or "no gate breaks"
 
 
 def unrecorded_gain(evidence: Evidence) -> str:
-    """Return what is proven better than the checkout's baseline, if an update would record the model."""
+    """Return words for what is proven better than the checkout's baseline, or "" if nothing is.
+
+    It is "" too if this run is an update, or if an update would not record the model.
+    """
     plan, gates = evidence.plan, evidence.plan.baseline_gates
     if not plan.stored or plan.stored.may_change:
         return ""
@@ -384,7 +422,8 @@ def unrecorded_gain(evidence: Evidence) -> str:
 
 
 def _compared(plan: Plan) -> Evidence:
-    """Return the evidence of the baseline gates alone. With no slice columns, its verdicts get no hints."""
+    """Return the evidence of the baseline gates alone."""
+    # With no slice_columns, a broken gate's message gets no hint about the worst slices.
     plan = replace(plan, gates=plan.baseline_gates, slice_columns=())
     return gather_evidence(plan, ask_gates)
 

@@ -9,13 +9,14 @@ from .._baselines.pairing import OtherRowsError
 from .._common.text import counted
 from .evidence import Evidence, ask_gates, gather_evidence
 
-_ANY_SHARE = sys.float_info.min  # as min_shared, it asks for one shared row
+_ANY_SHARE = sys.float_info.min  # as min_shared, any one shared row meets it, while 0 would turn it off
 
 
 def on_todays_truth(evidence: Evidence) -> Evidence | None:
-    """Return the evidence of the baseline gates on the rows that ids can still pair. No verdict rests on it.
+    """Return the evidence of the baseline gates on the rows that ids can still pair.
 
-    It is None unless the stored baseline was refused for its rows, as after a label was corrected.
+    It serves to describe a change of baseline, and no gate passes or fails by it. It is None unless the
+    stored baseline was refused for its rows, as after a label was corrected, and some rows can be paired.
     """
     plan, comparison = evidence.plan, evidence.comparison
     if not (comparison and isinstance(comparison.error, OtherRowsError)):

@@ -40,10 +40,13 @@ def changes_listing(changes: Changes, evaluation: Evaluation, rows_in_file: int)
 
     ``rows_in_file`` says how many of the worst a CSV file has.
     """
-    (singular, plural), name = _task(evaluation).row_noun, changes.loss.name
-    title = f"Where {name} got worse" if name else f"{plural.capitalize()} that got worse"
-    # Where the title names no loss, the caption says what worse and better mean.
-    worse, better = ("" if name else f" ({meaning})" for meaning in changes.loss.meanings)
+    singular, plural = _task(evaluation).row_noun
+    if changes.loss.name:
+        title = f"Where {changes.loss.name} got worse"
+        worse = better = ""
+    else:  # the title can name no loss, so the caption says what worse and better mean
+        title = f"{plural.capitalize()} that got worse"
+        worse, better = (f" ({meaning})" for meaning in changes.loss.meanings)
     broken = counted(changes.broken_count, singular, plural)
     caption = f"{broken} got worse{worse}, and {changes.fixed_count:,} better{better}."
     order = _covering_order(changes, len(changes.worst))
@@ -60,7 +63,7 @@ def changes_listing(changes: Changes, evaluation: Evaluation, rows_in_file: int)
 
 
 def worst_listing(worst: Changes, scope: Scope, evaluation: Evaluation) -> list[charts.Chart]:
-    """Return the listing of a broken gate's worst rows, if there are any."""
+    """Return the one listing of the worst rows in a broken gate's scope, or none if it would be empty."""
     singular, plural = _task(evaluation).row_noun
     losses = worst.growth  # with no baseline this is each row's own loss, the largest first
     is_flawless = worst.loss.sign > 0 and not losses.any()  # the loss is an error, and is 0 in every row
@@ -68,10 +71,11 @@ def worst_listing(worst: Changes, scope: Scope, evaluation: Evaluation) -> list[
         return []
     title = f"Worst {plural}" + (f" by {worst.loss.name}" if worst.loss.name else "")
     if scope.where:
-        title += f" in {slice_name(scope.slice(()) or {})}"
+        where = scope.slice(key=()) or {}
+        title += f" in {slice_name(where)}"
     # Rows tied for the smallest loss may be right, so they are left out. If all are tied, all are listed.
-    count = int(np.count_nonzero(losses > losses[-1])) or len(losses)
-    order = _covering_order(worst, count)
+    above_smallest = int(np.count_nonzero(losses > losses[-1]))
+    order = _covering_order(worst, count=above_smallest or len(losses))
     rows_under_gate = worst.broken_count  # with no baseline, every row that has a loss counts as broken
     caption = f"Of the {counted(rows_under_gate, singular, plural)} under a broken gate"
     if len(order) < rows_under_gate:
@@ -109,22 +113,22 @@ def _listing(
     # Any column that is no outcome is one that the user asked to see, with the setting `show`.
     shown = {heading: cells for heading, cells in worst.columns.items() if heading not in outcome_words}
     listed_words = {column: word for column, word in outcome_words.items() if word}
-    lengths = _cell_lengths(len(worst), len(shown))
-    explanation = task.explain_rows(ListedRows(changes, is_paired, shown, lengths), evaluation)
+    kept_lengths = _cell_lengths(row_count=len(worst), column_count=len(shown))
+    explanation = task.explain_rows(ListedRows(changes, is_paired, shown, kept_lengths), evaluation)
 
     rows = []
     for row, name in enumerate(worst.names):
         values = _outcome_texts([worst.columns[column][row] for column in listed_words])
         outcome = [*zip(listed_words.values(), values, strict=True), *explanation.outcomes.get(row, ())]
-        cells, cuts = {}, {}
+        cells, cut_notes, kept = {}, {}, kept_lengths[row]
         for heading, column in shown.items():
             parts = explanation.cells.get((row, heading)) or [_text(column[row])]
-            cells[heading] = _cut(parts, lengths[row])
-            if (length := sum(map(len, parts))) > lengths[row]:
+            cells[heading] = _cut(parts, kept)
+            if (length := sum(map(len, parts))) > kept:
                 whole = "the CSV file below" if is_in_file[row] else "your data"
-                cuts[heading] = f"Cut at {lengths[row]:,} of {length:,} characters. The rest is in {whole}."
+                cut_notes[heading] = f"Cut at {kept:,} of {length:,} characters. The rest is in {whole}."
         row_name = f"{singular} {name}" if is_named_by_position else _shortened(name)
-        rows.append(charts.listed_row(row_name, outcome, cells, cuts))
+        rows.append(charts.listed_row(row_name, outcome, cells, cut_notes))
     if is_named_by_position:
         caption += " Positions count from 0."
     return charts.listing(title, caption, rows, explanation.roles)
@@ -137,9 +141,9 @@ def _outcome_words(loss: RowLoss, is_paired: bool) -> dict[str, str]:
     """
     words = {}
     if loss.lists_predictions:
-        words = {"truth": "truth", "old": "was", "new": "now"}
-        if not is_paired:
-            words |= {"old": "", "new": "predicted"}
+        words["truth"] = "truth"
+        words["old"] = "was" if is_paired else ""
+        words["new"] = "now" if is_paired else "predicted"
     if loss.name:
         words[f"old {loss.name}"] = f"{loss.name}: was" if is_paired else ""
         words[f"new {loss.name}"] = "now" if is_paired else loss.name
@@ -171,25 +175,29 @@ def _covering_order(changes: Changes, count: int) -> list[int]:
     Ties are broken so that the rows in view, which the card does not fold, cover the slices that lost most.
     Slices share those rows by their loss, as parties share seats by Sainte-Laguë's method.
     """
-    growth, rest = changes.growth[:count], np.arange(count)
+    growth = changes.growth[:count]
     # Without a baseline a loss may be 0 or negative, and so no weight. Then every row counts the same.
     weights = np.ones(count) if (growth <= 0).any() else growth
     columns: list[Array] = []  # for each column to slice by, [row]: the code of the row's slice
     for cells in changes.worst.slices:
         codes: dict[str, int] = {}
         columns.append(np.array([codes.setdefault(str(cell), len(codes)) for cell in cells[:count]]))
-    first: list[int] = []
-    while columns and len(rest) and len(first) < charts.UNFOLDED_ROWS:
-        tied = rest[growth[rest] == growth[rest[0]]]  # for the worst of the rows that are not yet placed
+    in_view: list[int] = []
+    unplaced = np.arange(count)
+    while columns and len(unplaced) and len(in_view) < charts.UNFOLDED_ROWS:
+        largest_growth = growth[unplaced[0]]
+        tied = unplaced[growth[unplaced] == largest_growth]
         claims = np.zeros(len(tied))
         for slices in columns:
             losses = np.bincount(slices, weights)
-            seats = np.bincount(slices[first], minlength=len(losses))
+            seats = np.bincount(slices[in_view], minlength=len(losses))
             quotients = losses / (1 + 2 * seats)  # a slice's claim falls with each row that it already has
             claims += quotients[slices[tied]]
-        first.append(int(tied[np.argmax(claims)]))
-        rest = rest[rest != first[-1]]
-    return [*first, *rest[: ROWS_ON_A_CARD - len(first)].tolist()]
+        chosen = int(tied[np.argmax(claims)])
+        in_view.append(chosen)
+        unplaced = unplaced[unplaced != chosen]
+    others = unplaced[: ROWS_ON_A_CARD - len(in_view)]
+    return [*in_view, *others.tolist()]
 
 
 def _outcome_texts(cells: Sequence[Any]) -> list[str]:
@@ -225,7 +233,8 @@ def spelled_as_classes(changes: Changes, evaluation: Evaluation) -> Changes:
 
     That cannot be done as the rows are collected, since the classes are known only after the pass.
     """
-    if not (changes.loss.view.decisions and len(changes.worst)) or evaluation.setup.is_multilabel:
+    has_one_label_a_row = bool(changes.loss.view.decisions) and not evaluation.setup.is_multilabel
+    if not (has_one_label_a_row and len(changes.worst)):
         return changes
 
     @cache
@@ -255,7 +264,8 @@ def packed_file(changes: Changes, most: int) -> PackedFile:
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(map(_csv_cell, columns))
-    writer.writerows(zip(*(map(_csv_cell, cells[:most]) for cells in columns.values()), strict=True))
+    csv_columns = [map(_csv_cell, cells[:most]) for cells in columns.values()]
+    writer.writerows(zip(*csv_columns, strict=True))
     content = text.getvalue().encode("utf-8-sig")  # Excel needs the byte order mark to read UTF-8
     packed = zlib.compress(content, level=zlib.Z_BEST_SPEED)
     return {

@@ -73,10 +73,11 @@ class Capture:
         self._item: pytest.Item | None = None  # the latest test
         self._recorder = Recorder()
         self._recorded = no_rows()
-        self._rows_before_subtest = 0
+        self._rows_at_last_report = 0  # how many the test had recorded at its latest report or subtest
         # A fixture of a wider scope runs once, so it has a recorder of its own, which a rerun keeps.
         self._fixture_recorders: dict[object, Recorder] = {}
         self._fixture_models: dict[str, list[str]] = {}  # the models that each live fixture has used
+        # A phase is a test's setup, call or teardown. These two are kept from its end for its report.
         self._raised_in_phase: list[RaisedError] = []
         self._uncaught: Exception | None = None  # what a gate raised in this phase, in a thread or the like
 
@@ -92,7 +93,7 @@ class Capture:
         # Not item.nodeid, to which xdist's --dist=loadgroup adds "@" and the test's group.
         test = f"{item.parent.nodeid}::{item.name}" if item.parent else item.nodeid
         self._recorder, self.unfinished = Recorder(test), item
-        self._recorded, self._rows_before_subtest = no_rows(), 0
+        self._recorded, self._rows_at_last_report = no_rows(), 0
         # A rerun drops the JUnit properties of the attempt before it.
         item.user_properties[:] = [
             pair for pair in item.user_properties if not str(pair[0]).startswith(_PROPERTY_PREFIX)
@@ -115,12 +116,12 @@ class Capture:
             return (yield)
         recorder = Recorder()
         self._gate_session.recorder = self._fixture_recorders[fixturedef] = recorder
-        self._fixture_models[fixturedef.argname] = recorder.models
+        self._fixture_models[fixturedef.argname] = recorder.models  # the same list, which the setup fills
         try:
             return (yield)
         finally:
             self._gate_session.recorder = outer
-            outer.raised += recorder.raised
+            outer.raised += recorder.raised  # so that an uncaught one fails the phase that set the fixture up
             # The uncaught ones are kept, to be raised again if the test is rerun without this setup.
             recorder.raised = [raised for raised in recorder.raised if raised.is_uncaught]
 
@@ -201,8 +202,8 @@ class Capture:
         """
         # The session has a recorder only during a phase, and a test's own reports come after each phase.
         is_subtest = self._gate_session.recorder is not None
-        has_new_rows = len(self._recorder.rows) > self._rows_before_subtest
-        self._rows_before_subtest = len(self._recorder.rows)
+        has_new_rows = len(self._recorder.rows) > self._rows_at_last_report
+        self._rows_at_last_report = len(self._recorder.rows)
         if report.passed or (is_subtest and has_new_rows):
             return
         if report.skipped:
@@ -237,10 +238,11 @@ def records_as_json(recorders: Sequence[Recorder]) -> str | None:
 
 def junit_properties(check: CheckRecord) -> Iterator[tuple[str, object]]:
     """Yield each gate's name and value, as in ("modelgate:spam:recall:min:language=de", 0.83)."""
-    model = "@".join(filter(None, [check["model"], check["case"]]))
+    model_and_case = "@".join(filter(None, [check["model"], check["case"]]))
     for gate in check["gates"]:
         label = None if gate["label"] is None else f"class={one_line(gate['label'])}"
-        parts = [model, one_line(gate["name"]), gate["rule"], label, slice_name(gate["slice"] or {})]
+        in_slice = slice_name(gate["slice"] or {})
+        parts = [model_and_case, one_line(gate["name"]), gate["rule"], label, in_slice]
         if gate["value"] is not None:
             yield _PROPERTY_PREFIX + ":".join(filter(None, parts)), float(gate["value"])
 

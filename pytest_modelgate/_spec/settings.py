@@ -32,7 +32,7 @@ OPTIONS = {
         "The level of the intervals. The default is 0.95.",
     ),
     "beta": Setting(
-        # Its square must not overflow.
+        # The upper bound keeps beta squared, which fbeta uses, from overflowing.
         numbers("a number above 0", lambda beta: 0 < beta < 1e100, exclusiveMinimum=0),
         "For fbeta: how many times more recall counts than precision.",
     ),
@@ -143,7 +143,10 @@ DATA = {
 
 
 def parse_arguments(settings: Mapping[str, Setting], **arguments: Any) -> dict[str, Any]:
-    """Return Python arguments parsed as the YAML keys of the same names, without those that are None."""
+    """Return Python arguments parsed as the YAML keys of the same names, without those that are None.
+
+    ``settings`` is a table of this module, such as ``MODEL``, and must have each argument's name.
+    """
     return {
         key: settings[key].kind.parse(key, value) for key, value in arguments.items() if value is not None
     }

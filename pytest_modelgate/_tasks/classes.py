@@ -15,6 +15,7 @@ from .._data.column import Column
 from .._data.nested import NO_LISTS
 from .._data.reading import ReadOptions, are_probabilities
 from .._data.row_array import RowArray
+from .._estimates.estimates import CANDIDATE
 from .._estimates.evaluation import Evaluation
 from .._estimates.setup import Setup
 from .._metrics.base import Options, Term, TermInputs
@@ -27,7 +28,7 @@ from .._stats.rows import RowView
 _ITEM = r"""(-?[\d.]+|True|False|'(\\.|[^'\\])*'|"(\\.|[^"\\])*"|np\.\w+\([^)]*\))"""
 _ITEMS = rf"\s*({_ITEM}([\s,]+{_ITEM})*[\s,]*)?"
 _PRINTED_LIST = re.compile(rf"\[{_ITEMS}\]|\({_ITEMS}\)|\{{{_ITEMS}\}}|set\(\)")
-# No gate's own cutoff then applies, so labels are decided as the predictions and the model's settings say.
+# With no gate's own cutoff among the options, labels follow the predictions and the model's settings.
 _NO_GATE_OPTIONS = Options()
 
 
@@ -67,7 +68,7 @@ def label_loss(setup: Setup, meanings: tuple[str, str]) -> RowLoss | None:
 def candidate_decision(evaluation: Evaluation) -> Decision | None:
     """Return how the candidate picks its labels, or None if its scores and settings do not tell."""
     try:
-        decision = evaluation.setup.decisions(_NO_GATE_OPTIONS)[0]
+        decision = evaluation.setup.decisions(_NO_GATE_OPTIONS)[CANDIDATE]
         evaluation.check_decisions([decision])
     except InputError:
         return None
@@ -79,20 +80,21 @@ def dump_scores(batch: Batch, evaluation: Evaluation) -> dict[str, RowArray]:
 
     They keep their float type, as rounding could move a score across a cutoff.
     """
-    output = batch.outputs[0]
+    output = batch.outputs[CANDIDATE]
     if output.y_score is None:
         return {}
     # Probabilities that are nearly 0 or 1 have lost their order, so the logits are stored in their place.
     # `batch` is one run, but all runs decide this together, so that they store the same kind of number.
-    all_runs = evaluation.source.load("a stored baseline").batch.outputs[0]
-    is_saturated = all_runs.order_scores is not all_runs.y_score  # one and the same array if none is
+    all_runs = evaluation.source.load(purpose="a stored baseline").batch.outputs[CANDIDATE]
+    # `order_scores` is the very array `y_score` unless some probability is that close to 0 or 1.
+    is_saturated = all_runs.order_scores is not all_runs.y_score
     scores = output.logits if is_saturated and output.logits is not None else output.y_score
     is_float64_or_less = scores.dtype.kind == "f" and scores.itemsize <= 8
     scores = scores if is_float64_or_less else scores.astype(np.float64)
-    labels: list[Any] = list(evaluation.setup.score_labels[0])
+    labels: list[Any] = list(evaluation.setup.score_labels[CANDIDATE])
     # Name each column as its class is spelt. A single column whose class is unknown keeps the label it has.
     with suppress(InputError):
-        for position, column in evaluation.score_columns(0).items():
+        for position, column in evaluation.score_columns(CANDIDATE).items():
             labels[column] = evaluation.classes.labels[position]
     # True is stored as 1, as `in_label_order` does for the predicted labels.
     labels = [int(label) if isinstance(label, bool) else label for label in labels]
@@ -102,7 +104,10 @@ def dump_scores(batch: Batch, evaluation: Evaluation) -> dict[str, RowArray]:
 
 
 def loaded_output(y_pred: Column | None, scores: Array | None, reading: ReadOptions) -> Output:
-    """Return a stored output. Logits that were stored before ``logits`` was set become probabilities too."""
+    """Return a stored output, with probabilities in place of any logits if the model sets ``logits``.
+
+    A baseline holds logits if its probabilities were nearly 0 or 1, or if ``logits`` was not yet set.
+    """
     output = Output(y_pred, scores)
     if scores is None or not reading.logits or are_probabilities(scores, is_multilabel=reading.is_multilabel):
         return output

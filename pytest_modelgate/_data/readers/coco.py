@@ -73,14 +73,11 @@ def _detections(file: DataFile, instances: _Instances) -> list[Any]:
 
 def _check_same_ids(file: DataFile, document: Record, instances: _Instances) -> None:
     """Refuse results whose own categories or images give an id another meaning than the instances do."""
-    # {(a list of the document, the field that names an item of it): {id in the instances: name}}
-    true_names: dict[tuple[str, str], dict[Any, Any]] = {
-        ("categories", "name"): instances.names,
-        ("images", "file_name"): {image["id"]: image.get("file_name") for image in instances.images},
-    }
-    for (key, field), names in true_names.items():
+
+    def check(key: str, field: str, true_names: dict[Any, Any]) -> None:
+        """Check the list under ``key``, whose items are named by ``field``. ``true_names`` is keyed by id."""
         items = document.get(key)
-        id_of_name = {str(name): true_id for true_id, name in names.items() if name is not None}
+        id_of_name = {str(name): true_id for true_id, name in true_names.items() if name is not None}
         for position, item in enumerate(items if isinstance(items, list) else ()):
             name = str(item[field]) if isinstance(item, dict) and field in item else None
             if name in id_of_name and item.get("id") != id_of_name[name]:
@@ -89,6 +86,10 @@ def _check_same_ids(file: DataFile, document: Record, instances: _Instances) -> 
                     f"instances give that {field}. Write the results with the ids of the instances."
                 )
 
+    file_names = {image["id"]: image.get("file_name") for image in instances.images}
+    check("categories", field="name", true_names=instances.names)
+    check("images", field="file_name", true_names=file_names)
+
 
 def _images(file: DataFile, instances: _Instances, items: list[Any], column: str) -> Iterator[TypedTable]:
     """Yield one table with a row for each image, whose cell in ``column`` has the image's boxes.
@@ -96,7 +97,7 @@ def _images(file: DataFile, instances: _Instances, items: list[Any], column: str
     ``items`` are COCO's annotations or detections, one for each box. A cell is a mapping of parallel lists,
     which is how a user passes an image to the task ``detection``.
     """
-    file.location.only_file()  # refuses several
+    file.location.only_file()  # raises if the path matches several files
     images, names, is_truth = instances.images, instances.names, file.location.is_truth
     keys = ["boxes", EXACT_SIZES, "labels", *(["area", "iscrowd"] if is_truth else ["scores"])]
     boxes_by_id: dict[Any, Record] = {image["id"]: {key: [] for key in keys} for image in images}
@@ -117,10 +118,10 @@ def _images(file: DataFile, instances: _Instances, items: list[Any], column: str
             problem = f"cannot be read. It needs {needed} and a bbox of x, y, width and height."
             raise refusal(position, problem) from None
         if boxes is None or (is_truth and label is None):
-            key = "image_id" if boxes is None else "category_id"
+            field = "image_id" if boxes is None else "category_id"
             raise refusal(
                 position,
-                f"has as its {key} {described(item[key])}, which the instances do not list. "
+                f"has as its {field} {described(item[field])}, which the instances do not list. "
                 "Correct the id, or remove the item. An id in quotes never equals a number.",
             )
         if label is None:  # a detection of a class that the truth lacks

@@ -17,34 +17,41 @@ def read_run(file: DataFile) -> Iterator[TypedTable]:
     """Yield the queries, each with a mapping from its ranked items to their scores."""
     fields = ["query", "Q0", "item", "rank", "score", "tag"]
     # As in trec_eval, the scores give the order, and whatever follows the tag is passed over.
-    rows = _queries(file, "ranked", fields, fields.index("score"), allows_extra_fields=True)
-    for row in rows.values():
+    rows_by_line = _queries(file, fields, number_field="score", column="ranked", allows_extra_fields=True)
+    for row in rows_by_line.values():
         row["ranked"] = _in_single_precision(row["ranked"])
-    if rows:
-        yield records_table(list(rows.values()), file.locator_by_line(list(rows)), file)
+    if rows_by_line:
+        yield _table(file, rows_by_line)
 
 
 def read_qrels(file: DataFile) -> Iterator[TypedTable]:
     """Yield the queries, each with a mapping from its judged items to their grades."""
     fields = ["query", "iteration", "item", "grade"]
-    if rows := _queries(file, "relevant", fields, fields.index("grade"), allows_extra_fields=False):
-        yield records_table(list(rows.values()), file.locator_by_line(list(rows)), file)
+    rows_by_line = _queries(file, fields, number_field="grade", column="relevant", allows_extra_fields=False)
+    if rows_by_line:
+        yield _table(file, rows_by_line)
+
+
+def _table(file: DataFile, rows_by_line: dict[int, Record]) -> TypedTable:
+    lines, rows = list(rows_by_line), list(rows_by_line.values())
+    return records_table(rows, file.locator_by_line(lines), file)
 
 
 def _in_single_precision(scores: dict[str, float]) -> dict[str, float]:
     """Return the scores as trec_eval holds them, so that the same items tie."""
-    largest = float(np.finfo(np.float32).max)
+    largest = float(np.finfo(np.float32).max)  # a larger score would overflow to infinity
     rounded = np.clip(list(scores.values()), -largest, largest).astype(np.float32)
     return dict(zip(scores, rounded.tolist(), strict=True))
 
 
 def _queries(
-    file: DataFile, column: str, fields: list[str], number_at: int, *, allows_extra_fields: bool
+    file: DataFile, fields: list[str], *, number_field: str, column: str, allows_extra_fields: bool
 ) -> dict[int, Record]:
     """Return a row for each query, keyed by the number of the query's first line.
 
-    A line has these ``fields``. A row's ``column`` maps each item to the field at position ``number_at``.
+    A line has these ``fields``. A row's ``column`` maps each item to its ``number_field``.
     """
+    number_at = fields.index(number_field)
     rows: dict[int, Record] = {}
     queries: dict[str, dict[str, float]] = {}
     with file.open() as stream:
@@ -56,7 +63,7 @@ def _queries(
             if not math.isfinite(number):
                 raise InputError(
                     f"{file.name}:{line}: this is not a line of TREC. Write "
-                    f"'{' '.join(fields)}' with a number as the {fields[number_at]}, and no header."
+                    f"'{' '.join(fields)}' with a number as the {number_field}, and no header."
                 )
             query, item = cells[0], cells[2]  # in both a run and its qrels
             if query not in queries:  # a query's lines need not stand together

@@ -16,7 +16,10 @@ from .totals import FN, FP, TP
 
 
 class ClassCountFaults(Faults):
-    """An *entry* is one class in one row, with its TP, FP and FN."""
+    """The base of the audit's faults for tasks whose output is counts by class.
+
+    An *entry* is one class in one row, with its TP, FP and FN. Those are the three *kinds* of count.
+    """
 
     @property
     def has_counts(self) -> bool:
@@ -36,6 +39,7 @@ class ClassCountFaults(Faults):
 
     @property
     def row_of_entry(self) -> Array:
+        """[entry]: the position of its row."""
         return self.today.arrays["counts"].row_of_entry
 
     def is_of_class(self, label: Label) -> Array:
@@ -62,7 +66,8 @@ class ClassCountFaults(Faults):
 
         ``rows`` and ``classes`` are [entry], and ``counts`` is [entry, kind].
         """
-        if self.today.arrays.keys() - {"classes", "counts"}:
+        per_row_arrays = self.today.arrays.keys() - {"classes", "counts"}
+        if per_row_arrays:
             raise CannotDamageError("the numbers of a metric with per_row cannot be worked out from counts")
         entries, kinds = np.nonzero(counts)
         arrays = class_arrays(

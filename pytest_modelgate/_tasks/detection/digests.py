@@ -39,7 +39,9 @@ def image_digests(truth: Boxes) -> Array:
 def _digests(labels: list[str], numbers: Array, lengths: Array) -> Array:
     """Return [image], from each box's label as JSON, its numbers [box, 8] and each image's count of boxes."""
     # One call writes all boxes, as "[[1.0, ...], [2.0, ...]]", which is then cut apart.
-    written = json.dumps(numbers.tolist())[2:-2].split("], [") if labels else []
+    all_boxes = json.dumps(numbers.tolist())
+    written = all_boxes.removeprefix("[[").removesuffix("]]").split("], [") if labels else []
     boxes = [f"[{label}, {box}]" for label, box in zip(labels, written, strict=True)]
     ends = np.cumsum(lengths).tolist()
-    return stable_digests([boxes[start:end] for start, end in pairwise([0, *ends])], key=sorted)
+    boxes_by_image = [boxes[start:end] for start, end in pairwise([0, *ends])]
+    return stable_digests(boxes_by_image, key=sorted)

@@ -39,14 +39,16 @@ class Multilabel(Task):
     is_multilabel = True
 
     def read(self, batch: Batch, schemas: Sequence[OutputSchema], reading: ReadOptions) -> Batch:
-        # A matrix whose columns have no names takes the first that there are: the truth's, the model's
-        # `labels`, or those of a y_pred. `labels` also sorts the truth's columns, so `classes` may have
-        # another order than `column_order`, in which the user gave them.
+        # The names for the columns of any matrix that has none of its own.
         predicted_names = [output.y_pred.names for output in batch.outputs if output.y_pred is not None]
         default_names = batch.truth.names or reading.labels or next(filter(None, predicted_names), None)
-        truth = _indicators(batch.truth, default_names, reading.labels, reading.ignore_label)
+        truth = _indicators(
+            batch.truth, default_names, classes=reading.labels, ignore_label=reading.ignore_label
+        )
         assert truth.names is not None
-        classes, column_order = truth.names, default_names or truth.names
+        # The setting `labels` reorders the columns, so the order in which the user gave them may be another.
+        classes = truth.names
+        column_order = default_names or classes
         outputs = (
             _with_ordered_scores(schema, output, column_order, classes)
             for schema, output in zip(schemas, batch.outputs, strict=True)
@@ -65,9 +67,8 @@ class Multilabel(Task):
     def truth_digests(self, truth: Column, order: Array) -> Iterator[str]:
         class_lists = _class_lists(truth.data[order], truth.names or ())
         assert class_lists.lengths is not None
-        yield array_digest(
-            array_digest(json.dumps(class_lists.labels), class_lists.lengths), class_lists.numbers
-        )
+        of_classes_and_lengths = array_digest(json.dumps(class_lists.labels), class_lists.lengths)
+        yield array_digest(of_classes_and_lengths, class_lists.numbers)
 
     def dump(self, batch: Batch, evaluation: Evaluation) -> Mapping[str, RowArray]:
         arrays = dump_scores(batch, evaluation)
@@ -80,15 +81,18 @@ class Multilabel(Task):
         from scipy.sparse import csr_matrix
 
         # The stored columns are put in the order of today's classes. "it" names the baseline in errors.
-        classes, y_pred, scores = batch.truth.names or (), None, None
+        classes = batch.truth.names or ()
+        y_pred, scores = None, None
         if (class_lists := arrays.get("y_pred")) is not None:
             names = list(map(label_from_header, class_lists.labels or ()))
-            cells = np.ones(len(class_lists.numbers), bool), (class_lists.row_of_entry, class_lists.numbers)
-            matrix = reorder_columns(csr_matrix(cells, (len(class_lists), len(names))), names, classes, "it")
+            rows, columns = class_lists.row_of_entry, class_lists.numbers
+            ones = np.ones(len(columns), bool)
+            as_stored = csr_matrix((ones, (rows, columns)), shape=(len(class_lists), len(names)))
+            matrix = reorder_columns(as_stored, names, classes, title="it")
             y_pred = IndicatorMatrix(matrix, "y_pred", names=classes)
         if (stored := arrays.get("y_score")) is not None:
             names = list(map(label_from_header, stored.columns or ()))
-            scores = reorder_columns(stored.numbers, names, classes, "it")
+            scores = reorder_columns(stored.numbers, names, classes, title="it")
         return loaded_output(y_pred, scores, reading)
 
     def request_charts(self, request: Request, gated: Sequence[MetricQuery]) -> None:
@@ -104,7 +108,7 @@ def _indicators(
     classes: Sequence[Label] | None,
     ignore_label: Label | None = None,
 ) -> IndicatorMatrix:
-    """Return the matrix in the order of ``classes``. Columns with no names take ``default_names``."""
+    """Return the matrix in the order of ``classes``, if given. Unnamed columns take ``default_names``."""
     if not isinstance(column, Nested):
         check_no_printed_lists(column)
         raise InputError(f"{column.name} is one column, but the task is multilabel. Give one for each class.")
@@ -126,24 +130,28 @@ def _with_ordered_scores(
     # The scores' headers name classes if that is known, or if any of them spells one. Else they are ignored.
     # A header in the wrong letter case counts too, so that it is refused and not matched by position.
     class_texts = {str(label).casefold() for label in classes}
-    is_named = schema.names_are_classes or any(
-        str(name).casefold() in class_texts for name in schema.score_names or ()
-    )
-    names = schema.score_names if schema.score_names and is_named else default_names
+    headers = schema.score_names or ()
+    are_classes = schema.names_are_classes or any(str(header).casefold() in class_texts for header in headers)
+    names = headers if headers and are_classes else default_names
     return replace(output, y_score=reorder_columns(scores, names, classes, "y_score"))
 
 
 def _class_lists(indicators: Any, classes: Sequence[Label]) -> RowArray:
     """Return each row's classes, as positions among the sorted text of all classes.
 
+    ``indicators`` is a dense or sparse matrix [row, class], with its columns in the order of ``classes``.
     Baselines store and digest the result. It is the same for any order of the columns, and on any machine.
     """
-    names, positions = np.unique(np.array(list(map(str, classes)), object), return_inverse=True)
+    class_texts = np.array(list(map(str, classes)), object)
+    sorted_texts, code_of_column = np.unique(class_texts, return_inverse=True)
     rows, columns = indicators.nonzero()
-    columns = positions[columns]
+    codes = code_of_column[columns]
+    by_row_then_code = np.lexsort([codes, rows])
     lengths = np.bincount(rows, minlength=indicators.shape[0])
     return RowArray(
-        columns[np.lexsort([columns, rows])].astype("<u4"), lengths.astype("<u4"), tuple(names.tolist())
+        codes[by_row_then_code].astype("<u4"),
+        lengths=lengths.astype("<u4"),
+        labels=tuple(sorted_texts.tolist()),
     )
 
 
