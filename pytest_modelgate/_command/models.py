@@ -142,16 +142,18 @@ def _default_columns(options: CommandLine, data: Mapping[str, Any], *, has_value
     has_outputs = names_outputs or not shared.isdisjoint(_OUTPUTS)
     if has_truth and has_outputs:
         return {key: key for key in ("y_true", *shared)}
-    if has_values and data.keys().isdisjoint(_USUAL_COLUMNS):
+    of_baseline = headers[options.baseline].usual_columns
+    baseline_has_predictions = "y_true" in of_baseline and not of_baseline.isdisjoint(_OUTPUTS)
+    if has_values and data.keys().isdisjoint(_USUAL_COLUMNS) and not baseline_has_predictions:
         return {}  # values need no truth
     missing = "y_pred" if has_truth else "y_true"
     path = next(path for path, header in headers.items() if missing not in header.usual_columns)
     advice = [] if has_truth else ["the truth with --y-true"]
     advice += [] if has_outputs else ["the predictions with --y-pred or --y-score"]
     columns = f" Its columns are {listed(headers[path].names, limit=40)}." if headers[path].names else ""
+    other_way = "" if has_values else " Or name a number of your own with --value."
     raise InputError(
-        f"{one_line(path)} has no column {missing}.{columns} Name {', and '.join(advice)}. "
-        "Or name a number of your own with --value."
+        f"{one_line(path)} has no column {missing}.{columns} Name {', and '.join(advice)}.{other_way}"
     )
 
 

@@ -297,3 +297,11 @@ def test_a_candidate_with_no_value_on_the_first_metric_ranks_last(compare):
 
 def test_a_second_truth_is_refused(compare):
     assert "--truth is given 2 times" in compare("old.csv equal.csv --truth a.csv --truth b.csv", status=2)
+
+
+@pytest.mark.parametrize("column", ["y_true", "y_pred"])
+def test_a_value_does_not_excuse_a_candidate_that_lacks_the_baselines_predictions(column, compare):
+    rows = pd.read_csv("old.csv").assign(cost=1.5)
+    rows.to_csv("old.csv", index=False)
+    rows.drop(columns=column).to_csv("new.csv", index=False)
+    assert f"new.csv has no column {column}" in compare("old.csv new.csv --value cost=lower", status=2)
