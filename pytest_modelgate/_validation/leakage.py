@@ -14,7 +14,7 @@ from .._common.errors import InputError
 from .._common.text import counted, listed, quoted
 from .._data.coded import Array, Coded, concatenate, encode
 from .._data.column import Column, as_key, is_missing
-from .._data.containers import count_rows, frame_columns, library, to_array
+from .._data.containers import EXACT_IN_FLOAT, count_rows, frame_columns, library, to_array
 from .._data.nested import is_sparse
 from .._gates.check import Check
 from .._gates.results import GateResult, Result
@@ -185,6 +185,8 @@ def _comparable_values(train: Array | Coded, test: Array | Coded) -> Array:
         narrowest = min(float_types, key=lambda dtype: dtype.itemsize)
         with np.errstate(over="ignore"):
             return np.concatenate([train.astype(narrowest), test.astype(narrowest)]).astype(np.float64)
+    if np.result_type(train, test).kind == "f":  # int64 beside uint64, which floats would round
+        return concatenate([encode(train), encode(test)]).codes
     return np.concatenate([train, test])
 
 
@@ -196,7 +198,11 @@ def _as_floats(column: Array | Coded) -> Array | Coded:
     """
     if not isinstance(column, Coded):
         return column
-    if not all(isinstance(value, (float, np.floating)) or is_missing(value) for value in column.values):
+    present = [value for value in column.values if not is_missing(value)]
+    floats = [value for value in present if isinstance(value, (float, np.floating))]
+    # A whole number among floats is often typed as an int. Without any float, they may be ids.
+    small_ints = [value for value in present if type(value) is int and abs(value) < EXACT_IN_FLOAT]
+    if len(floats) + len(small_ints) < len(present) or (small_ints and not floats):
         return column
     wide = column.lookup(lambda value: np.nan if is_missing(value) else value, np.float64)
     with np.errstate(over="ignore"):

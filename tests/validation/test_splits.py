@@ -117,3 +117,14 @@ def test_leaks_are_found_in_ids_text_and_converted_types(train, test, message):
 def test_train_and_test_that_could_never_match_are_refused(train, test):
     with pytest.raises(InputError):
         assert_no_leakage(train, test)
+
+
+def test_leakage_is_found_in_floats_of_which_one_was_typed_as_an_int():
+    with pytest.raises(AssertionError, match="1 of 1 test row"):
+        assert_no_leakage([["a", 0], ["b", 0.1]], pd.DataFrame({"name": ["b"], "x": np.float32([0.1])}))
+
+
+def test_large_ids_of_two_types_are_compared_exactly():
+    train = np.array([2**60 + 1, 2**60 + 2], np.int64)
+    with pytest.raises(AssertionError, match="1 of 2 test rows"):
+        assert_no_leakage(train, np.array([2**60 + 2, 2**60 + 3], np.uint64))
