@@ -210,7 +210,8 @@ class FoundCutoff(Estimator):
         """Return each row's level of score, from 0 for the highest. Rows far from the cutoff share one."""
         decision = self._decisions[side]
         scores_by_class = batch.outputs[side].order_scores  # [row, column of scores]
-        is_flagged = is_class(decision.labels_of(batch, side), decision.label)
+        positive_class = self._decisions[0].label  # a baseline that gives only labels has cut no class
+        is_flagged = is_class(decision.labels_of(batch, side), positive_class)
         if decision.target is None or scores_by_class is None:  # this model's cutoff is fixed
             # Level 0 is flagged, and level 1 is not.
             return (~is_flagged).astype(np.intp)

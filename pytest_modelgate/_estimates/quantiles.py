@@ -67,7 +67,7 @@ class Quantiles(Estimator):
 
     def _entry_values(self, segment: int, side: int) -> Array:
         """Return [entry]: one model's values in a segment."""
-        return self._counts.scores[side][self._entries_of[segment], 0]
+        return np.asarray(self._counts.scores[side][self._entries_of[segment], 0])
 
     def _quantiles(self, segment: int, side: int, shares: Array | float) -> Array:
         """Return one model's weighted quantiles in a segment, by the inverted distribution function."""

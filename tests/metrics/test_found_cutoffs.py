@@ -32,3 +32,11 @@ def test_a_found_cutoff_is_the_best_of_all_that_meet_its_target(seed):
                 for metric in (metrics.recall, metrics.fpr)
             ]
             assert actual == pytest.approx([share(flagged, truth), share(flagged, ~truth)]), cutoff
+
+
+def test_a_baseline_of_labels_is_compared_as_it_stands(judge):
+    truth, scores = np.arange(200) % 2, np.arange(200) % 2 + np.linspace(0, 0.5, 200)
+    old = truth * (np.arange(200) < 150)
+    gates, model = "recall: {max_regression: 0}", "cutoff: {fpr: 10%}"
+    (gate,) = judge(gates, truth, y_score=scores, baseline=(truth, old), model=model).gates
+    assert gate.low < gate.value == pytest.approx(-0.25)
