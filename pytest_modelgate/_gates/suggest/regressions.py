@@ -21,6 +21,7 @@ from ..table import optional_estimates
 from .choice import OF_EVERY_ROW
 
 _FALSE_ALARMS = 0.03  # how often all regression gates together may fail an equally good model
+_MOST_CONFIDENCE = 0.9999  # with hundreds of gates, rounding would give 1, which is no confidence level
 _SHARE_OF_SEGMENTS = 1 / 3  # of those false alarms, for the gates on slices, classes and outputs
 
 
@@ -46,7 +47,7 @@ def suggested_regressions(evidence: Evidence, chosen: Mapping[str, Estimates]) -
     ]:
         for name, aim in aims:
             # Bonferroni's correction. A gate fails on one side of its interval only.
-            corrected = round(1 - 2 * false_alarms / len(aims), 4)
+            corrected = min(round(1 - 2 * false_alarms / len(aims), 4), _MOST_CONFIDENCE)
             confidence = max(plan.model.options.level, corrected)
             gate: SuggestedRegression = {
                 "metric": name,
