@@ -108,7 +108,17 @@ def _as_json(cell: Any) -> str:
 
     if isinstance(cell, float):
         cell = f"{cell:.6g}"  # rounded, since its last digits may differ from one machine to another
-    return json.dumps(cell, default=plain, sort_keys=True)
+    try:
+        return json.dumps(cell, default=plain, sort_keys=True)
+    except TypeError:  # only then, since text keys sort otherwise than numbers, and stored digests must stay
+        return json.dumps(_with_text_keys(cell), default=plain, sort_keys=True)
+
+
+def _with_text_keys(cell: Any) -> Any:
+    """Return a cell with every key of its mappings as text. JSON takes no tuple or NumPy number for one."""
+    if isinstance(cell, dict):
+        return {str(key): _with_text_keys(value) for key, value in cell.items()}
+    return list(map(_with_text_keys, cell)) if isinstance(cell, (list, tuple)) else cell
 
 
 PER_ROW = CountedTask()

@@ -176,3 +176,13 @@ def test_a_list_of_runs_keeps_the_cells_of_a_file_as_they_were_written(tmp_path)
     (path := tmp_path / "codes.csv").write_text("y,p\n007,7\n1.10,1.1\n0042,42\nA1,A1\n")
     runs = [Predictions("y", "p", data=path), Predictions("y", "p", data=path)]
     assert assert_metric("same", runs, min=0.1).gates[0].value == 0.25
+
+
+@pytest.mark.parametrize("keys", [[np.int64(1), np.int64(3)], [(0, 4), (5, 9)], [1, "a"]])
+def test_a_rows_truth_may_be_a_mapping_with_any_keys(keys, record, judge):
+    register_metric(
+        "same", lambda hits, rows: hits / rows, per_row=lambda a, b: (a == b, 1), greater_is_better=True
+    )
+    truth = [dict.fromkeys(keys, count) for count in range(4)]
+    record("same: {max_regression: 0}", truth, truth)
+    assert judge("same: {max_regression: 0}", truth, [*truth[:3], {}]).gates[0].value == 0.25
