@@ -36,8 +36,8 @@ _COLUMN_KEYS = {key: setting for key, setting in DATA.items() if key not in FILE
 _FILE_KEYS = {key: setting for key, setting in FILE.items() if key != "path"}  # paths are positional
 _MODEL_KEYS = {key: setting for key, setting in MODEL.items() if key != "values"}  # "values" is --value
 
-# What a repeated option gives, by the kind of its setting: always a mapping, a mapping if every text is
-# KEY=VALUE, or a list if there are several texts.
+# The kinds of setting whose option may be repeated. `_yaml_value` says when the texts become a mapping or a
+# list. LABELS is always a list.
 _MAPPINGS = (parsers.WHERE, parsers.DIRECTIONS, parsers.VALUE_COLUMNS)
 _MAY_BE_MAPPINGS = (parsers.COLUMNS, parsers.COLUMN_LIST, parsers.CUTOFF)
 _MAY_BE_LISTS = (parsers.ID_COLUMNS, parsers.COLUMN_LIST)
@@ -51,7 +51,7 @@ class CommandLine:
     candidates: Sequence[str]
     data: Mapping[str, Any]
     settings: Mapping[str, Any]
-    truth: str | None
+    truth: str | None  # the file of --truth
     metrics: Sequence[str]
     by: Sequence[str]
     config: Path | None
@@ -74,9 +74,10 @@ def parse_options(arguments: Sequence[str] | None) -> CommandLine:
     given = vars(parsed)
     if unknown:
         raise InputError(_unknown_argument(unknown[0], given))
-    if len(parsed.truth or ()) > 1:
+    truth_files = parsed.truth or []
+    if len(truth_files) > 1:
         raise InputError(
-            f"--truth is given {len(parsed.truth)} times. Keep one. Several references need one table, "
+            f"--truth is given {len(truth_files)} times. Keep one. Several references need one table, "
             "with a list of them in each row."
         )
     model_settings = _yaml_values(given, _MODEL_KEYS)
@@ -87,7 +88,7 @@ def parse_options(arguments: Sequence[str] | None) -> CommandLine:
         candidates=list(dict.fromkeys(parsed.candidates)),
         data=_yaml_values(given, _COLUMN_KEYS | _FILE_KEYS),
         settings=model_settings,
-        truth=parsed.truth[0] if parsed.truth else None,
+        truth=truth_files[0] if truth_files else None,
         metrics=list(dict.fromkeys(parsed.metric or ())),
         by=list(dict.fromkeys(parsed.by or ())),
         config=parsed.config,
@@ -99,14 +100,15 @@ def parse_options(arguments: Sequence[str] | None) -> CommandLine:
 def options_named_in(message: str) -> list[str]:
     """Return the option for each YAML key that an error advises, as in "Set task: text" or "Pass ids".
 
-    Errors that pytest gives too are in the words of the YAML file, which a command's user cannot type.
+    The command shares its errors with the plugin, so they name YAML keys, where its user needs options.
     """
     keys = "|".join(["truth", *_COLUMN_KEYS, *_FILE_KEYS, *MODEL])
     if "has no column" in message:  # such an error lists a file's columns, which may be named like keys
         return []
     # A key counts as advice if one of these words comes before it, and punctuation, "to", "on" or "if" after.
     before = r"\b(?i:set|pass|add|name|out|in|or|with a|there is no|needs) '?"
-    advice = rf"{before}({keys})(?:[:=.,']| to | on | if )"
+    after = r"(?:[:=.,']| to | on | if )"
+    advice = f"{before}({keys}){after}"
     return [option_name(key) for key in dict.fromkeys(re.findall(advice, message))]
 
 
@@ -145,8 +147,9 @@ def _parser() -> argparse.ArgumentParser:
     add("--model", metavar="NAME", help="The model of that file, if it has several.")
     for heading, settings in [("columns", _COLUMN_KEYS), ("files", _FILE_KEYS), ("metrics", _MODEL_KEYS)]:
         group = compare.add_argument_group(heading)
-        for key, (kind, text) in settings.items():
-            text = text.replace("%", "%%")  # argparse takes a help text for a format string
+        for key, setting in settings.items():
+            kind = setting.kind
+            text = setting.help.replace("%", "%%")  # argparse takes a help text for a format string
             if kind is parsers.FLAG:
                 group.add_argument(option_name(key), action=argparse.BooleanOptionalAction, help=text)
             else:
@@ -187,7 +190,10 @@ def _yaml_values(given: Mapping[str, Any], settings: Mapping[str, Setting]) -> d
 
 
 def _yaml_value(option: str, setting: Setting, texts: list[str] | bool) -> Any:
-    """Return an option's texts, one for each time that it was given, as a scalar, a list or a mapping."""
+    """Return an option's texts, one for each time that it was given, as a scalar, a list or a mapping.
+
+    An option that is a switch has a bool in place of texts.
+    """
     kind = setting.kind
     if isinstance(texts, bool):
         return texts

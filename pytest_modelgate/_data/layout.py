@@ -34,12 +34,15 @@ class Table:
     locator: RowLocator
     left_out: int = field(default=0, kw_only=True)  # further rows, which have no truth to be judged by
 
-    def title(self, name: ColumnName, part: str) -> str:
-        """Return what an error calls this column. ``part`` is the argument that named it, such as y_true."""
-        return f"column {name!r} ({part})"
+    def title(self, name: ColumnName, argument: str, /) -> str:
+        """Return what an error calls this column. ``argument`` is the one that named it, such as y_true."""
+        return f"column {name!r} ({argument})"
 
     def column(self, name: ColumnName, cell_type: CellType, title: str) -> Column:
-        """Return a column of single values, which errors call ``title``. Text files use ``cell_type``."""
+        """Return a column of single values, which errors call ``title``.
+
+        ``cell_type`` is for the subclasses whose cells are text, and says how to read them.
+        """
         return Column.of(self.columns[name], title, self.locator)
 
     def nested(self, name: ColumnName) -> Any:
@@ -72,7 +75,9 @@ def id_texts(columns: Sequence[Column]) -> Array:
     Baselines store digests of these, so the spelling can never change.
     """
     first, *others = (column.require_complete().keys for column in columns)
-    texts = first.lookup(id_part if others else str, object)  # a lone column needs no escaping of "|"
+    if not others:
+        return first.lookup(str, object)  # a lone column needs no escaping of "|"
+    texts = first.lookup(id_part, object)
     for keys in others:
         texts = texts + keys.lookup(lambda key: f"|{id_part(key)}", object)
     return texts
@@ -88,7 +93,7 @@ class OutputColumns:
     """The columns of one model's predictions."""
 
     y_pred: ColumnsByClass
-    scores: tuple[ColumnName, ...]
+    scores: tuple[ColumnName, ...]  # one for each class, or a single one: see `score_matrix`
     values: Mapping[str, ColumnName]
     scalars: Mapping[str, float]  # the values that are one number, and need no column
 
@@ -140,7 +145,7 @@ class Layout:
             name: partial(_slice, table, column) for name, column in self.slice_columns(reading).items()
         }
         shown = {
-            name: partial(_possibly_nested_column, table, column, cell_type="shown", part="show")
+            name: partial(_possibly_nested_column, table, column, cell_type="shown", argument="show")
             for name, column in self.shown.items()
         }
         return Batch(
@@ -156,11 +161,11 @@ class Layout:
 def _role_column(table: Table, named: ColumnName | tuple[ColumnName, ...], role: Role) -> Column:
     """Return the column of a role. Several columns of ids or groups are joined into one."""
     if role.is_time:
-        title, instants = table.title(named, role.argument), datetime_array(table.columns[named])
-        if instants is None:
+        instants = datetime_array(table.columns[named])
+        if instants is None:  # its type is not that of dates, as with numbers or text
             column = _column(table, named, role.cell_type, role.argument)
         else:
-            column = Column(instants, title, table.locator)
+            column = Column(instants, table.title(named, role.argument), table.locator)
         return replace(column, data=as_times(column))
     columns = [_column(table, name, role.cell_type, role.argument) for name in columns_of(named)]
     if len(columns) == 1:
@@ -169,27 +174,27 @@ def _role_column(table: Table, named: ColumnName | tuple[ColumnName, ...], role:
     return Column(encode(id_texts(columns)), role.argument, table.locator, from_text=columns[0].from_text)
 
 
-def _column(table: Table, name: ColumnName, cell_type: CellType, part: str) -> Column:
-    return table.column(name, cell_type, table.title(name, part))
+def _column(table: Table, name: ColumnName, cell_type: CellType, argument: str) -> Column:
+    return table.column(name, cell_type, table.title(name, argument))
 
 
-def _possibly_nested_column(table: Table, name: ColumnName, cell_type: CellType, part: str) -> Column:
-    return table.outcome(name, cell_type, table.title(name, part))
+def _possibly_nested_column(table: Table, name: ColumnName, cell_type: CellType, argument: str) -> Column:
+    return table.outcome(name, cell_type, table.title(name, argument))
 
 
 def _slice(table: Table, name: ColumnName) -> Column:
     if name not in table.columns:  # a JSON record may leave out what it lacks
         return Column(constant(None, table.rows), name)
-    return _column(table, name, cell_type="key", part="slice")
+    return _column(table, name, cell_type="key", argument="slice")
 
 
-def _outcome(table: Table, named: ColumnsByClass, part: str, reading: ReadOptions) -> Column:
+def _outcome(table: Table, named: ColumnsByClass, argument: str, reading: ReadOptions) -> Column:
     """Return ``y_true`` or ``y_pred``, from one column or from a column for each class."""
     if isinstance(named, Mapping):
         return Nested.of_columns(
-            {label: _column(table, name, "value", part) for label, name in named.items()}, part
+            {label: _column(table, name, "value", argument) for label, name in named.items()}, argument
         )
-    return _possibly_nested_column(table, named, reading.cell_type, part).require_complete()
+    return _possibly_nested_column(table, named, reading.cell_type, argument).require_complete()
 
 
 def _output(table: Table, columns: OutputColumns, reading: ReadOptions) -> Output:
@@ -199,7 +204,7 @@ def _output(table: Table, columns: OutputColumns, reading: ReadOptions) -> Outpu
     if scores is None and columns.scores:
         scores = checked_scores([_column(table, name, "number", "y_score") for name in columns.scores])
     values = {
-        name: checked_values(_column(table, column, cell_type="value", part="values"))
+        name: checked_values(_column(table, column, cell_type="value", argument="values"))
         for name, column in columns.values.items()
     }
     scalars = {name: np.broadcast_to(number, table.rows) for name, number in columns.scalars.items()}
@@ -211,14 +216,15 @@ def score_matrix(table: Table, columns: tuple[ColumnName, ...]) -> Array | None:
     if len(columns) != 1 or (rows := table.nested(columns[0])) is None:
         return None
     title = table.title(columns[0], "y_score")
-    if isinstance(rows, list):
+    if isinstance(rows, list):  # unlike those of a matrix, its rows may differ in length
         lengths = [
-            len(row) if hasattr(row, "__len__") and not isinstance(row, Mapping) else 0 for row in rows
+            len(cell) if hasattr(cell, "__len__") and not isinstance(cell, Mapping) else 0 for cell in rows
         ]
         for row, length in enumerate(lengths):
-            if not length or length != lengths[0]:
+            if length == 0 or length != lengths[0]:
                 raise InputError(
                     f"{title} has no list of a score for each class at {table.locator.describe(row)}. "
                     "Mend it."
                 )
-    return checked_matrix(dense(rows) if is_sparse(rows) else to_array(rows, title), title, table.locator)
+    matrix = dense(rows) if is_sparse(rows) else to_array(rows, title)
+    return checked_matrix(matrix, title, table.locator)

@@ -38,16 +38,18 @@ def as_classes(decided: Coded, classes: Classes) -> Coded:
 
 
 def with_other_as_wrong_class(tables: ConfusionTables, classes: Classes) -> ConfusionTables:
-    """Return the tables with, if there are two classes, each prediction of "(other)" as the wrong class.
+    """Where there are two classes, count each prediction of "(other)" as the class that is not the truth.
 
-    If "(other)" merely counted as "not positive", free text would be right on every negative row.
+    "(other)" stands for any text that names no known label.
+    If it merely counted as "not positive", free text would be right on every negative row.
     """
     if len(classes) != 2 or classes.other not in tables.unknown_labels:
         return tables
     matrices = tables.matrices
     # Unknown labels have the positions after those of the classes.
     other = len(classes) + list(tables.unknown_labels).index(classes.other)
-    decided = tuple(np.where(side == other, 1 - matrices.truth, side) for side in matrices.decided)
+    wrong_class = 1 - matrices.truth
+    decided = tuple(np.where(labels == other, wrong_class, labels) for labels in matrices.decided)
     return tables._replace(matrices=replace(matrices, decided=decided))
 
 
@@ -63,7 +65,7 @@ def _tables_of_labels(
     )
     # A predicted label that is no class gets a position after those of the classes.
     unknown_positions = {label: position for position, label in enumerate(unknown_labels, len(classes))}
-    columns = [
+    truth_positions, *decided_positions = [
         key.lookup(lambda label: unknown_positions.get(label, classes.index.find(label)), np.intp)
         for key in (truth, *sides)
     ]
@@ -76,8 +78,8 @@ def _tables_of_labels(
     matrices = MulticlassMatrices(
         slice_position=slice_position,
         cluster=clusters.codes.astype(np.intp),
-        truth=columns[0],
-        decided=tuple(columns[1:]),
+        truth=truth_positions,
+        decided=tuple(decided_positions),
         weight_sums=counts.weight_sums,
         size=max(2, len(classes) + len(unknown_labels)),  # even a lone class gets a 2 by 2 matrix
         slices=len(index.keys),
@@ -85,9 +87,9 @@ def _tables_of_labels(
     )
     # Sorted by slice, as `by_slice` needs, and then by labels, so that resampling gives the same interval
     # whatever the order of rows and batches.
-    return ConfusionTables(
-        matrices.take(np.lexsort([*columns[::-1], slice_position])), unknown_labels, cut_class
-    )
+    sort_keys = [slice_position, truth_positions, *decided_positions]
+    order = np.lexsort(sort_keys[::-1])  # lexsort sorts by its last key first
+    return ConfusionTables(matrices.take(order), unknown_labels, cut_class)
 
 
 def _tables_of_label_sets(
@@ -99,7 +101,8 @@ def _tables_of_label_sets(
     label = names.lookup(lambda name: -1 if name is None else classes.index.find(name), np.intp)
     bits = patterns.lookup(int, np.intp)
     # A pattern's highest bit is the truth's, and each side's follows.
-    truth, *decided = ((bits >> shift) % 2 == 1 for shift in range(len(decisions), -1, -1))
+    shifts = reversed(range(1 + len(decisions)))
+    truth, *decided = ((bits >> shift) % 2 == 1 for shift in shifts)
     assert counts.weight_sums is not None
     slice_position = index.slice_of_rows(slices)
     matrices = MultilabelMatrices(
@@ -137,25 +140,26 @@ def _averaged_classes(class_counts: ConfusionCounts, in_truth: Array) -> Array:
 
 
 def of_all_classes(
-    query: MetricQuery, class_counts: ConfusionCounts, average: str | None, present: Array
+    query: MetricQuery, class_counts: ConfusionCounts, average: str | None, in_truth: Array
 ) -> Any:
     """Return a metric of the whole matrix, or its average over the classes.
 
-    ``present`` marks the classes in the truth. In an average, an undefined class counts as the worst value.
+    ``in_truth`` marks the classes that the truth has. An ``average`` of None leaves it to the metric, which
+    has none if it is of the whole matrix. In an average, an undefined class counts as the worst value.
     """
     metric, options = query.metric, query.options
     assert isinstance(metric, ConfusionMetric)
     if (average := average or metric.average) is None:
         return metric.formula(class_counts, options)
     if average == "micro":
-        return metric.formula(class_counts.pooled(present), options)[..., 0]  # pooling leaves one class
+        return metric.formula(class_counts.pooled(in_truth), options)[..., 0]  # pooling leaves one class
     values = metric.formula(class_counts, options)
     worst = 0.0 if metric.greater_is_better else 1.0
     values = np.where(np.isnan(values), worst, values)
-    shares = _averaged_classes(class_counts, present)
+    weights = _averaged_classes(class_counts, in_truth)
     if average == "weighted":
-        shares = shares * (class_counts.tp + class_counts.fn)
-    return (values * shares).sum(axis=-1) / shares.sum(axis=-1)
+        weights = weights * (class_counts.tp + class_counts.fn)
+    return (values * weights).sum(axis=-1) / weights.sum(axis=-1)
 
 
 def average_note(
@@ -167,7 +171,8 @@ def average_note(
     if (average := average or metric.average) not in ("macro", "weighted"):
         return ""
     with np.errstate(invalid="ignore"):
-        values, in_truth = metric.formula(class_counts, query.options), class_counts.tp + class_counts.fn > 0
+        values = metric.formula(class_counts, query.options)
+    in_truth = class_counts.tp + class_counts.fn > 0
     # A weighted average gives no weight to a class that is only predicted.
     averaged = _averaged_classes(class_counts, in_truth) if average == "macro" else in_truth
     notes = []
@@ -185,7 +190,9 @@ def predicted_unknown_labels(
     tables: ConfusionTables, slice_position: int, side: int, classes: Classes
 ) -> list[Label]:
     """Return the labels that one model predicts in a slice and that are no class."""
-    decided = tables.matrices.by_slice[slice_position].decided[side] if tables.unknown_labels else ()
+    if not tables.unknown_labels:
+        return []
+    decided = tables.matrices.by_slice[slice_position].decided[side]
     return [
         tables.unknown_labels[at - len(classes)] for at in np.unique(decided).tolist() if at >= len(classes)
     ]

@@ -32,17 +32,20 @@ if TYPE_CHECKING:
 class SampleCounts(Statistic[CountTable]):
     """Counts the samples by slice, by the hash of their prompt, and by each model's value of 0 or 1."""
 
-    name: str
-    sides: int
+    name: str  # of the value
+    sides: int  # how many models have that value
 
     def collect(self, index: RowIndex) -> CountTable:
-        batch, outcomes = index.batch, []
-        assert batch.groups is not None
+        batch = index.batch
+        assert batch.groups is not None  # each group is a prompt
+        outcomes = []
         for output in batch.outputs[: self.sides]:
             values = Column(output.values[self.name], f"the value {self.name}", batch.truth.locator)
             if (is_other := (values.numbers != 0) & (values.numbers != 1)).any():
                 values.refuse(
-                    is_other, "fraction", "pass_at and pass_all need a value of 0 or 1 for each sample."
+                    is_other,
+                    noun="fraction",
+                    remedy="pass_at and pass_all need a value of 0 or 1 for each sample.",
                 )
             outcomes.append(Coded(values.numbers.astype(np.uint8), range(2)))
         hashes, codes = np.unique(batch.groups.hashes(), return_inverse=True)
@@ -59,6 +62,8 @@ class SampleCounts(Statistic[CountTable]):
 def pass_at_k_recipe(query: MetricQuery, setup: Setup) -> Recipe:
     """Return the recipe for a value's query, which must set ``pass_at`` or ``pass_all`` to its k."""
     option = "pass_at" if query.options.pass_at else "pass_all"
+    k = query.options.pass_at or query.options.pass_all
+    assert k is not None
     if "groups" not in setup.source.roles:
         raise MissingInputError(
             f"{option} needs groups, to tell which samples are of one prompt. Pass them, in record as group=."
@@ -69,12 +74,13 @@ def pass_at_k_recipe(query: MetricQuery, setup: Setup) -> Recipe:
     counts = SampleCounts(query.scope, query.metric.name, setup.sides_with(query.metric, query.options))
 
     def build(evaluation: Evaluation) -> Estimator:
-        index, k = evaluation.index(query.scope), query.options.pass_at or query.options.pass_all or 1
+        index = evaluation.index(query.scope)
         prompts = _prompts(evaluation.state(counts), query, index, k)
         # From here on, a prompt is a row, and the metric is the plain mean of the prompts' chances.
         terms = value_metric(query.metric.name, direction=None).terms
         sums = Sums(query.scope, counts.sides, RowView(), has_products=True, families=(terms,))
-        means = Means(query, index, sums.collect(prompts), counts.sides, Distribution("fraction", (0.0, 1.0)))
+        distribution = Distribution(noise="fraction", bounds=(0.0, 1.0))
+        means = Means(query, index, sums.collect(prompts), counts.sides, distribution)
         means.average = f"pass@{k}" if query.options.pass_at else f"pass^{k}"
         return means
 
@@ -85,8 +91,10 @@ def _prompts(counts: CountTable, query: MetricQuery, index: SegmentIndex, k: int
     """Return a row for each prompt in each slice, whose value is its pass@k or pass^k."""
     slices, hashes, *outcomes = counts.keys
     assert counts.weight_sums is not None
-    prompt_of_entry, example = cross_codes([slices, hashes])  # example: an entry of each prompt
-    samples = np.bincount(prompt_of_entry, counts.weight_sums[ROWS])
+    samples_of_entry = counts.weight_sums[ROWS]
+    # A prompt has an entry in the table for each combination of outcomes. `example` holds one of them.
+    prompt_of_entry, example = cross_codes([slices, hashes])
+    samples = np.bincount(prompt_of_entry, samples_of_entry)  # [prompt]
     if (samples < k).any():
         raise InputError(
             f"{counted(int((samples < k).sum()), 'prompt has', 'prompts have')} fewer than {k} samples of "
@@ -94,7 +102,7 @@ def _prompts(counts: CountTable, query: MetricQuery, index: SegmentIndex, k: int
         )
     outputs = []
     for outcome in outcomes:
-        right = np.bincount(prompt_of_entry, counts.weight_sums[ROWS] * outcome.lookup(float, np.float64))
+        right = np.bincount(prompt_of_entry, samples_of_entry * outcome.lookup(float, np.float64))
         if query.options.pass_at:  # not all k are wrong
             chances = 1 - _all_among(samples - right, samples, k)
         else:
@@ -106,9 +114,12 @@ def _prompts(counts: CountTable, query: MetricQuery, index: SegmentIndex, k: int
     return RowIndex(batch, Coded(index.slice_of_rows(slices[example]), index.keys))
 
 
-def _all_among(part: Array, samples: Array, k: int) -> Array:
-    """Return the chance that k samples, drawn without replacement, all come from this part of them."""
+def _all_among(subset: Array, samples: Array, k: int) -> Array:
+    """Return the chance that k samples, drawn without replacement, all come from a subset of them.
+
+    ``subset`` and ``samples`` are numbers of samples, as [prompt].
+    """
     chance = np.ones(len(samples))
     for drawn in range(k):
-        chance *= np.maximum(part - drawn, 0) / (samples - drawn)
+        chance *= np.maximum(subset - drawn, 0) / (samples - drawn)
     return chance

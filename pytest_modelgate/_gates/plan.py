@@ -60,13 +60,16 @@ class Plan:
     @property
     def baseline_gates(self) -> list[Gate]:
         """All of the model's gates that must agree before its stored baseline is replaced."""
-        return _baseline_gates(dict.fromkeys([*self.gates, *self.model.gates]) if self.stored else ())
+        if self.stored is None:
+            return []
+        return _baseline_gates(dict.fromkeys([*self.gates, *self.model.gates]))
 
     def query(self, gate: Gate) -> MetricQuery:
         """Return what a gate measures, with the model's options as its defaults."""
         return gate.query.with_defaults(self.model.options)
 
     def setup(self, source: Source | None = None) -> Setup:
+        """Return the setup for estimates on ``source``, which by default is all of the candidate's rows."""
         return make_setup(source or self.source, self.model, self.task, folds=self.folds)
 
 
@@ -84,32 +87,38 @@ def make_plan(
 ) -> Plan:
     """Return the plan to apply these gates, with the rows opened for their task.
 
+    ``test`` is the candidate's predictions on the test rows. ``also`` and ``only`` are as in ``Plan``.
     ``session`` stands in for pytest's. The public function ``check`` makes one, as it can run without pytest.
     """
     has_report = is_reported() or bool(session and session.is_reported)
-    session, model = session or current_session(), model.with_settings(test._settings)
+    session = session or current_session()
+    model = model.with_settings(test._settings)
     stored = _stored_baseline(model, gates, case, session) if baseline is None else None
     # All of the model's baseline gates have a say in replacing a stored baseline, so their input is read too.
-    asked = [*gates, *_baseline_gates(model.gates if stored else ())]
-    queries = [gate.query.with_defaults(model.options) for gate in asked] or ([only] if only else [])
+    gates_to_read = [*gates, *_baseline_gates(model.gates)] if stored else gates
+    queries = [gate.query.with_defaults(model.options) for gate in gates_to_read]
+    if only and not queries:
+        queries = [only]
     # Both models' predictions as one input, or None unless they are in the same table.
     one_table = None if baseline is None else test._input.with_baseline(baseline._input)
-    task, reading, source = open_rows(model, one_table or test._input, queries, asked, also)
+    task, reading, source = open_rows(model, one_table or test._input, queries, gates_to_read, also)
     is_suggesting = _is_suggesting(session, model, gates)
     # Both need the rows in memory: a stored baseline to pair them, and suggestions for further passes.
-    if stored or (is_suggesting and source.can_load):
-        source = source.load("a stored baseline" if stored else "--modelgate-suggest")
+    if stored:
+        source = source.load(purpose="a stored baseline")
+    elif is_suggesting and source.can_load:
+        source = source.load(purpose="--modelgate-suggest")
     # Unless the user passed slices=, a loaded source's slices are just the columns that were read for the
     # gates and their metrics.
     has_named_slices = "slices" in test._named
     plan = Plan(
-        model,
-        gates,
-        task,
-        reading,
-        source,
-        test._input,
-        case,
+        model=model,
+        gates=gates,
+        task=task,
+        reading=reading,
+        source=source,
+        given=test._input,
+        case=case,
         stored=stored,
         slice_columns=_slice_columns(source.named_slices() if has_named_slices else (), gates),
         also=also,
@@ -123,7 +132,7 @@ def make_plan(
     if baseline is None:
         return plan
     _check_clusterings(test._input, baseline._input)
-    check_reference_logits(source, one_table or baseline._input, reading, "the baseline's")
+    check_reference_logits(source, one_table or baseline._input, reading, whose="the baseline's")
     if one_table:  # the source has both models' outputs, so its rows are paired already
         return replace(plan, pairing=Pairing(source))
     return _with_baseline(plan, test, baseline)
@@ -154,7 +163,10 @@ def open_rows(
     gates: Sequence[Gate] = (),
     also: Sequence[Metric] = (),
 ) -> tuple[Task, ReadOptions, Source]:
-    """Return the task, how the rows are read for it and for these queries, and the rows."""
+    """Return the task, how the rows are read for it and for these queries, and the rows.
+
+    ``gates`` are those that the queries come from, if any. ``also`` is as in ``Plan``.
+    """
     task = resolve_task(given, model, queries)
     columns = [name for query in queries for name in (*query.scope.columns, *query.metric.columns)]
     slices = tuple(dict.fromkeys([*columns, *(name for gate in gates for name in gate.search)]))
@@ -163,7 +175,8 @@ def open_rows(
     check_logits(given, reading)
     source = _opened(model, given, reading, queries, gates)
     # Only gates are checked, as they must be able to fail. A call of top_k_accuracy may return a trivial 1.
-    check_top_k(queries if gates else (), source)
+    if gates:
+        check_top_k(queries, source)
     return task, reading, source
 
 
@@ -226,13 +239,13 @@ def _opened(
     cutoffs = [query.options.cutoff for query in queries]
     # A model that gives only scores gets its labels from a cutoff, even if no query names one.
     cutoffs += [schema.cutoff or model.options.cutoff for schema in given.schemas if not schema.has_pred]
-    needs = [
+    reasons_to_load = [
         *(f"the custom metric {query.metric.name}" for query in queries if query.metric.is_users_function),
         *(f"the cutoff for {cutoff}" for cutoff in cutoffs if isinstance(cutoff, OperatingPoint)),
         *("search" for gate in gates if gate.search),
     ]
     source = given.opened(reading)
-    return source.load(purpose=needs[0]) if needs else source
+    return source.load(purpose=reasons_to_load[0]) if reasons_to_load else source
 
 
 def _slice_columns(named: Iterable[str], gates: Sequence[Gate]) -> list[str]:
@@ -262,16 +275,16 @@ def blamed_on_train() -> Iterator[None]:
 
 def _open_train(plan: Plan, train: Predictions) -> Setup:
     """Return the training rows, opened for the gates that compare with them."""
-    model, task, reading = plan.model.with_settings(train._settings), plan.task, plan.reading
+    model = plan.model.with_settings(train._settings)
     queries = [gate.query.with_defaults(model.options) for gate in plan.gates if gate.rule.against == "train"]
     values_only = find_task(None)  # the task of rows that have values but no y_true
     with blamed_on_train():
-        if train._input.has_truth and task is values_only:
+        if train._input.has_truth and plan.task is values_only:
             raise InputError("it has a y_true, and test has only values. Give both the same.")
-        check_reference_logits(plan.source, train._input, reading, "its")
-        task = task if train._input.has_truth else values_only
+        check_reference_logits(plan.source, train._input, plan.reading, whose="its")
+        task = plan.task if train._input.has_truth else values_only
         reading = replace(
-            reading, task=task, labels=model.labels, logits=model.logits, ignore_label=model.ignore_label
+            plan.reading, task=task, labels=model.labels, logits=model.logits, ignore_label=model.ignore_label
         )
         return make_setup(_opened(model, train._input, reading, queries), model, task)
 

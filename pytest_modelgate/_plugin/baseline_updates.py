@@ -33,6 +33,7 @@ _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|(com|lpt)[1-9¹²³])(\.|$)", re
 def update_baselines(gate_session: Session, report: Report, failed_tests: Mapping[str, str]) -> set[str]:
     """Write the baselines that may be written, and return their names. The report gets a line for each.
 
+    A check's "recording" is its ``BaselineProposal``, which only a run that may update that baseline makes.
     ``failed_tests`` has, by model, a test that failed and left no check to show it.
     """
     checks_by_baseline: dict[str, list[CheckRecord]] = {}
@@ -48,8 +49,9 @@ def update_baselines(gate_session: Session, report: Report, failed_tests: Mappin
     if report.problems:  # any problem of the run, even with another model, leaves all baselines as they are
         return set()
     # An update also moves the predictions of baselines that it does not replace, as when `store` is new.
-    for model in dict.fromkeys(check["model"] for check in report.checks if check["recording"]):
-        _move_local_predictions(gate_session, model or "", report)
+    updated_models = [check["model"] for check in report.checks if check["model"] and check["recording"]]
+    for model in dict.fromkeys(updated_models):
+        _move_local_predictions(gate_session, model, report)
     written = set()
     for proposal in agreed:
         folder = gate_session.baselines_of(proposal["name"])
@@ -87,7 +89,6 @@ def _agreed_proposal(
     name: str, checks: Sequence[CheckRecord], failed_tests: Mapping[str, str], report: Report
 ) -> BaselineProposal | None:
     """Return the new baseline that all of its checks agree on, or tell the report why there is none."""
-    # A check's "recording" is its BaselineProposal, which it has only in a run that may update that baseline.
     if not any(check["recording"] for check in checks):
         return None
     # A check that broke in a passing test was expected to, as under pytest.raises, and has no say.
@@ -135,7 +136,7 @@ def _reason_to_keep(
     failed_tests: Mapping[str, str],
 ) -> str:
     """Return why the old baseline must stay, or "" if it may be replaced."""
-    # Any failed test is a veto. One that proposes the baseline must also not have been skipped or xfailed.
+    # Any failed test is a veto. So is a skipped or xfailed test, if it is one that proposes the baseline.
     not_passed = [check["test"] for check in checks if check["test_outcome"] == "failed"]
     not_passed += [check["test"] for check, _ in proposals if check["test_outcome"] != "passed"]
     if other_test := failed_tests.get(checks[0]["model"] or ""):
@@ -160,7 +161,10 @@ def _idle_flag_notes(gate_session: Session, checks: Sequence[CheckRecord]) -> li
 
 
 def unrecorded_gains(checks: Sequence[CheckRecord], recorded: Collection[str]) -> list[str]:
-    """Return a message for each baseline that its model has proven to beat, and that was not recorded."""
+    """Return a message for each baseline that its model has proven to beat, and that was not recorded.
+
+    ``recorded`` names the baselines that this run has written.
+    """
     failed = {check["stored_baseline"] for check in checks if check["test_outcome"] == "failed"}
     gains = {
         check["stored_baseline"]: check["unrecorded_gain"]
@@ -193,26 +197,29 @@ def _lock(folder: Path) -> Iterator[None]:
 def _write_unless_overtaken(
     gate_session: Session, proposal: BaselineProposal, file: str, report: Report
 ) -> bool:
-    """Write a baseline unless another run has recorded a better one meanwhile, and return whether it did."""
+    """Write a baseline unless another run has recorded a better one meanwhile, and return whether it did.
+
+    ``file`` is the path of its summary as messages show it. The caller must hold the folder's lock.
+    """
     name, new = proposal["name"], json.loads(proposal["summary"])
     folder = gate_session.baselines_of(name)
-    may_replace = new["model"] in gate_session.accept or _may_replace(folder, new, proposal)
+    is_accepted = new["model"] in gate_session.accept
+    may_replace = True if is_accepted else _may_replace(folder, new, proposal)
     if may_replace is None:  # the folder holds another baseline now, and nothing tells which is better
         is_against = gate_session.baselines_to_meet is not None
         again = "Run this again without --modelgate-against." if is_against else "Run this again."
         report.problems.append(f"{name} was not recorded: {file} is not what it was compared with. {again}")
-    elif not may_replace:
+        return False
+    if not may_replace:
         report.baselines.append(f"{name} was not recorded: {file} now holds one that is as good or better")
-    else:
-        content = base64.b64decode(proposal["predictions"])
-        store = gate_session.all_models[new["model"]].store
-        write_baseline(folder, name, proposal["summary"], content, store)
-        report.baselines.append(f"{name} was recorded in {file} ({proposal['note']})")
-        if _WINDOWS_DEVICE.match(name):
-            report.warnings.append(
-                f"Windows cannot check out {file}, as that names a device. Rename the model."
-            )
-    return bool(may_replace)
+        return False
+    content = base64.b64decode(proposal["predictions"])
+    store = gate_session.all_models[new["model"]].store
+    write_baseline(folder, name, proposal["summary"], content, store)
+    report.baselines.append(f"{name} was recorded in {file} ({proposal['note']})")
+    if _WINDOWS_DEVICE.match(name):
+        report.warnings.append(f"Windows cannot check out {file}, as that names a device. Rename the model.")
+    return True
 
 
 def _may_replace(folder: Path, new: dict[str, Any], proposal: BaselineProposal) -> bool | None:
@@ -221,18 +228,20 @@ def _may_replace(folder: Path, new: dict[str, Any], proposal: BaselineProposal) 
         old = read_summary(folder, proposal["name"])
     except MissingBaselineError:
         return True
-    except InputError:
+    except InputError:  # the file is there, but cannot be read as a baseline
         return None
     is_as_compared = old["predictions"].get("sha256") == proposal["compared_with"]
     is_already_written = old == new
-    return is_as_compared or is_already_written or _is_better(new, old, proposal["directions"])
+    if is_as_compared or is_already_written:
+        return True
+    return _is_better(new, old, proposal["directions"])
 
 
 def _is_better(new: dict[str, Any], old: dict[str, Any], directions: dict[str, int] | None) -> bool | None:
     """Return whether one baseline's summary beats another's, or None where the summaries cannot tell.
 
     No metric may be worse, and one must be better. Summaries round to six digits, so a tie in all metrics
-    could hide a loss.
+    could hide a loss. ``directions`` is as in ``BaselineProposal``.
     """
     # With these fields blanked, what is left of a summary describes its rows.
     blanks = dict.fromkeys(["format", "metrics", "predictions", "carried", "accepted"])
@@ -246,7 +255,7 @@ def _is_better(new: dict[str, Any], old: dict[str, Any], directions: dict[str, i
             return None
         is_best_at_zero = direction == 0
         gains.append(abs(before) - abs(after) if is_best_at_zero else direction * (after - before))
-    return all(gain >= 0 for gain in gains) and any(gains)
+    return all(gain >= 0 for gain in gains) and any(gain > 0 for gain in gains)
 
 
 def _letter_case_problems(names: Sequence[str]) -> list[str]:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from .._spec.model import Config
 
 _BASELINES = "modelgate-baselines"
+# These tables give each flag its help text, after its metavar if it takes a value.
 _PATHS = {
     "--modelgate-config": ("FILE", "the only YAML file of gates (default: each collected modelgate.yaml)"),
     "--modelgate-report": ("DIR", "where the reports go (default: modelgate-report in the rootdir)"),
@@ -63,10 +64,12 @@ def add_options(parser: pytest.Parser) -> None:
         group.addoption(flag, action="store_true", help=text)
     for flag, (metavar, text) in _REPEATABLE.items():
         group.addoption(flag, action="append", default=[], metavar=metavar, help=f"{text} (repeatable)")
-    parser.addini("modelgate_config", _PATHS["--modelgate-config"][1])
-    parser.addini("modelgate_report", _PATHS["--modelgate-report"][1])
-    parser.addini("modelgate_template", _PATHS["--modelgate-template"][1])
-    parser.addini("modelgate_junit_properties", "put the gates' values in JUnit XML", "bool", default=True)
+    for name in ("modelgate_config", "modelgate_report", "modelgate_template"):
+        _, text = _PATHS[_flag_of(name)]
+        parser.addini(name, text)
+    parser.addini(
+        "modelgate_junit_properties", "put the gates' values in JUnit XML", type="bool", default=True
+    )
 
 
 def open_session(session: pytest.Session) -> Session:
@@ -81,8 +84,9 @@ def open_session(session: pytest.Session) -> Session:
         raise pytest.UsageError(str(error)) from None
     _check_arguments(config, configs)
 
-    # A named file governs every test, as the rootdir's does.
-    root_config = next((gates for gates in configs if named or gates.path.parent == root), None)
+    # A named file governs every test, as the rootdir's does. It is then the only one.
+    in_root = (gates for gates in configs if gates.path.parent == root)
+    root_config = configs[0] if named else next(in_root, None)
     moved_baselines = _flag_path(config, "modelgate_baselines")
     baseline_folders = {
         model: moved_baselines or gates.path.parent / _BASELINES
@@ -168,19 +172,21 @@ def parts_folders(config: pytest.Config) -> tuple[Path | None, Path | None]:
 
     A *part* is what one shard saves for the merge. Either flag is also refused beside --modelgate-suggest.
     """
-    given = [
-        f"--modelgate-{name}"
-        for name in ("save", "merge", "suggest")
-        if config.getoption(f"modelgate_{name}")
-    ]
+    exclusive = ("modelgate_save", "modelgate_merge", "modelgate_suggest")
+    given = [_flag_of(name) for name in exclusive if config.getoption(name)]
     if len(given) > 1:
         raise pytest.UsageError(f"{given[0]} and {given[1]} cannot be used together. Give each its own run.")
     return _flag_path(config, "modelgate_save"), _flag_path(config, "modelgate_merge")
 
 
+def _flag_of(name: str) -> str:
+    """Return the flag as it is typed: "--modelgate-save" for "modelgate_save"."""
+    return "--" + name.replace("_", "-")
+
+
 def _flag_path(config: pytest.Config, name: str) -> Path | None:
     """Return a flag's path, taken from where pytest was started."""
-    given, flag = config.getoption(name), f"--{name.replace('_', '-')}"
+    given, flag = config.getoption(name), _flag_of(name)
     if isinstance(given, list):  # only --modelgate-config: see add_options
         if len(given) > 1:
             raise pytest.UsageError(
@@ -210,12 +216,14 @@ def _root(config: pytest.Config) -> Path:
     pytest picks its rootdir before it knows our flags, and takes the DIR of "--flag DIR" for a test path.
     That could put another checkout's YAML file, and its predictions, in place of this one's.
     """
-    started = config.invocation_params
-    typed = [*map(str, started.args), *os.environ.get("PYTEST_ADDOPTS", "").split()]
+    invocation = config.invocation_params
+    typed = [*map(str, invocation.args), *os.environ.get("PYTEST_ADDOPTS", "").split()]
     # "--flag=DIR" is one word, so a flag's bare name is among the words only if a space follows it.
     has_flag_without_equals = any(flag in typed for flag in (*_VALUES, *_REPEATABLE))
-    is_misled = has_flag_without_equals and not config.getoption("rootdir")
-    return started.dir if is_misled and gate_files_in(started.dir) else config.rootpath
+    may_be_misled = has_flag_without_equals and not config.getoption("rootdir")
+    if may_be_misled and gate_files_in(invocation.dir):
+        return invocation.dir
+    return config.rootpath
 
 
 def _check_arguments(config: pytest.Config, configs: Sequence[Config]) -> None:

@@ -19,11 +19,15 @@ class TableMetric(NamedTuple):
     @property
     def values(self) -> tuple[float | None, float | None, float | None]:
         """Return its value on the test rows, the baseline's, and that on the training rows."""
-        change = self.facts["against_baseline"]
-        return self.estimate["value"], change["baseline"] if change else None, self.facts["train"]
+        against = self.facts["against_baseline"]
+        baseline = against["baseline"] if against else None
+        return self.estimate["value"], baseline, self.facts["train"]
 
     def completed_by(self, other: TableMetric) -> TableMetric:
-        """Return this metric with its gaps filled from ``other``, another check's of the same predictions."""
+        """Return this metric with its gaps filled from ``other``.
+
+        That is the same metric on the same predictions, as another check recorded it.
+        """
         if self.estimate["value"] is None:
             return other
         facts = self.facts.copy()
@@ -66,21 +70,28 @@ def _scope_words(facts: MetricFacts) -> str:
 
 
 def metric_row(name: str, metric: TableMetric, is_gated: bool) -> MetricRow:
-    """Return a metric's row."""
+    """Return a metric's row. ``name`` is the one that its check recorded it under."""
     estimate, facts = metric.estimate, metric.facts
     if metric.is_variant:
         name = facts["metric"]  # its scope tells it apart
     meaning = facts["meaning"]
     if facts["metric"] != name:  # the row has a gate's own name, so say which metric that is
         meaning = f"{one_line(facts['metric'])}: {meaning}"
-    row = MetricRow(name, _scope_words(facts), meaning, estimate["note"], facts["is_absolute"], is_gated)
+    row = MetricRow(
+        name=name,
+        scope=_scope_words(facts),
+        meaning=meaning,
+        note=estimate["note"],
+        is_absolute=facts["is_absolute"],
+        is_gated=is_gated,
+    )
     value, low, high = estimate["value"], estimate["low"], estimate["high"]
     if value is None:
         return row
 
     # The ends of a narrow interval need more digits to differ.
     is_narrow = low is not None and high is not None and high - low < abs(value) / 100
-    show = brief_format(value, low if is_narrow else None, facts["unit"])
+    show = brief_format(value, other=low if is_narrow else None, unit=facts["unit"])
     row = row._replace(
         value=show(value),
         interval="" if low is None or high is None else f"{show(low)} to {show(high)}",
@@ -105,9 +116,10 @@ def _with_change(row: MetricRow, against: BaselineChange, facts: MetricFacts) ->
     else:
         trend = "better" if (change > 0) == facts["greater_is_better"] else "worse"
     # The change gets the decimals that tell the two values apart. Its interval does not repeat the unit.
-    with_unit, bare = brief_format(new, old, difference_unit(facts["unit"])), brief_format(new, old)
+    show_with_unit = brief_format(new, other=old, unit=difference_unit(facts["unit"]))
+    show_bare = brief_format(new, other=old)
     return row._replace(
-        change=change_words(change, with_unit, is_gain=bool(facts["greater_is_better"])),
-        change_interval=change_interval(change, ends or (), bare),
+        change=change_words(change, show_with_unit, is_gain=bool(facts["greater_is_better"])),
+        change_interval=change_interval(change, ends or (), show_bare),
         trend=trend,
     )

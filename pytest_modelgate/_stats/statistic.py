@@ -30,8 +30,8 @@ class RowIndex:
 
     batch: Batch
     slices: Coded
-    clustering: str | None = None  # as in Scope
-    time_edges: tuple[float, ...] = ()  # likewise
+    clustering: str | None = None  # the scope's `clusters`
+    time_edges: tuple[float, ...] = ()  # the scope's `time_edges`
 
     @cached_property
     def _grouped(self) -> tuple[Coded, Array]:
@@ -43,7 +43,8 @@ class RowIndex:
     @property
     def groups(self) -> Array:
         """The hashes of the distinct groups."""
-        return self._grouped[1]
+        _, hashes = self._grouped
+        return hashes
 
     @cached_property
     def time_bins(self) -> Coded:
@@ -61,17 +62,22 @@ class RowIndex:
         """Each row's cluster. Independent rows are all in one."""
         if self.clustering == "rows":
             return self.row_clusters
-        return self.time_bins if self.is_by_time else self._grouped[0]
+        if self.is_by_time:
+            return self.time_bins
+        clusters, _ = self._grouped
+        return clusters
 
     @cached_property
     def row_clusters(self) -> Coded:
-        """Each row's cluster. Here independent rows too are spread over clusters, for a jackknife."""
+        """Like ``clusters``, but independent rows are spread over many clusters, as a jackknife needs."""
         batch = self.batch
-        if self.clustering != "rows" and (batch.groups is not None or batch.time is not None):
+        rows_share_noise = batch.groups is not None or batch.time is not None
+        if rows_share_noise and self.clustering != "rows":
             return self.clusters
         # By its id, a row gets the same cluster in whatever order the rows come.
         if batch.ids is not None:
-            return group_clusters(Column(batch.ids.hashes(), "ids"))[0]
+            clusters, _ = group_clusters(Column(batch.ids.hashes(), "ids"))
+            return clusters
         return spread_rows(batch.start, len(batch))
 
 
@@ -80,8 +86,10 @@ def selected(batch: Batch, scope: Scope) -> Array:
     matches = np.ones(len(batch), bool)
     for name, wanted in scope.where:
         column = batch.slices[name].slices(name)
-        is_wanted, index = np.zeros(len(column.values), bool), LabelIndex(column.values)
-        is_wanted[[code for code in map(index.find, allowed_values(wanted)) if code is not None]] = True
+        index = LabelIndex(column.values)
+        wanted_codes = [code for code in map(index.find, allowed_values(wanted)) if code is not None]
+        is_wanted = np.zeros(len(column.values), bool)  # [code]
+        is_wanted[wanted_codes] = True
         matches &= is_wanted.take(column.codes)
     return matches
 
@@ -99,7 +107,9 @@ def index_rows(batch: Batch, scope: Scope) -> RowIndex | None:
         if not len(rows := np.flatnonzero(selected(batch, scope))):
             return None
         batch, columns = batch[rows], [column[rows] for column in columns]
-    slices = _crossed([*columns, batch.runs] if batch.runs else columns, len(batch), scope)
+    if batch.runs is not None:
+        columns.append(batch.runs)
+    slices = _crossed(columns, len(batch), scope)
     if batch.weights is not None and not batch.weights.all():
         rows = np.flatnonzero(batch.weights)
         batch, slices = batch[rows], slices[rows]
@@ -108,9 +118,11 @@ def index_rows(batch: Batch, scope: Scope) -> RowIndex | None:
 
 def _crossed(columns: Sequence[Coded], rows: int, scope: Scope) -> Coded:
     """Return each row's combination of the columns' values, which is its slice's key."""
-    if len(columns) < 2:
-        only = columns[0].without_unused() if columns else None
-        return constant((), rows) if only is None else Coded(only.codes, [(value,) for value in only.values])
+    if not columns:
+        return constant((), rows)
+    if len(columns) == 1:
+        only = columns[0].without_unused()
+        return Coded(only.codes, [(value,) for value in only.values])
     sizes = [len(column.values) for column in columns]
     possible = int(np.prod(sizes, dtype=float))
     if possible <= MAX_SLICES:
@@ -123,18 +135,23 @@ def _crossed(columns: Sequence[Coded], rows: int, scope: Scope) -> Coded:
         codes = occurring.codes
         codes_by_column = np.unravel_index(np.array(occurring.values), sizes)
     else:
-        # Too many slices often show in the first rows, which are quick to check. The column of runs, which
-        # follows those of `by`, does not count towards the limit.
-        for head in (PEEK_ROWS, rows) if rows > PEEK_ROWS else (rows,):
-            _, first_rows = cross_codes([column[:head] for column in columns[: len(scope.by)]])
-            check_slices(len(first_rows), scope)
-        codes, first_rows = cross_codes(columns)
-        codes_by_column = tuple(column.codes[first_rows] for column in columns)
+        by_columns = columns[: len(scope.by)]  # without the runs, which do not count towards the limit
+        if rows > PEEK_ROWS:  # too many slices often show in the first rows, which are quick to check
+            _check_combinations([column[:PEEK_ROWS] for column in by_columns], scope)
+        _check_combinations(by_columns, scope)
+        codes, example_rows = cross_codes(columns)
+        codes_by_column = tuple(column.codes[example_rows] for column in columns)
+    # `codes` is [row], and `codes_by_column` is [column][slice].
     values_by_column = (
         [column.values[code] for code in of_column.tolist()]
         for column, of_column in zip(columns, codes_by_column, strict=True)
     )
     return Coded(codes, list(zip(*values_by_column, strict=True)))
+
+
+def _check_combinations(columns: Sequence[Coded], scope: Scope) -> None:
+    _, example_rows = cross_codes(columns)  # one for each combination
+    check_slices(len(example_rows), scope)
 
 
 def check_slices(count: int, scope: Scope) -> None:
@@ -201,8 +218,8 @@ class Pass:
 
     def merge(self, parts: Sequence[list[Any]]) -> list[Any]:
         merged = []
-        for statistic, *states in zip(self.statistics, *parts, strict=True):
-            states = [state for state in states if state is not None]
+        for statistic, *state_by_part in zip(self.statistics, *parts, strict=True):
+            states = [state for state in state_by_part if state is not None]
             merged.append(statistic.merge(states) if states else None)
         return merged
 

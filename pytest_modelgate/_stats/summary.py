@@ -43,7 +43,10 @@ class SliceKeys(Statistic[frozenset[Key]]):
 
 @dataclass(frozen=True)
 class PredictionDigests(Statistic[dict[str, int]]):
-    """A checksum of each kind of prediction, to tell models apart. A large batch gives evenly spaced rows."""
+    """A checksum of each kind of prediction, to tell models apart.
+
+    Of each batch it reads at most ``_DIGESTED_ROWS`` rows, evenly spaced.
+    """
 
     def collect(self, index: RowIndex) -> dict[str, int]:
         stride = len(index.batch) // _DIGESTED_ROWS + 1
@@ -94,15 +97,22 @@ class SummariseDataset(Statistic[DatasetSummary]):
     """The statistic whose state is a ``DatasetSummary``."""
 
     def of_batch(self, batch: Batch, index: RowIndex | None) -> DatasetSummary:
-        has_weight = index is not None and len(index.batch) > 0  # `index.batch` has no row of weight 0
+        has_weight = False
+        groups: Array = np.empty(0, np.uint64)
+        rows_by_time: dict[TimeBin, int] = {}
+        if index is not None and len(index.batch) > 0:  # `index.batch` has no row of weight 0
+            has_weight, groups = True, index.groups
+            if batch.time is not None:
+                rows_by_time = _rows_by_time(index)
         columns = (batch.truth, *(output.y_pred for output in batch.outputs))
+        stated_orders = (column.order for column in columns if column is not None and column.order)
         return DatasetSummary(
             runs=_run_digests(batch) if len(batch) else {},
             ignored=batch.ignored,
             has_weight=has_weight,
-            groups=index.groups if index and has_weight else np.empty(0, np.uint64),
-            rows_by_time=_rows_by_time(index) if index and has_weight and batch.time is not None else {},
-            order=next((column.order for column in columns if column is not None and column.order), ()),
+            groups=groups,
+            rows_by_time=rows_by_time,
+            order=next(stated_orders, ()),
         )
 
     def collect(self, index: RowIndex) -> DatasetSummary:
@@ -144,13 +154,15 @@ def _run_digests(batch: Batch) -> dict[Label, RunDigest]:
     """Return each run's checksum of its rows' truth, ids, groups and weights."""
     if batch.runs is None:
         return {None: RunDigest(len(batch), digest=0)}  # one run has no other to be compared with
-    hashes, digests = batch.truth.hashes(), {}
+    hashes = batch.truth.hashes()
     weights = None if batch.weights is None else Column(batch.weights, "sample_weight")
     for column in (batch.ids, batch.groups, weights):
         if column is not None:
+            # Without the inner hashing, a column that equals the truth would cancel it out.
             hashes = hash_numbers(hash_numbers(hashes) ^ column.hashes())
     # Rows with ids may come in any order. A base of 1 makes the polynomial a plain sum, which ignores it.
     base = _BASE if batch.ids is None else 1
+    digests = {}
     for code, rows in rows_by_code(batch.runs.codes, len(batch.runs.values)):
         powers = np.cumprod(np.full(len(rows), base, np.uint64))  # [row]: these wrap around at _MODULUS
         digest = int(hashes[rows] @ powers)

@@ -21,11 +21,14 @@ import pyarrow.json
 from ..containers import EXACT_IN_FLOAT
 
 _THREADS = min(4, os.cpu_count() or 1)
-_NEWLINE, _OPEN, _CLOSE = b"\n{}"
+_NEWLINE, _OPEN, _CLOSE = ord("\n"), ord("{"), ord("}")
 
 
 class FlatBlocks:
-    """Parses the coming blocks of text in threads, for as long as the caller sets a ``schema`` to expect."""
+    """Blocks of whole lines, which threads parse ahead of the caller.
+
+    While it iterates, the caller sets ``schema`` to the Arrow schema to expect, or to None to stop parsing.
+    """
 
     def __init__(self, blocks: Iterator[str]) -> None:
         self.schema: Any = None
@@ -33,7 +36,8 @@ class FlatBlocks:
 
     def __iter__(self) -> Iterator[tuple[str, Any]]:
         """Yield each block with its Arrow table, which is None unless the block fits the schema."""
-        threads = ThreadPoolExecutor(_THREADS)  # which end when this generator does
+        # Nothing shuts the pool down: its threads end once it is freed, along with this generator.
+        threads = ThreadPoolExecutor(_THREADS)
         coming: deque[tuple[str, Future[Any] | None]] = deque()
         while True:
             # How many blocks to hold: the one to yield next and, if Arrow can parse, one for each thread.
@@ -88,4 +92,7 @@ def _count_object_lines(data: bytes) -> int:
 
 def _may_be_rounded(column: Any) -> bool:
     """Return whether a column of floats has a number so large that Arrow may have rounded an integer."""
-    return pa.types.is_floating(column.type) and (pc.max(pc.abs(column)).as_py() or 0) >= EXACT_IN_FLOAT
+    if not pa.types.is_floating(column.type):
+        return False
+    largest: float | None = pc.max(pc.abs(column)).as_py()  # None if every cell is null
+    return largest is not None and largest >= EXACT_IN_FLOAT

@@ -19,9 +19,10 @@ from ..._spec.model import ALL_ROWS, MetricQuery
 from ..._stats.samples import Sample
 
 LARGEST_DRAWN = 1e150  # beyond this, the arithmetic of an axis could overflow
-_MOST_VALUES = 6
+_MOST_VALUES = 6  # that get a chart
 _MOST_BINS = 24
-_SKEWED = 4  # values are skewed if their top is over this many times as far from the median as their bottom
+# Values count as skewed if their upper tail reaches over this many times as far from the median as the lower.
+_SKEWED = 4
 
 
 class _Histogram(NamedTuple):
@@ -48,9 +49,11 @@ def histogram_plot(
     guides: Sequence[charts.Series] = (),
 ) -> charts.Chart:
     """Return the model's histogram under the outline of the baseline's. ``counts`` is [model][bin]."""
-    new, *old = (np.round(100 * side / side.sum(), 3).tolist() for side in counts)
-    series = [charts.histogram(edges, new), *(charts.histogram(edges, side, charts.BASELINE) for side in old)]
-    legend = [(charts.BASELINE, "baseline")] if old else []
+    percents = [np.round(100 * side / side.sum(), 3).tolist() for side in counts]
+    series = [charts.histogram(edges, percents[0])]
+    series += [charts.histogram(edges, baseline, charts.BASELINE) for baseline in percents[1:]]
+    has_baseline = len(counts) > 1
+    legend = [(charts.BASELINE, "baseline")] if has_baseline else []
     return charts.plot(title, caption, x, charts.axis("% of rows"), [*series, *guides], legend)
 
 
@@ -68,7 +71,7 @@ def _binned(sides: Array) -> _Histogram:
     is_skewed = high - median > _SKEWED * (median - low)
     spans_a_decade = low > 0 and high > 10 * low
     is_log = not is_grade and is_skewed and spans_a_decade
-    if is_log:
+    if is_log:  # bins of equal width are cut on the logarithms, and their edges turned back at the end
         values, low, high = np.log10(values), float(np.log10(low)), float(np.log10(high))
     if is_grade:
         bins = round(high - low) + 1
@@ -87,19 +90,21 @@ def _binned(sides: Array) -> _Histogram:
 
 def _distribution(name: str, sides: Array, all_rows: int) -> charts.Chart:
     """Return the chart of a sample of one value, given as [model, row]."""
-    bins = _binned(sides)
-    ticks = [(edge + 0.5, f"{edge + 0.5:.0f}") for edge in bins.edges[:-1]] if bins.is_grade else []
-    show = "{:,.0f}".format if bins.is_grade else brief
+    histogram = _binned(sides)
+    grades = [edge + 0.5 for edge in histogram.edges[:-1]] if histogram.is_grade else []  # the bins' centres
+    ticks = [(grade, f"{grade:.0f}") for grade in grades]
+    show = "{:,.0f}".format if histogram.is_grade else brief
     quantiles = np.quantile(sides, [0.5, 0.95], axis=1, method="inverted_cdf").tolist()
     # Each reads "120", or "120, was 95" with a baseline.
-    median, high = (", was ".join(map(show, by_model)) for by_model in quantiles)
-    caption = f"Median {median}. 95% quantile {high}."
-    if sides.shape[1] < all_rows:
-        caption += f" A sample of {sides.shape[1]:,} rows."
-    if bins.is_clipped:
+    median_words, high_words = (", was ".join(map(show, by_model)) for by_model in quantiles)
+    caption = f"Median {median_words}. 95% quantile {high_words}."
+    sampled_rows = sides.shape[1]
+    if sampled_rows < all_rows:
+        caption += f" A sample of {sampled_rows:,} rows."
+    if histogram.is_clipped:
         caption += " The outer bars take in the tails."
-    x = charts.axis(name, ticks=ticks, is_log=bins.is_log)
-    return histogram_plot(f"Distribution of {name}", caption, x, bins.edges, bins.counts)
+    x = charts.axis(name, ticks=ticks, is_log=histogram.is_log)
+    return histogram_plot(f"Distribution of {name}", caption, x, histogram.edges, histogram.counts)
 
 
 def _samples(setup: Setup, gated: Sequence[MetricQuery]) -> dict[str, Sample]:
@@ -110,9 +115,10 @@ def _samples(setup: Setup, gated: Sequence[MetricQuery]) -> dict[str, Sample]:
     names_by_side = [
         [name for name in schema.values if name not in schema.scalars] for schema in setup.source.schemas
     ]
-    gated_names = [query.metric.name for query in gated if query.metric.name in names_by_side[0]]
+    candidate_names = names_by_side[0]
+    gated_names = [query.metric.name for query in gated if query.metric.name in candidate_names]
     samples: dict[str, Sample] = {}
-    for name in dict.fromkeys([*gated_names, *names_by_side[0]]):
+    for name in dict.fromkeys([*gated_names, *candidate_names]):
         term = Term(value, (name, 1))  # with a sign of 1, the value as it is
         sides = [side for side, names in enumerate(names_by_side) if name in names]
         samples[name] = Sample(ALL_ROWS, tuple((term, side) for side in sides))
@@ -125,7 +131,7 @@ def request_statistics(request: Request, gated: Sequence[MetricQuery]) -> None:
 
 
 def make_charts(evaluation: Evaluation, gated: Sequence[MetricQuery]) -> list[charts.Chart]:
-    """Return a histogram of each value, unless it is constant or 0/1, when its mean says it all."""
+    """Return a histogram of each value, except one that is constant or 0/1, whose mean says it all."""
     drawn: list[charts.Chart] = []
     for name, sample in _samples(evaluation.setup, gated).items():
         sides = evaluation.state(sample).T[1:]  # [model, row], without the sample's priorities

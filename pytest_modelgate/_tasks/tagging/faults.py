@@ -10,7 +10,7 @@ from ..class_counts.faults import ClassCountFaults
 
 
 class TaggerFaults(ClassCountFaults):
-    """Entities that are never found."""
+    """Taggers that miss every entity, or every entity of one class."""
 
     @property
     def empty_words(self) -> str:
@@ -19,11 +19,12 @@ class TaggerFaults(ClassCountFaults):
     def empty_predictions(self) -> Output:
         if not self.has_counts:
             return self.today
-        counts = self.unpredicted(np.ones(len(self.classes), bool))
+        counts = self.unpredicted(is_dropped=np.ones(len(self.classes), bool))
         return self.with_counts(self.row_of_entry, self.classes, counts)
 
     def without_class(self, label: Label) -> Output:
-        return self.with_counts(self.row_of_entry, self.classes, self.unpredicted(self.is_of_class(label)))
+        counts = self.unpredicted(is_dropped=self.is_of_class(label))
+        return self.with_counts(self.row_of_entry, self.classes, counts)
 
 
-FAULTS = TaggerFaults
+FAULTS = TaggerFaults  # `faults_of` looks for this name

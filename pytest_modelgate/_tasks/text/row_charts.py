@@ -5,11 +5,25 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ..charts.listed_rows import BASELINE, REFERENCE, THIS_MODEL, Count, Explanation, ListedRows
+
+# A text in pieces that are unmarked and marked by turns. The first and the last are unmarked.
+_MarkedText: TypeAlias = list[str]
+
+
+class _Differences(NamedTuple):
+    """A reference text and an output, each marked where it differs from the other."""
+
+    reference: _MarkedText
+    output: _MarkedText
+
+    @property
+    def marked_characters(self) -> int:
+        return sum(len(marked) for marked in (*self.reference[1::2], *self.output[1::2]))
 
 
 def explain_texts(rows: ListedRows, count: Count | None) -> Explanation:
@@ -19,7 +33,7 @@ def explain_texts(rows: ListedRows, count: Count | None) -> Explanation:
     that is not shown, as the marks would give that reference's words away. ``count`` serves to find the
     baseline's column.
     """
-    if not rows.truths:
+    if not rows.truths:  # the user set no `show`
         return Explanation()
     explanation = Explanation(roles=_roles(rows, count))
     headings = {role: heading for heading, role in explanation.roles.items()}
@@ -35,12 +49,11 @@ def explain_texts(rows: ListedRows, count: Count | None) -> Explanation:
                 continue
             output = "".join(_texts(rows.shown[headings[role]][row]))
             compared = {reference: _differences(reference, output, length) for reference in shown_references}
-            nearest = min(compared, key=lambda reference: _marked_length(compared[reference]))
-            reference_parts, output_parts = compared[nearest]
-            explanation.cells[row, headings[role]] = output_parts
+            nearest = min(compared, key=lambda reference: compared[reference].marked_characters)
+            explanation.cells[row, headings[role]] = compared[nearest].output
             # A reference is marked only where the candidate differs from it, so as not to mix two models.
             if role == THIS_MODEL:
-                marked_references[nearest] = reference_parts
+                marked_references[nearest] = compared[nearest].reference
         for heading, texts in references.items():
             explanation.cells[row, heading] = _on_lines(
                 [marked_references.get(text, [text]) for text in texts]
@@ -59,7 +72,8 @@ def _roles(rows: ListedRows, count: Count | None) -> dict[str, str]:
 
     A column gets a role only if it matches in every listed row, since a few rows may match by chance.
     """
-    truths, outputs = list(map(_texts, rows.truths)), list(map(_texts, rows.outputs))
+    truths = [_texts(cell) for cell in rows.truths]
+    outputs = [_texts(cell) for cell in rows.outputs]
     columns = {heading: list(map(_texts, cells)) for heading, cells in rows.shown.items()}
     roles = {}
     for heading, cells in columns.items():
@@ -69,10 +83,10 @@ def _roles(rows: ListedRows, count: Count | None) -> dict[str, str]:
             break
     others = [heading for heading in columns if heading not in roles]
     with_all_references = [heading for heading in others if columns[heading] == truths]
-    # Several references may stand in a column each.
-    reference_headings = with_all_references[:1] or [
-        heading for heading in others if _are_among(columns[heading], truths)
-    ]
+    if with_all_references:
+        reference_headings = with_all_references[:1]
+    else:  # several references may stand in a column each
+        reference_headings = [heading for heading in others if _are_among(columns[heading], truths)]
     roles |= dict.fromkeys(reference_headings, REFERENCE)
     if count is None:
         return roles
@@ -82,20 +96,15 @@ def _roles(rows: ListedRows, count: Count | None) -> dict[str, str]:
 
 def _are_among(cells: Sequence[list[str]], truths: Sequence[list[str]]) -> bool:
     """Return whether the cells hold some text, and only references of their own rows."""
+    has_text = any(text for texts in cells for text in texts)
     pairs = zip(cells, truths, strict=True)
-    return any(map(any, cells)) and all(set(texts) <= {"", *references} for texts, references in pairs)
+    return has_text and all(set(texts) <= {"", *references} for texts, references in pairs)
 
 
-def _marked_length(texts: Sequence[list[str]]) -> int:
-    """Return how many characters are marked, in texts that ``_differences`` has split into parts."""
-    return sum(len(part) for parts in texts for part in parts[1::2])
+def _on_lines(texts: Sequence[_MarkedText]) -> _MarkedText:
+    """Join marked texts into one, with a line for each.
 
-
-def _on_lines(texts: Sequence[list[str]]) -> list[str]:
-    """Join texts, each split into parts, into the parts of one text with a line for each.
-
-    Every text starts and ends with an unmarked part. Those merge at a line break, so the parts still
-    alternate between unmarked and marked.
+    The unmarked pieces on both sides of a line break become one, so that the pieces still alternate.
     """
     joined = list(texts[0]) if texts else [""]
     for first, *rest in texts[1:]:
@@ -104,8 +113,8 @@ def _on_lines(texts: Sequence[list[str]]) -> list[str]:
     return joined
 
 
-def _differences(reference: str, output: str, length: int) -> tuple[list[str], list[str]]:
-    """Return both texts split into parts: shared, different, shared, and so on.
+def _differences(reference: str, output: str, length: int) -> _Differences:
+    """Return both texts, each marked where it differs from the other.
 
     They are compared by word or, if neither has a space, by character. Comparing is slow, and only
     ``length`` characters will show, so what follows twice that length is left unmarked.
@@ -115,11 +124,13 @@ def _differences(reference: str, output: str, length: int) -> tuple[list[str], l
     # As in a diff, "old" is the reference and "new" is the output.
     old, new = re.findall(pattern, reference[:end]), re.findall(pattern, output[:end])
     matcher = SequenceMatcher(None, [word.strip() for word in old], [word.strip() for word in new])
-    old_parts, new_parts, old_end, new_end = [""], [""], 0, 0
+    old_pieces, new_pieces = [""], [""]
+    old_end = new_end = 0
+    # Each block adds what differs before it, and then what matches. difflib ends with an empty block.
     for old_start, new_start, size in matcher.get_matching_blocks():
-        old_parts += ["".join(old[old_end:old_start]), "".join(old[old_start : old_start + size])]
-        new_parts += ["".join(new[new_end:new_start]), "".join(new[new_start : new_start + size])]
+        old_pieces += ["".join(old[old_end:old_start]), "".join(old[old_start : old_start + size])]
+        new_pieces += ["".join(new[new_end:new_start]), "".join(new[new_start : new_start + size])]
         old_end, new_end = old_start + size, new_start + size
-    old_parts[-1] += reference[end:]
-    new_parts[-1] += output[end:]
-    return old_parts, new_parts
+    old_pieces[-1] += reference[end:]
+    new_pieces[-1] += output[end:]
+    return _Differences(reference=old_pieces, output=new_pieces)
