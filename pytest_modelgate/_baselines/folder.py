@@ -37,7 +37,7 @@ class DamagedBaselineError(InputError):
 
 
 class UnfinishedBaselineError(DamagedBaselineError):
-    """A file is a Git LFS pointer or has conflict markers. The message continues the file's name."""
+    """A file is a Git LFS pointer or has conflict markers. The message is worded to follow a file's name."""
 
 
 def baseline_name(model: str, case: str | None) -> str:
@@ -68,7 +68,7 @@ def read_baseline(folder: Path, name: str, store: Store | None = None) -> tuple[
     file, digest = summary["predictions"]["file"], summary["predictions"].get("sha256")
     try:
         content = (folder / file).read_bytes()
-    except (OSError, ValueError):
+    except (OSError, ValueError):  # ValueError is for a name that no path can have, as one with a NUL
         if read_summary(folder, name) != summary:  # another run has just replaced it
             return read_baseline(folder, name, store)
         # The digest becomes part of a path in the store, so nothing but a SHA-256 may pass.
@@ -108,12 +108,16 @@ def read_summary(folder: Path, name: str) -> dict[str, Any]:
     version = summary.get("format") if isinstance(summary, dict) else None
     if type(version) is int and version > FORMAT:
         raise NewerBaselineError(f"format {version}")
-    entry = summary.get("predictions") if version in _READABLE_FORMATS else None
-    file = entry.get("file") if isinstance(entry, dict) else None
-    # A name with a folder in it could point at any file of the machine.
-    if not isinstance(file, str) or Path(file).name != file:
+    if version not in _READABLE_FORMATS or not _names_a_file(summary.get("predictions")):
         raise DamagedBaselineError("it lacks the fields of a baseline")
     return summary
+
+
+def _names_a_file(entry: object) -> bool:
+    """Return whether a summary's entry "predictions" has the bare name of a file."""
+    file = entry.get("file") if isinstance(entry, dict) else None
+    # A name with a folder in it could point at any file of the machine.
+    return isinstance(file, str) and Path(file).name == file
 
 
 def write_baseline(folder: Path, name: str, summary: str, content: bytes, store: Store | None = None) -> None:
@@ -157,7 +161,10 @@ def move_to_store(folder: Path, name: str, store: Store) -> bool:
 
 
 def _remove_leftovers(folder: Path, name: str, in_use: Path | None) -> None:
-    """Remove a baseline's earlier predictions, and the temporary files of writes that were killed."""
+    """Remove a baseline's earlier predictions, and the temporary files of writes that were killed.
+
+    ``in_use`` is the file of predictions that stays, or None if they are in the store.
+    """
     any_predictions = f"{glob.escape(name)}.{'[0-9a-f]' * _NAME_DIGITS}.npz"
     temporary_files = f".{any_predictions}.*.tmp", f".{glob.escape(name)}.json.*.tmp"  # of write_atomically
     for pattern in (any_predictions, *temporary_files):

@@ -33,7 +33,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _INTERRUPTED
     except Exception:
-        traceback.print_exc()  # Python's own status would be 1, which says that a candidate is worse
+        # Left uncaught, it would give the status 1, which says that a candidate is worse.
+        traceback.print_exc()
     return _BAD_INPUT
 
 
@@ -64,5 +65,6 @@ def _print(text: str) -> None:
 def _print_error(message: str) -> None:
     print(f"modelgate compare: error: {message}", file=sys.stderr)
     # The message may be one that pytest gives too, in the words of the YAML file.
-    if options := [option for option in options_named_in(message) if option not in message]:
-        print(f"On the command line, use {' or '.join(options)}.", file=sys.stderr)
+    unmentioned = [option for option in options_named_in(message) if option not in message]
+    if unmentioned:
+        print(f"On the command line, use {' or '.join(unmentioned)}.", file=sys.stderr)

@@ -67,7 +67,7 @@ def _is_polars_matrix(raw: Any) -> bool:
 
 
 def _has_containers(raw: Any) -> bool:
-    """Return whether a column's first row is a container."""
+    """Return whether it is an array of several dimensions, or a column whose first row is a container."""
     if isinstance(raw, (str, Coded, Mapping, Set)) or library(raw) == "dask" or frame_columns(raw):
         return False
     if (shape := getattr(raw, "shape", None)) is not None and len(shape) != 1:
@@ -88,12 +88,13 @@ def _is_column_vector(raw: Any) -> bool:
     """Return whether it is an array [row, 1], or a list of rows that are lists of one value."""
     if not isinstance(raw, (list, tuple)):
         return tuple(getattr(raw, "shape", ()))[1:] == (1,)
-    return all(
-        is_container(row)
-        and len(row) == 1
-        and not (isinstance(row, (Mapping, Set)) or is_container(next(iter(row))))
-        for row in raw
-    )
+    return all(map(_is_list_of_one_value, raw))
+
+
+def _is_list_of_one_value(row: Any) -> bool:
+    if not is_container(row) or len(row) != 1 or isinstance(row, (Mapping, Set)):
+        return False
+    return not is_container(next(iter(row)))
 
 
 def any_column(raw: Any, name: str, locator: RowLocator | None = None) -> Column:
@@ -105,7 +106,8 @@ def any_column(raw: Any, name: str, locator: RowLocator | None = None) -> Column
             {key: Column.of(values, f"{name}[{quoted(key)}]") for key, values in named}, name
         )
         # A frame that was made from a bare array has the headers 0, 1, 2, which name no class.
-        return replace(column, names=None) if column.names == tuple(range(len(named))) else column
+        has_default_headers = column.names == tuple(range(len(named)))
+        return replace(column, names=None) if has_default_headers else column
     if (rows := nested_rows(raw)) is not None:
         return Nested.of_rows(rows, name, locator or RowLocator())
     try:
@@ -137,13 +139,15 @@ class Nested(Column):
 
     @classmethod
     def of_rows(cls, rows: Any, name: str, locator: RowLocator) -> Nested:
-        return cls(object_array(rows, len(rows)) if isinstance(rows, list) else rows, name, locator)
+        """Return the column of a dense or sparse matrix, or of a list with a container for each row."""
+        data = object_array(rows, len(rows)) if isinstance(rows, list) else rows
+        return cls(data, name, locator)
 
     @classmethod
     def of_columns(cls, columns: Mapping[Any, Column], name: str) -> Nested:
         """Return a matrix [row, class] of the columns, which are given by class."""
         first = next(iter(columns.values()))
-        # Only numbers must be complete. Texts are references, of which some rows have fewer than others.
+        # Columns of text may have gaps: they are reference texts, of which some rows have fewer than others.
         if all(_holds_no_text(column) for column in columns.values()):
             for column in columns.values():
                 column.require_complete()
@@ -153,7 +157,8 @@ class Nested(Column):
     @classmethod
     def joined(cls, parts: Sequence[Column]) -> Column:
         tables: list[Any] = [part.data for part in parts]
-        if len({table.shape[1:] for table in tables}) > 1:  # no one matrix fits, so each row is an object
+        row_shapes = {table.shape[1:] for table in tables}
+        if len(row_shapes) > 1:  # no one matrix fits, so each row becomes an object
             tables = [object_array(dense(table), table.shape[0]) for table in tables]
         elif any(map(is_sparse, tables)):
             from scipy.sparse import csr_matrix, vstack
@@ -199,7 +204,9 @@ class Nested(Column):
     @cached_property
     def is_rectangular(self) -> bool:
         """Whether all rows have the same number of values, and are not sets or mappings."""
-        return self.data.ndim > 1 or not (self.holds_sets or len({np.size(row) for row in self.data}) > 1)
+        if self.data.ndim > 1:
+            return True
+        return not self.holds_sets and len({np.size(row) for row in self.data}) <= 1
 
     @cached_property
     def matrix(self) -> Any:
@@ -249,7 +256,8 @@ class Nested(Column):
         if not _is_binary(_stored_cells(table)):
             self._refuse_cells(table)
         if not is_sparse(table):
-            return table.view(bool) if table.dtype.itemsize == 1 else table.astype(bool)  # a view is no copy
+            # Cells of one byte are booleans as they stand, which saves a copy.
+            return table.view(bool) if table.dtype.itemsize == 1 else table.astype(bool)
         booleans = table.astype(bool)
         booleans.sum_duplicates()  # a sparse matrix may list a cell twice, and it must count once
         return booleans
@@ -260,8 +268,8 @@ class Nested(Column):
         cell = next(cell for cell in dense(table[row]).ravel().tolist() if cell not in (0, 1))
         raise InputError(
             f"{self.name} has {described(cell)} at {self.locator.describe(row)}, "
-            "but a column for each class holds only 0 "
-            "and 1. Pass scores as y_score, with a cutoff, and flatten a batch of sequences. "
+            "but a column for each class holds only 0 and 1. "
+            "Pass scores as y_score, with a cutoff, and flatten a batch of sequences. "
             "To leave such cells of the truth out, set ignore_label."
         )
 
@@ -315,6 +323,7 @@ class IndicatorMatrix(Nested):
         return self.data.tocsc() if is_sparse(self.data) else self.data
 
     def at(self, row: int) -> Any:
+        """Return the classes that the row has."""
         assert self.names is not None
         return [self.names[at] for at in np.flatnonzero(dense(self.data[row])).tolist()]
 
@@ -357,7 +366,10 @@ def _ignored_cells(table: Any, ignore_label: Label) -> Array | None:
 
 
 def reorder_columns(table: Any, names: Sequence[Label], wanted: Sequence[Label], title: str) -> Any:
-    """Return the matrix with its columns, which are now in the order of ``names``, in that of ``wanted``."""
+    """Return the matrix with its columns in the order of ``wanted``.
+
+    ``names`` are the classes of its columns as they stand. ``title`` is what an error calls the matrix.
+    """
     if tuple(names) == tuple(wanted):
         return table
     index = LabelIndex(names)
@@ -380,9 +392,10 @@ def _stored_cells(table: Any) -> Any:
 
 
 def _is_binary(cells: Array) -> bool:
+    """Return whether every cell is 0 or 1."""
+    if cells.dtype.kind == "b":
+        return True
     if cells.dtype.kind in "iu" and cells.size:
         # Seen as unsigned, a negative number is huge.
         return bool(cells.view(f"u{cells.itemsize}").max() <= 1)
-    return cells.dtype.kind == "b" or (
-        cells.dtype.kind in "iufO" and bool(((cells == 0) | (cells == 1)).all())
-    )
+    return cells.dtype.kind in "iufO" and bool(((cells == 0) | (cells == 1)).all())

@@ -51,8 +51,8 @@ if TYPE_CHECKING:
 
 _FEWEST_ROWS = 3  # a segment with fewer effective rows gets no standard error
 # These were set by `make simulate`, to give a coverage of 92% to 98%.
-# For a metric from 0 to 1, how much one wrong row is taken to lose, where none was seen. Dividing the rows
-# by it scales their `unseen_share` by about as much. Fitted on simulated rankings.
+# For a metric from 0 to 1, how much a wrong row that the sample lacks is taken to lose. Fitted on simulated
+# rankings.
 _UNSEEN_MISTAKE = 0.5
 # How heavy tails widen the interval of a squared loss. Fitted on errors from t with 3 degrees of freedom.
 # The far end grows by heaviness ** _TAIL_POWER. Beyond _TAIL_ROWS rows, that power fades by _TAIL_DECAY.
@@ -64,13 +64,14 @@ Gradient: TypeAlias = dict[int, Array]
 
 
 class Distribution(NamedTuple):
-    """What the first term's distribution is like, which shapes the interval."""
+    """How the numbers of a metric's first term are distributed, which decides the kind of interval."""
 
     noise: str  # "even" (symmetric), "share" (0 or 1), "fraction" (0 to 1), "loss" or "squared loss"
-    bounds: tuple[float, float]
+    bounds: tuple[float, float]  # the least and the most that the metric can be
     no_loss: float = 0.0  # the metric's value for a perfect model
     mistake: float = 0.0  # what one wrong row costs, or 0 if the metric sets no such cost
-    scalars: tuple[bool, ...] = ()  # for each side, whether one number stands for all rows
+    # For each side, whether the user gave one number for all rows. It may be empty if no side has one.
+    scalars: tuple[bool, ...] = ()
 
 
 def term_sums(query: MetricQuery, setup: Setup, more: tuple[Term, ...] = ()) -> Sums:
@@ -94,6 +95,7 @@ def means_recipe(query: MetricQuery, setup: Setup) -> Recipe:
 
 
 def _one_output_recipe(setup: Setup, query: MetricQuery, output: int | None) -> Recipe:
+    """Return the recipe for the output in this column. With None, the rows are not split by output."""
     metric, sums = query.metric, term_sums(query, setup)
     sums = replace(sums, view=replace(sums.view, output=output))
     assert isinstance(metric, MeanMetric)
@@ -162,18 +164,19 @@ def value_means_recipe(query: MetricQuery, setup: Setup) -> Recipe:
 
 
 def _value_distribution(metric: ValueMetric, totals: TermSums, scalars: tuple[bool, ...]) -> Distribution:
-    """Return the distribution that a value's own range shows."""
+    """Return the distribution that a value's own range shows. ``scalars`` has an entry for each side."""
     # [side, range term], each the largest over all segments and clusters.
     peaks = [
         totals.sums[totals.at(metric.range_terms, side)].max(axis=(1, 2)) for side in range(len(scalars))
     ]
-    negated_least, most, has_fractions = np.max(peaks, axis=0)
+    negated_least, most, is_not_binary = np.max(peaks, axis=0)
+    least = -negated_least
     unbounded = (-math.inf, math.inf)
     if any(scalars):
         return Distribution("even", unbounded, scalars=scalars)
-    if not has_fractions:  # every number is 0 or 1
+    if not is_not_binary:  # every number is 0 or 1
         return Distribution("share", (0.0, 1.0))
-    if negated_least > 0:  # some are negative
+    if least < 0:
         return Distribution("even", unbounded)
     if most <= 1 and metric.greater_is_better:  # the interval of a fraction takes 1 to be perfect
         return Distribution("fraction", (0.0, 1.0))
@@ -227,16 +230,20 @@ class Means(Estimator):
         return np.where(is_defined, self._formula(means), np.nan)
 
     def why_undefined(self, segment: int, side: int) -> NoValue | None:
-        why, guard = self._metric.undefined, self._metric.guard
-        if guard and not guard.holds(*(peaks := self._means(guard.terms, side)[:, segment].tolist())):
-            why = guard.why(*peaks)
-        elif callable(why):
-            why = why(
-                self._means(self._terms, side)[:, segment].tolist(),
-                int(self.rows[segment]),
-                self.query.options,
-            )
-        return NoValue(why, is_undefined=True) if why else None
+        reason = self._reason_for_nan(segment, side)
+        return NoValue(reason, is_undefined=True) if reason else None
+
+    def _reason_for_nan(self, segment: int, side: int) -> str:
+        """Return the reason that the metric's guard gives, or else the metric's own, which may be empty."""
+        guard, undefined = self._metric.guard, self._metric.undefined
+        if guard is not None:
+            peaks = self._means(guard.terms, side)[:, segment].tolist()
+            if not guard.holds(*peaks):
+                return guard.why(*peaks)
+        if isinstance(undefined, str):
+            return undefined
+        means = self._means(self._terms, side)[:, segment].tolist()
+        return undefined(means, int(self.rows[segment]), self.query.options)
 
     def counts_text(self, segment: int) -> str:
         value, rows = self.values()[segment], self.rows[segment]
@@ -292,7 +299,8 @@ class Means(Estimator):
         sizes = np.where(means == 0, 1e-30, np.abs(means))  # steps are relative to these, and never 0
         along = np.eye(len(means))[..., None]  # [term, term that takes a step, 1]
         if self._metric.of_sums:
-            # Such a formula has branches, or is the user's, so it gets central differences.
+            # Such a formula has branches, or is the user's, so it may not take complex numbers.
+            # It gets central differences.
             products = self._totals.products
             root_mean_squares = np.sqrt(products[positions, positions] / products[0, 0])
             # Signed numbers may cancel, and their mean then says nothing of how large a step should be.
@@ -308,7 +316,7 @@ class Means(Estimator):
     def _gradient(self, side: int) -> Gradient:
         """Return the gradient of one model's value."""
         means = self._means(self._terms, side)
-        positions = list(self._totals.at(self._terms, side))
+        positions = self._totals.at(self._terms, side)
         slopes = self._slopes(means, positions)
         # Each mean is a term's sum over the sum of the weights, which is at position 0.
         gradient = dict(zip(positions, slopes / self._weights, strict=True))
@@ -337,9 +345,13 @@ class Means(Estimator):
         return np.where(is_rounding, constant_standard_error(rows), error)
 
     def _t_interval(self, values: Array, gradient: Gradient, confidence: float) -> Array:
-        return around(
-            values, t_critical(confidence, self._effective_rows - 1) * self._standard_error(gradient)
-        )
+        critical_value = t_critical(confidence, self._effective_rows - 1)
+        return around(values, critical_value * self._standard_error(gradient))
+
+    def _unseen_loss(self, confidence: float) -> Any:
+        """Return [segment]: how much a few wrong rows that the sample lacks could cost a fraction."""
+        # This is about _UNSEEN_MISTAKE times the share of such rows.
+        return unseen_share(self._effective_rows / _UNSEEN_MISTAKE, confidence)
 
     def _value_interval(self, side: int, confidence: float) -> Array:
         """Return the interval of one model's value, by the method that suits its distribution."""
@@ -354,18 +366,18 @@ class Means(Estimator):
             inverse_rows = np.nan_to_num(error**2 / (values * (1 - values)))
             low, high = generalised_wilson(values, error**2, inverse_rows, critical_value)
             # Even in a perfect sample, a few unseen rows may be mistakes.
-            return np.array([np.fmin(low, 1 - unseen_share(rows / _UNSEEN_MISTAKE, confidence)), high])
+            return np.array([np.fmin(low, 1 - self._unseen_loss(confidence)), high])
         return self._loss_interval(side, error, critical_value, confidence)
 
     def _loss_interval(self, side: int, error: Array, critical_value: Array, confidence: float) -> Array:
-        """Return an interval on the log scale, as losses are skewed.
+        """Return an interval on the log scale, as losses are skewed. ``error`` is the value's standard error.
 
         The *near* end lies towards a perfect model, and the *far* end away from it. A sample tends to lack
         the rare large losses, so the far end gets fewer degrees of freedom: those of the variance of
         gamma-distributed losses. The near end keeps all, or one huge loss would hide what the rest prove.
         """
         values, rows, mistake = self.values(side), self._effective_rows, self._distribution.mistake
-        position = self._totals.at(self._terms, side)[0]
+        position = self._totals.at(self._terms, side)[0]  # the first term is each row's loss
         mean_loss = self._totals.sums[position].sum(axis=1) / self._weights
         relative_error = without_nan(self._standard_error(self._gradient_of_mean(position)) / mean_loss)
         # Satterthwaite's degrees of freedom. A gamma's excess kurtosis is 6 * rows * relative_error².
@@ -382,7 +394,8 @@ class Means(Estimator):
             farther=far_critical_value * error,
         )
         # Where all rows have the same loss, the error is 0. Yet a share `missed` of unseen rows may differ,
-        # and the interval runs from their all being right to their all being wrong.
+        # and the interval runs from their all being right to their all being wrong. A metric that sets no
+        # cost for a mistake gets an interval of no width.
         missed = unseen_share(rows, confidence) if mistake else 0.0
         if_right, if_wrong = (1 - missed) * values, (1 - missed) * values + mistake * missed
         return np.where(error == 0, [if_right, if_wrong], interval)
@@ -406,29 +419,30 @@ class Means(Estimator):
         interval = self._t_interval(new - old, self._gradient_of_both(sign=-1), confidence)
         if self._metric.gates_absolute_value:
             # |new| - |old| has kinks, but its extremes lie at the corners of (new - old, new + old).
-            total = self._t_interval(new + old, self._gradient_of_both(sign=1), confidence)
-            # At a corner, `plus + minus` is twice new, and `plus - minus` is twice old.
+            interval_of_total = self._t_interval(new + old, self._gradient_of_both(sign=1), confidence)
+            # At a corner, `total + change` is twice new, and `total - change` is twice old.
             corners = [
-                (abs(plus + minus) - abs(plus - minus)) / 2 for minus, plus in product(interval, total)
+                (abs(total + change) - abs(total - change)) / 2
+                for change, total in product(interval, interval_of_total)
             ]
             return np.array([np.min(corners, axis=0), np.max(corners, axis=0)])
         if self._distribution.noise == "fraction":
             # Where every row changed alike, the interval has no width, though a few unseen rows may differ.
-            missed = unseen_share(self._effective_rows / _UNSEEN_MISTAKE, confidence)
-            return np.where(interval[1] > interval[0], interval, around(new - old, missed))
+            has_width = interval[1] > interval[0]
+            return np.where(has_width, interval, around(new - old, self._unseen_loss(confidence)))
         return interval
 
     def _tango_interval(self, confidence: float) -> Array:
         """Return Tango's (1998) score interval of the change in a share."""
-        (new,), (old,) = (self._totals.at(self._terms, side) for side in (CANDIDATE, REFERENCE))
+        (new,), (old,) = (self._totals.at(self._terms, side) for side in (CANDIDATE, REFERENCE))  # positions
         products, weights = self._totals.products, self._weights
         usual = products[0, 0] / weights  # the weight of a typical row
-        gain = (self.values(CANDIDATE) - self.values(REFERENCE)) * weights
+        gain = (self.values(CANDIDATE) - self.values(REFERENCE)) * weights  # the net weight gained
 
-        # [2, segment]: the squared weights of the rows that only the candidate has right, or the baseline.
+        # A share's term is 1 in a row that is right, so its products sum the squared weights of such rows.
         each_right, both_right = products[[new, old], [new, old]], products[new, old]
-        squares = np.maximum(each_right - both_right, 0)
-        # Their plain weights were not summed, and are estimated. With no weights, this is exact.
+        squares = np.maximum(each_right - both_right, 0)  # [side, segment], of rows right on that side alone
+        # The total weight of those rows was not summed, and is estimated. With no weights, this is exact.
         differing = np.clip(squares.sum(axis=0) / usual, np.abs(gain), weights)
 
         # The table has the rows that got better, those that got worse, and the rest.

@@ -26,7 +26,10 @@ class Clustering(NamedTuple):
 
 
 class SampleEstimates(Estimates):
-    """Has the noise of every clustering, or that of independent rows where there is none."""
+    """Estimates whose intervals add up the noise of all clusterings, or else take the rows as independent.
+
+    ``estimator`` gives the values, and the intervals of independent rows.
+    """
 
     def __init__(
         self, estimator: Estimator, clusterings: Sequence[Clustering], remarks: tuple[str, ...] = ()
@@ -40,7 +43,8 @@ class SampleEstimates(Estimates):
         for kind, _, jackknife in clusterings:
             # A slice that lies within one cluster, as a group does with `by: series`, cannot show how
             # clusters differ. NaN leaves this kind of noise out of that slice's interval.
-            self.units[kind] = np.where(is_sliced & jackknife.is_within_one, np.nan, jackknife.units)
+            is_left_out = is_sliced & jackknife.is_within_one
+            self.units[kind] = np.where(is_left_out, np.nan, jackknife.units)
 
     def raw_interval(self, contrast: int, confidence: float, noise: Noise) -> Array:
         if noise is Noise.ROWS or not self._clusterings:
@@ -50,7 +54,10 @@ class SampleEstimates(Estimates):
         return self._clustered_interval(self._clusterings, contrast, confidence, noise)
 
     def _observed_interval(self, side: int, confidence: float) -> Array:
-        """Return one model's interval with no allowance for a few wholly wrong groups that were not seen."""
+        """Return one model's interval from the groups that were seen.
+
+        The usual interval of a bounded metric also allows for a few wholly wrong groups that were not.
+        """
         if math.isinf(self.bounds[1] - self.bounds[0]):  # an unbounded metric has no such allowance to drop
             return self.interval(confidence, side)
         observed = [
@@ -93,7 +100,10 @@ class SampleEstimates(Estimates):
             return NoValue("every row here has weight 0", is_undefined=True)
         with np.errstate(all="ignore"):
             reason = self._estimator.why_undefined(segment, side)
-        return reason or NoValue("the numbers are too large for float64. Rescale them", is_undefined=True)
+        if reason is not None:
+            return reason
+        # Where the metric knows of no reason, the value is taken to have overflowed.
+        return NoValue("the numbers are too large for float64. Rescale them", is_undefined=True)
 
     def note(self, segment: int, side: int) -> str:
         notes = [self._estimator.note(segment, side)]

@@ -42,13 +42,14 @@ class ResultWriter:
     def __init__(self, gate: Gate, model: Model, estimates: Estimates | None = None) -> None:
         self.gate, self.model = gate, model
         self.options = gate.query.with_defaults(model.options).options
-        average = estimates.average if estimates else None
-        # The title's word before the metric comes from the estimates. Without them, a quantile still gets it.
-        if not estimates and self.options.quantile is not None and "quantile" in gate.query.metric.takes:
-            average = f"{percent(self.options.quantile)} quantile"
-        self.title = gate_title(gate, self.options, average)
-        self.broken: Outcome = "warned" if gate.warns else "failed"
         metric, scope, cutoff = gate.query.metric, gate.query.scope, self.options.cutoff
+        qualifier = None  # the title's words before the metric, such as "macro" or "95% quantile"
+        if estimates is not None:
+            qualifier = estimates.average
+        elif self.options.quantile is not None and "quantile" in metric.takes:
+            qualifier = f"{percent(self.options.quantile)} quantile"
+        self.title = gate_title(gate, self.options, qualifier)
+        self.broken: Outcome = "warned" if gate.warns else "failed"  # the outcome where the gate is not met
         self._detail: GateDetail = {
             "title": self.title,
             "unit": metric.unit,

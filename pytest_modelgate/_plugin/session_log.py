@@ -18,7 +18,8 @@ class Attempt(TypedDict):
     test: str  # the node id
     file: str
     line: int  # counted from 1
-    is_marked: bool  # with the marker "modelgate", so a failure counts as a use of gates, records or not
+    # It has the marker "modelgate". Its failure then counts as a use of gates, even if it left no records.
+    is_marked: bool
     has_ended: bool  # its teardown has reported, or its worker crashed
     outcome: Literal["passed", "failed", "xfailed", "skipped"]
     records: Records
@@ -69,7 +70,7 @@ class SessionLogger:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         # Both are taken off the report, or other plugins would keep or print them.
-        records, rows = vars(report).pop(RECORDS, None), vars(report).pop(RECORDED_ROWS, None)
+        records_json, rows_json = vars(report).pop(RECORDS, None), vars(report).pop(RECORDED_ROWS, None)
         attempt = self._attempt_of(report)
         if attempt is None:
             return
@@ -79,10 +80,10 @@ class SessionLogger:
             attempt["outcome"] = "failed"
         elif report.skipped and attempt["outcome"] == "passed" and not is_subtest:
             attempt["outcome"] = "xfailed" if hasattr(report, "wasxfail") else "skipped"
-        if records:
-            attempt["records"] = self._parse(records)
-        if rows:
-            attempt["recorded"] = json.loads(rows)
+        if records_json:
+            attempt["records"] = self._parse(records_json)
+        if rows_json:
+            attempt["recorded"] = json.loads(rows_json)
         if _is_crash(report):
             attempt["recorded"]["ending"] = "crashed"
 
@@ -90,9 +91,9 @@ class SessionLogger:
         """Fetch the records of the test that Ctrl-C or ``pytest.exit`` stopped, as it will never report."""
         self.log["is_cut_short"] = True
         item = self._capture.unfinished
-        if item and (records := self._capture.records()):
+        if item and (records_json := self._capture.records()):
             attempt = self.log["attempts"].setdefault(item.nodeid, _new_attempt(item))
-            attempt["records"] = self._parse(records)
+            attempt["records"] = self._parse(records_json)
             # Whether the test would have caught the error cannot be known, so a broken check fails it.
             if not all(check["passed"] for check in attempt["records"]["checks"]):
                 attempt["outcome"] = "failed"
@@ -105,7 +106,10 @@ class SessionLogger:
             self.log["is_cut_short"] = True
 
     def _attempt_of(self, report: pytest.TestReport) -> Attempt | None:
-        """Return the attempt that a report belongs to, or None if the attempt was given up for a rerun."""
+        """Return the attempt that a report belongs to, and note whether the report starts or ends it.
+
+        None is for the teardown of an attempt that was given up for a rerun.
+        """
         # A test that crashed its worker is rerun on another, so the worker is no part of the usual key.
         key = report.nodeid
         if self._runs_on_every_worker:
@@ -152,7 +156,7 @@ def _new_attempt(test: pytest.TestReport | pytest.Item) -> Attempt:
     return {
         "test": test.nodeid,
         "file": file,
-        "line": (line or 0) + 1,
+        "line": (line or 0) + 1,  # pytest counts from 0, and gives None for a test that has no line
         "is_marked": "modelgate" in test.keywords,
         "has_ended": False,
         "outcome": "passed",

@@ -90,9 +90,10 @@ class Scope:
     by: tuple[str, ...] = ()
     where: Where = ()
     is_search: bool = False  # numbers are cut into ranges, and there may be more slices
-    # The clusters that statistics are kept by, for intervals. None means the groups, or else blocks of time,
-    # if there are any. "time" means blocks of time even where there are groups, and "rows" assigns single
-    # rows to clusters regardless of both.
+    # Which clusters the statistics are kept by, for intervals:
+    # - None: the groups if there are any, or else the bins of time if there are any
+    # - "time": the bins of time, even where there are groups
+    # - "rows": single rows are dealt into clusters, whatever their group or time
     clusters: str | None = None
     time_edges: tuple[float, ...] = ()  # where bins of time start, if bins of equal width would be too uneven
 
@@ -106,7 +107,8 @@ class Scope:
         An empty ``key`` gives the ``where`` alone. None stands for all rows.
         """
         where = {name: list(wanted) if isinstance(wanted, tuple) else wanted for name, wanted in self.where}
-        return (where | dict(zip(self.by, key, strict=False))) or None
+        by = dict(zip(self.by, key, strict=False))
+        return (where | by) or None
 
 
 ALL_ROWS = Scope()
@@ -130,11 +132,11 @@ class MetricQuery:
     def reads_scores(self) -> bool:
         return self.metric.reads_scores(self.options.cutoff)
 
-    def with_defaults(self, model: Options) -> MetricQuery:
+    def with_defaults(self, of_model: Options) -> MetricQuery:
         """Return this query with the model's options filling the gaps in its own."""
-        if self.metric.uses == "values":  # only its own gate says how a value is judged
-            model = replace(model, quantile=None, pass_at=None, pass_all=None)
-        return self.with_options(self.options.with_defaults(model))
+        if self.metric.uses == "values":  # a user's value takes these options only from its own gate
+            of_model = replace(of_model, quantile=None, pass_at=None, pass_all=None)
+        return self.with_options(self.options.with_defaults(of_model))
 
     def with_options(self, options: Options) -> MetricQuery:
         if options is self.options:  # saves a copy
@@ -219,7 +221,8 @@ class Model:
     min_shared: float | None = None
     values: Mapping[str, ValueMetric] = field(default_factory=dict)
     description: str | None = None
-    data: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # "test", "baseline" and "train"
+    # The settings of its files, such as path and y_true, under "test", "baseline" and "train".
+    data: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     file: str | None = None  # the YAML file that describes it, as messages name it
     store: Store | None = field(default=None, repr=False)  # not in repr, as a URL may hold a password
     settings: Mapping[str, Any] = field(default_factory=dict, compare=False)  # parsed, by YAML key

@@ -15,8 +15,8 @@ from .intervals import around, constant_standard_error, log_interval, t_critical
 
 # These were tuned on the cases of `make simulate` that have 10 and 50 groups. An interval starts to skew once
 # its half-width covers _SKEW_STARTS of the distance to a bound, and is wholly skewed _SKEW_SPAN further on.
-_TAIL_WIDENING = 1.3
 _SKEW_STARTS, _SKEW_SPAN = 0.3, 0.2
+_TAIL_WIDENING = 1.3  # see `tail_factor`
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Jackknife:
     """Intervals from how a value moves as each cluster is left out. Such values are [cluster, segment]."""
 
     weights: Array  # [cluster, segment], which is zero where a cluster has no row
-    most_groups: Array  # how many groups a segment can have at most, as clusters may hold several
+    most_groups: Array  # [segment]: how many groups it can have at most, as a cluster may hold several
     # Whether a bounded metric's interval allows for rare kinds of cluster that the sample lacks. It is False
     # for `Noise.OBSERVED`. `change_interval` ignores it.
     allows_unseen: bool = True
@@ -47,9 +47,10 @@ class Jackknife:
 
     @property
     def groups(self) -> Array:
-        """The number of groups in each segment, which is taken to be one for each cluster.
+        """An estimate of the number of groups in each segment.
 
-        Where nearly all clusters are in use, each is likely to hold several groups, so it is ``most_groups``.
+        It is the number of clusters, unless nearly all clusters are in use. Each is then likely to hold
+        several groups, and the estimate is ``most_groups``.
         """
         uses_nearly_all = self.count > 0.8 * MAX_CLUSTERS
         return np.where(uses_nearly_all, np.maximum(self.most_groups, self.count), self.count)
@@ -88,14 +89,13 @@ class Jackknife:
     ) -> Array:
         """Return Student's t interval of a value, skewed away from a bound that it is near."""
         low, high = bounds
-        is_bounded = math.isfinite(high - low)
+        is_bounded = math.isfinite(high - low)  # at both ends
         error = self.standard_error(left_out, size=value)
         half_width = t_critical(confidence, self.dof) * error
         if is_bounded:
             symmetric = around(value, half_width)
-        else:  # a few clusters that agree exactly do not show that all would
-            without_spread = constant_standard_error(self.groups)  # 0 or NaN, and so a half-width too
-            symmetric = around(value, np.where(error == 0, without_spread, half_width))
+        else:
+            symmetric = around(value, np.where(error == 0, self._half_width_if_constant(), half_width))
         if math.isinf(low) and math.isinf(high):
             return symmetric
         skewed = self._skewed(value, symmetric, half_width, bounds)
@@ -109,6 +109,13 @@ class Jackknife:
         unseen = self._shift_by_unseen_groups(high - low, confidence)
         narrowest = np.where(error == 0, around(value, unseen), np.array([high - unseen, low + unseen]))
         return np.where(np.isnan(error), np.nan, union_interval(interval, narrowest))
+
+    def _half_width_if_constant(self) -> Array:
+        """Return the half-width of an unbounded metric on which all clusters agree exactly.
+
+        It is 0, or NaN where the groups are too few to show that others would agree too.
+        """
+        return constant_standard_error(self.groups)
 
     def _shift_by_unseen_groups(self, span: float, confidence: float) -> Array:
         """Return how far a kind of group that the sample lacks could move a metric whose range is ``span``.
@@ -125,14 +132,14 @@ class Jackknife:
         """Return the interval blended into one on the log scale, the more the nearer it is to a bound."""
         low, high = bounds
         nearest_bound = np.where(value - low < high - value, low, high)
-        # With one bound only, a value is always near it.
-        nearness, far_width = 1.0, half_width * self.tail_factor
-        if math.isfinite(high - low):
+        is_bounded = math.isfinite(high - low)
+        nearness = 1.0  # with one bound only, a value is always near it
+        if is_bounded:
             share_of_distance = half_width / np.abs(value - nearest_bound)
             nearness = np.clip((share_of_distance - _SKEW_STARTS) / _SKEW_SPAN, 0, 1)
-            if not (self.has_long_tail and self.allows_unseen):
-                far_width = half_width
-        on_log_scale = log_interval(value, nearest_bound, half_width, far_width)
+        reaches_into_tail = not is_bounded or (self.has_long_tail and self.allows_unseen)
+        far_width = half_width * self.tail_factor if reaches_into_tail else half_width
+        on_log_scale = log_interval(value, nearest_bound, nearer=half_width, farther=far_width)
         return np.asarray(symmetric + nearness * (on_log_scale - symmetric))
 
     def change_interval(
@@ -148,7 +155,7 @@ class Jackknife:
         if math.isfinite(span):
             without_spread = self._shift_by_unseen_groups(span, confidence)
         else:
-            without_spread = constant_standard_error(self.groups)  # 0 or NaN, and so a half-width too
+            without_spread = self._half_width_if_constant()
         half_width = np.where(error == 0, without_spread, t_critical(confidence, self.dof) * error)
         return around(values[0] - values[1], half_width)
 
@@ -163,7 +170,7 @@ class StretchJackknife(Jackknife):
 
     @classmethod
     def of_bins(cls, bin_weights: Array, rows: Array) -> StretchJackknife:
-        """Return the jackknife of weights as [bin, segment], whose segments have so many rows."""
+        """Return the jackknife for bins of time, from their weights [bin, segment] and the rows [segment]."""
         stretch_of_bin = stretches_of_bins(bin_weights)
         weights = _by_stretch(bin_weights, stretch_of_bin)
         return cls(weights, most_groups=rows, bin_weights=bin_weights, stretch_of_bin=stretch_of_bin)
@@ -192,8 +199,9 @@ class StretchJackknife(Jackknife):
         value = (other_bins_weight * left_out).sum(axis=0) / other_bins_weight.sum(axis=0)
         # Shifts of a mean do not add up over bins, but shifts times the remaining weight do. Their sum,
         # over the weight outside the stretch, is the shift from leaving the whole stretch out.
-        taken = _by_stretch(other_bins_weight * (left_out - value), self.stretch_of_bin)
-        deviations = super().deviations(taken / (total - self.weights))
+        weighted_shifts = _by_stretch(other_bins_weight * (left_out - value), self.stretch_of_bin)
+        other_stretches_weight = total - self.weights
+        deviations = super().deviations(weighted_shifts / other_stretches_weight)
         return np.where(self.count >= FEWEST_UNITS, deviations, np.nan)
 
 

@@ -39,7 +39,9 @@ class TermSums:
     slices: Sequence[Key]
     clusters: Sequence[int]
     sums: Array  # [position, slice, cluster] of weight * term, or the largest value if `is_max`
-    products: Array  # [position, position, slice] of weight² * term * term. Empty without intervals
+    # [position, position, slice] of weight² * term * term. It is 0 for two terms that no metric reads
+    # together, and empty without intervals.
+    products: Array
     rows: Array  # [slice]
     centre: Array  # one of each slice's truths, which its CENTRED terms are measured from
 
@@ -80,7 +82,10 @@ class TermSums:
         return self.empty(self.positions, slices, clusters, has_products=bool(len(self.products)))
 
     def absorb(self, part: TermSums, clusters: Sequence[int]) -> None:
-        """Add a part in place. ``clusters`` are the names that the part's clusters have here."""
+        """Add a part in place. It must have the same terms, and only slices that are here.
+
+        ``clusters`` are the names that the part's clusters have here. Several of them may share a name.
+        """
         slices = _positions_in(part.slices, self.slices)
         has_rows = self.sums[0, slices].sum(axis=1) > 0  # such a slice keeps the centre that it has
         self.centre[slices] = np.where(has_rows, self.centre[slices], part.centre)
@@ -101,7 +106,9 @@ class TermSums:
         sums, products = self.sums.copy(), self.products.copy()
         # With y the centred truth, (y + shift)² = y² + 2 shift y + shift². That holds along each axis of
         # positions, and these views put such an axis first and the slices last.
-        views = [sums.swapaxes(1, 2)] + ([products, products.swapaxes(0, 1)] if products.size else [])
+        views = [sums.swapaxes(1, 2)]
+        if products.size:
+            views += [products, products.swapaxes(0, 1)]
         for view in views:
             view[squared] += 2 * shift * view[linear] + shift * shift * view[0]
             view[linear] += shift * view[0]
@@ -117,8 +124,8 @@ def _positions_in(names: Sequence[Any], among: Sequence[Any]) -> Array:
 class _Column(NamedTuple):
     """A term's weighted values on one chunk, with each row's bin. Values of None are 1 in every row."""
 
-    values: Array | None
-    bins: Array | None = None
+    values: Array | None  # [row]
+    bins: Array | None = None  # [row], unless the term has only one bin
     width: int = 1  # the number of bins
 
 
@@ -129,7 +136,8 @@ class Sums(Statistic[TermSums]):
     sides: int  # the number of models
     view: RowView
     has_products: bool  # only intervals need them
-    # Each metric's terms. Products are summed only within one such tuple. This is unrelated to `family`.
+    # Each metric's terms. Products are summed only within one such tuple.
+    # The property `family` is another thing: the key by which `Statistic` tells which ones can be joined.
     families: tuple[tuple[Term, ...], ...]
 
     @property
@@ -150,7 +158,7 @@ class Sums(Statistic[TermSums]):
         positions = {term: range(*span) for term, span in zip(terms, pairwise(ends), strict=True)}
         pairs = self._pairs(terms) if self.has_products else []
         totals = TermSums.empty(positions, slices.values, clusters.values, has_products=bool(pairs))
-        centre = self._centre(index, totals.centre) if totals.has_centred_terms else 0.0
+        centre = self._fill_centres(index, totals.centre) if totals.has_centred_terms else 0.0
         min_rows = _CHUNK_ROWS_PER_SUM * totals.sums[0].size
         with np.errstate(all="ignore"):
             for chunks in self.view.chunks(batch, self.sides, centre, min_rows=min_rows):
@@ -161,7 +169,11 @@ class Sums(Statistic[TermSums]):
         return totals
 
     def _pairs(self, terms: list[SideTerm]) -> list[tuple[int, int]]:
-        """Return the pairs of terms whose products are needed, numbered from 1. Number 0 is the constant."""
+        """Return the pairs of terms whose products are needed, each with its lower number first.
+
+        Number 0 is the constant, and ``terms`` are numbered from 1. A term with bins has several positions,
+        but only one number.
+        """
         pairs: list[tuple[int, int]] = []
         for family in self.families:
             summed = self._side_terms([term for term in family if not term.is_max])
@@ -169,9 +181,10 @@ class Sums(Statistic[TermSums]):
             pairs += combinations_with_replacement(numbers, 2)
         return list(dict.fromkeys(pairs))
 
-    def _centre(self, index: RowIndex, centres: Array) -> Any:
-        """Fill ``centres`` with a typical truth of each slice, and return each row's, or the one of all rows.
+    def _fill_centres(self, index: RowIndex, centres: Array) -> Any:
+        """Fill ``centres`` [slice] with one truth of each slice, and return the centre of each row.
 
+        With a single slice, the result is one number.
         Sums of squares around a centre do not lose their digits when the truth is far from 0.
         """
         truth = self.view.of_output(index.batch.truth).numbers
@@ -180,23 +193,23 @@ class Sums(Statistic[TermSums]):
             return centres[index.slices.codes]
         # For a single slice, it is the weighted median of a sample.
         stride = len(truth) // _CENTRE_SAMPLE_ROWS + 1
-        sample, weights = slice(None, None, stride), index.batch.weights
-        order = np.argsort(truth[sample])
-        cumulative = np.cumsum(np.ones(len(order)) if weights is None else weights[sample][order])
-        median = order[np.searchsorted(cumulative, cumulative[-1] / 2)]
-        centres[0] = truth[sample][median]
+        sample, weights = truth[::stride], index.batch.weights
+        sample_weights = np.ones(len(sample)) if weights is None else weights[::stride]
+        order = np.argsort(sample)
+        cumulative = np.cumsum(sample_weights[order])
+        median_at = order[np.searchsorted(cumulative, cumulative[-1] / 2)]
+        centres[0] = sample[median_at]
         return centres[0]
 
     def merge(self, parts: Sequence[TermSums]) -> TermSums:
-        clusters = shared_clusters([part.clusters for part in parts])
+        clusters_by_part = shared_clusters([part.clusters for part in parts])
         slices = list(dict.fromkeys(key for part in parts for key in part.slices))
-        totals = parts[0].like(slices, sorted({name for names in clusters for name in names}))
+        totals = parts[0].like(slices, sorted({name for names in clusters_by_part for name in names}))
         with np.errstate(all="ignore"):
             # The heaviest part comes first and sets the centre, which is then near most of the weight.
-            for part, names in sorted(
-                zip(parts, clusters, strict=True), key=lambda pair: -pair[0].sums[0].sum()
-            ):
-                totals.absorb(part, names)
+            weights = [part.sums[0].sum() for part in parts]
+            for at in sorted(range(len(parts)), key=lambda at: -weights[at]):
+                totals.absorb(parts[at], clusters_by_part[at])
         return totals
 
     def size(self, state: TermSums) -> int:
@@ -213,7 +226,7 @@ def _add_chunk(
     rows = chunks[0].rows
     weights = None if index.batch.weights is None else index.batch.weights[rows]
     by_bucket = _Adder(index, rows, by_cluster=True)
-    sums = totals.sums.reshape(len(totals.sums), -1)  # [position, bucket]
+    sums = totals.sums.reshape(len(totals.sums), -1)  # a view as [position, bucket], which writes to `totals`
 
     # Terms are numbered as in `pairs`. Number 0 is the constant, whose weighted values are the weights.
     columns, positions = {0: _Column(weights)}, {0: slice(0, 1)}
@@ -245,9 +258,18 @@ def _weighted(term: Term, chunk: RowChunk, weights: Array | None) -> _Column:
     values, bins = returned if term.bins > 1 else (returned, None)
     if not isinstance(values, np.ndarray):  # a term may give one number that stands for every row
         values = np.full(chunk.rows.stop - chunk.rows.start, values)
-    return _Column(
-        values.astype(np.float64, copy=False) if weights is None else values * weights, bins, term.bins
-    )
+    weighted = values.astype(np.float64, copy=False) if weights is None else values * weights
+    return _Column(weighted, bins, width=term.bins)
+
+
+def _paired_codes(outer: Array | None, inner: Array | None, inner_count: int) -> Array | None:
+    """Return one code for each row's pair of codes. None stands for a single code, which every row has."""
+    if outer is None:
+        return inner
+    if inner is None:
+        return outer
+    paired: Array = outer * inner_count + inner
+    return paired
 
 
 class _Adder:
@@ -256,9 +278,10 @@ class _Adder:
     def __init__(self, index: RowIndex, rows: slice, *, by_cluster: bool) -> None:
         self._slice_count = len(index.slices.values)
         self._cluster_count = len(index.clusters.values) if by_cluster else 1
-        self._count, self._rows = self._slice_count * self._cluster_count, rows.stop - rows.start
+        self._bucket_count = self._slice_count * self._cluster_count
+        self._row_count = rows.stop - rows.start
         self._buckets = None  # [row], unless all rows share one
-        if self._count > 1:
+        if self._bucket_count > 1:
             self._buckets = index.slices.codes[rows].astype(np.intp, copy=False)
             if self._cluster_count > 1:
                 self._buckets = self._buckets * self._cluster_count + index.clusters.codes[rows]
@@ -272,24 +295,24 @@ class _Adder:
     def sum(self, column: _Column) -> Any:
         """Return the column's sums as [bin, bucket], or as one number if there is one of each."""
         values, bins, width = column
-        if bins is None and self._buckets is None:
-            return self._rows if values is None else np.einsum("i->", values)
-        if bins is not None and self._buckets is not None:
-            bins = bins * self._count + self._buckets
-        buckets: Any = self._buckets if bins is None else bins
-        return np.bincount(buckets, values, width * self._count).reshape(width, self._count)
+        # [row]: where its value goes in the flattened result.
+        places = _paired_codes(bins, self._buckets, self._bucket_count)
+        if places is None:
+            return self._row_count if values is None else np.einsum("i->", values)
+        return np.bincount(places, values, width * self._bucket_count).reshape(width, self._bucket_count)
 
     def product(self, first: _Column, second: _Column) -> Any:
-        """Return the sums of two columns' products, as [bin of first, bin of second, bucket]."""
+        """Return the sums of two columns' products, as [bin of first, bin of second, bucket].
+
+        Like ``sum``, it gives one number if there is one of each. Both columns must have values.
+        """
         assert first.values is not None
         assert second.values is not None
         if self._buckets is None and first.bins is None and second.bins is None:
             return np.einsum("i,i", first.values, second.values)  # not BLAS, whose threads fight with xdist
-        bins = second.bins
-        if first.bins is not None:
-            bins = first.bins * second.width + (0 if bins is None else bins)
+        bins = _paired_codes(first.bins, second.bins, second.width)
         total = self.sum(_Column(first.values * second.values, bins, first.width * second.width))
-        return total.reshape(first.width, second.width, self._count)
+        return total.reshape(first.width, second.width, self._bucket_count)
 
     def peak(self, peaks: Array, values: Any) -> None:
         """Raise each bucket's entry of ``peaks`` to the largest of its values."""

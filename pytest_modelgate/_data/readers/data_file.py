@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 LONGEST_ROW = 50_000_000  # characters; a row that has not ended by then is taken to be broken
-_TYPO_SIMILARITY = 0.8
+_TYPO_SIMILARITY = 0.8  # how alike, from 0 to 1, a file's key and a missing one must be to suggest it
 
 
 def folded(name: object) -> str:
@@ -61,9 +61,9 @@ class DataFile:
         return self.path.open(encoding=encoding, errors=errors, newline=newline)
 
     def truth_file(self) -> DataFile:
-        """Return the one file that has the truth of this file's rows, to open and to name.
+        """Return the file that the setting ``truth`` names, which must be set.
 
-        Its wanted columns and its header are still those of this file.
+        It serves only to open and to name that file: its wanted columns and header are still this file's.
         """
         truth = self.location.truth
         assert truth is not None
@@ -99,16 +99,17 @@ class DataFile:
             with self.open(errors="replace") as lines:
                 # U+FFFD replaces a byte that does not decode. UTF-16 that is read as UTF-8 is full of NULs.
                 bad_lines = (line for line, text in enumerate(lines, 1) if "\ufffd" in text or "\0" in text)
-                line = next(bad_lines, 1)
+                first_bad_line = next(bad_lines, 1)
         except UnicodeError:
-            line = 1
+            first_bad_line = 1
         return InputError(
-            f"{self.name}:{line}: this is not {self.location.encoding or 'UTF-8'} text. Save the file as "
-            "UTF-8, or name its encoding in the YAML file, as in 'encoding: cp1252' or 'encoding: utf-16'."
+            f"{self.name}:{first_bad_line}: this is not {self.location.encoding or 'UTF-8'} text. "
+            "Save the file as UTF-8, or name its encoding in the YAML file, "
+            "as in 'encoding: cp1252' or 'encoding: utf-16'."
         )
 
     def no_column(self, name: str, where: str | None = None) -> str:
-        """Return the message for a column that the file lacks."""
+        """Return the message for a column that the file lacks. ``where`` replaces the file's name in it."""
         # In a dotted path, only the last key is compared, with the keys under the same parent. One that is
         # nearly what the user typed gives nothing away, so it is quoted even if it is not in `known_names`.
         parent, _, key = name.rpartition(".")
@@ -127,7 +128,9 @@ class DataFile:
     def find_columns(
         self, header: Sequence[str], line: int | None = None, known_names: Sequence[str] | None = None
     ) -> dict[str, int]:
-        """Return the position of each wanted column. Case and spaces count only where they tell two apart.
+        """Return the position of each wanted column that the header has. A required one must be there.
+
+        A name's case matters only where it tells two columns apart, and a cell's outer spaces never do.
 
         This also sets ``self.header`` and ``self.known_names``. By default, every cell of the header is a
         known name. ``line`` is the header's, for errors.
@@ -176,12 +179,14 @@ class FileTable(Table, ABC):
     converted: dict[str, Column] = field(default_factory=dict, init=False)
 
     def take(self, rows: Array) -> FileTable:
-        """Return these rows, which errors still name by their lines in the file."""
+        """Return the rows at these positions, which errors still name by their lines in the file."""
 
         def taken(cells: Any) -> Any:
             if isinstance(cells, list):
                 return [cells[row] for row in rows.tolist()]
-            return cells[rows].without_unused() if isinstance(cells, Coded) else cells.take(rows)
+            if isinstance(cells, Coded):
+                return cells[rows].without_unused()
+            return cells.take(rows)  # an array
 
         columns = {name: taken(cells) for name, cells in self.columns.items()}
         describe = self.locator.describe

@@ -29,7 +29,10 @@ _QUOTE_HINT = " If quotes are only text in this file, say so in the YAML file: q
 
 
 class _Dialect:
-    """Patterns for the rows of a file with one separator and one way to write a quote inside a cell."""
+    """Patterns for the rows of a file with one separator and one way to write a quote inside a cell.
+
+    ``escape`` is a backslash or None. Text that the patterns see must end with a newline.
+    """
 
     quote: str | None = '"'
 
@@ -50,7 +53,7 @@ class _Dialect:
         text_after_quote = rf'"(?:(?:[^"\n]|"")*[^"\\\n])?"[^"{separator}\n]{rest_of_cell}'
         unquoted_cell = rf'(?:[^ "{separator}\n]{rest_of_cell})?'
         valid_cell = f"{leading_spaces}(?:{quoted_cell}|{text_after_quote}|{unquoted_cell})"
-        # Quoted on one line and with no backslash, or with no quote at all.
+        # Quoted on one line and with no backslash, or with no quote at all. The + allows "" inside it.
         plain_cell = rf'(?:"[^"\\\n]*")+|[^"{separator}\n]*'
 
         def row_of(cell: str) -> str:
@@ -80,7 +83,9 @@ class _Dialect:
 
         Arrow can take such text as it is. Text that spaces separate always needs ``skip_initial_spaces``.
         """
-        if self.sep == " " or ('"' in text and not _has_match(text, self._only_plain_rows)):
+        if self.sep == " ":
+            return False
+        if '"' in text and not _has_match(text, self._only_plain_rows):
             return False
         return not _has_match(text, self._any_empty_row)
 
@@ -92,12 +97,14 @@ class _Dialect:
         # A lookahead never backtracks, so a separator inside quotes cannot be taken for a cell's end.
         # (?=(X))\1 matches X in that way, and is repeated once for each cell before the position.
         cells_before = rf"(?:(?=({self._cell_and_separator}))\1){{{position}}}"
-        return re.compile(cells_before + (self._unenclosed_start if may_enclose else ' *"'))
+        doubtful_start = self._unenclosed_start if may_enclose else ' *"'
+        return re.compile(cells_before + doubtful_start)
 
     def parse(self, text: str, names: Sequence[str] = (), wanted: Sequence[str] = (), **options: Any) -> Any:
         """Return the ``wanted`` columns, or else all, as an Arrow table with a single chunk.
 
-        ``names`` names every column. Without it, the first row is taken for the header.
+        ``names`` names every column. Without it, the first row is taken for the header. The ``wanted``
+        columns stay text, and ``options`` go to Arrow's ``ParseOptions``.
         """
         data = text.encode()
         return pa.csv.read_csv(
@@ -131,7 +138,9 @@ class _UnquotedDialect(_Dialect):
         self.valid_row = self._only_plain_rows = ""  # which matches any text
 
     def skip_initial_spaces(self, text: str) -> str:
-        return re.sub(r"(?<![^ \n]) +", "", text) if self.sep == " " else text
+        if self.sep != " ":  # quotes are text here, so a space before one does no harm
+            return text
+        return re.sub(r"(?<![^ \n]) +", "", text)  # the spaces that start a line or follow a separator
 
 
 def _has_match(text: str, pattern: str) -> bool:
@@ -163,10 +172,10 @@ def read_delimited(file: DataFile) -> Iterator[TextTable]:
 
         header = find_header(cells_at, len(lines), "".join(dialects), file)
         dialect, header_text = dialects[header.sep], row_at(header.line - 1, header.sep)
-        first_line = header.line + header_text.count("\n")
-        start = "".join(lines[first_line - 1 :])
+        first_row_line = header.line + header_text.count("\n")  # counted from 1, as header.line is
+        read_ahead = "".join(lines[first_row_line - 1 :])
         doubtful_quotes = _doubtful_quotes(header, header_text, dialect, file)
-        yield from _read_rows(start, stream, first_line, header, dialect, doubtful_quotes, file)
+        yield from _read_rows(read_ahead, stream, first_row_line, header, dialect, doubtful_quotes, file)
 
 
 def _doubtful_quotes(
@@ -216,18 +225,20 @@ def _read_rows(
         else:
             rows = dialect.row.findall(text)
             if more and len(rows[-1]) < LONGEST_ROW:
-                # It may go on in the next block. The cap keeps an open quote from holding the whole file.
+                # The last row may go on in the next block, so it waits for that. The cap keeps a quote that
+                # never closes from drawing the whole file into memory.
                 rest = rows.pop()
             # Each row's first line, and the line after the last row. A quoted cell may span lines.
             *starts, line = accumulate((row.count("\n") for row in rows), initial=line)
             _check_quotes(rows, file.locator_by_line(starts), header, dialect, doubtful_quotes)
-            by_line = {}
+            filled_rows = {}  # by their first lines
             for start, row in zip(starts, rows, strict=True):
                 if dialect.empty_row.fullmatch(row):
                     empty_rows.add_empty(start, is_blank_line=not row.strip(" \n"))
                 else:
-                    by_line[start] = row
-            text, lines = dialect.skip_initial_spaces("".join(by_line.values())), list(by_line)
+                    filled_rows[start] = row
+            text = dialect.skip_initial_spaces("".join(filled_rows.values()))
+            lines = list(filled_rows)
         if lines:
             empty_rows.add_filled(lines)
             locator = file.locator_by_line(lines)
@@ -245,8 +256,7 @@ def _check_quotes(
 ) -> None:
     """Refuse a row with a quote that may be part of its text, or does not close at the end of its cell."""
     are_valid = pc.match_substring_regex(pa.array(rows, pa.string()), dialect.valid_row).to_pylist()
-    is_tsv = header.sep == "\t"
-    tabs_per_row = len(header.cells) - 1 if is_tsv else 0
+    tabs_per_row = len(header.cells) - 1 if header.sep == "\t" else 0
     for position, (row, is_valid) in enumerate(zip(rows, are_valid, strict=True)):
         if '"' not in row:
             continue
@@ -257,14 +267,20 @@ def _check_quotes(
                     "which could be part of it. If it is, write quote: none in the YAML file. If quotes "
                     f"enclose cells, as pandas writes them, write quote: '\"'.{_escape_hint(row, dialect)}"
                 )
-        # TSV is often written unquoted. If every line of a "row" has all its tabs, a stray quote joined them.
-        lines = row.split("\n")[:-1] if tabs_per_row else ()
-        are_rows_joined = len(lines) > 1 and all(line.count("\t") == tabs_per_row for line in lines)
-        if not is_valid or are_rows_joined:
+        if not is_valid or (tabs_per_row > 0 and _is_several_tsv_rows(row, tabs_per_row)):
             raise InputError(
                 f"{locator.describe(position)}: a quote opens in this row and does not close at the end of "
                 f'its cell. Write a quote inside a cell as "".{_escape_hint(row, dialect) or _QUOTE_HINT}'
             )
+
+
+def _is_several_tsv_rows(row: str, tabs_per_row: int) -> bool:
+    """Return whether a row spans lines that each have all the tabs of a whole row.
+
+    TSV is often written unquoted, so such lines are taken for rows that a stray quote has joined.
+    """
+    lines = row.split("\n")[:-1]
+    return len(lines) > 1 and all(line.count("\t") == tabs_per_row for line in lines)
 
 
 def _escape_hint(row: str, dialect: _Dialect) -> str:
@@ -281,9 +297,10 @@ def _columns(
         ragged_rows.append(row)
         return "skip"
 
-    # The columns are named by position, as a header may repeat a name. Arrow needs at least one of them.
+    # The columns are named by position, as a header may repeat a name.
     names = [str(position) for position in range(len(header.cells))]
-    wanted = [names[position] for position in set(header.positions.values()) or {0}]
+    wanted_positions = set(header.positions.values()) or {0}  # if none were asked for, Arrow would read all
+    wanted = [names[position] for position in wanted_positions]
     table = dialect.parse(text, names, wanted, invalid_row_handler=note_ragged)
     if ragged_rows:
         first = ragged_rows[0]
@@ -297,6 +314,7 @@ def _ragged_problem(row: str, cells: int, header: Header, dialect: _Dialect, fil
     width, hint = len(header.cells), _escape_hint(row, dialect)
 
     def column_at(position: int) -> str:
+        """Name a column, by its number if the header's cell might be a row's private text."""
         name = header.cells[position].strip()
         return f"column {quoted(name) if name in file.known_names else position + 1}"
 

@@ -27,13 +27,14 @@ def read_parquet(file: DataFile) -> Iterator[TypedTable]:
         with pq.ParquetFile(file.path, buffer_size=1 << 20, pre_buffer=False) as parquet:
             indexes = _range_indexes(parquet)
             header = [*parquet.schema_arrow.names, *indexes]
-            paths = {".".join(keys): keys for keys in _struct_paths(parquet.schema_arrow)}
-            paths = {name: keys for name, keys in paths.items() if name not in header}
+            all_paths = {".".join(keys): keys for keys in _struct_paths(parquet.schema_arrow)}
+            # A column that is itself named "a.b" wins over the field b of a struct a.
+            paths = {name: keys for name, keys in all_paths.items() if name not in header}
             columns_and_paths = [*header, *paths]
             # Errors list only the header: a struct's fields may be data, such as the items of a ranking.
             positions = file.find_columns(columns_and_paths, known_names=header)
             name_in_file = {name: columns_and_paths[position] for name, position in positions.items()}
-            stored = set(name_in_file.values()) - set(indexes)
+            stored = set(name_in_file.values()) - set(indexes)  # an index is made from its bounds, not read
             for batch in parquet.iter_batches(_batch_rows(parquet.metadata, stored), columns=list(stored)):
                 arrays = {name: _array(batch, paths.get(name, [name])) for name in stored}
                 for name, index in indexes.items():
@@ -57,7 +58,8 @@ def _struct_paths(fields: Any) -> Iterator[list[str]]:
 
 def _array(batch: Any, keys: list[str]) -> Any:
     """Return the column or struct field that the keys lead to, without any extension type."""
-    array = pc.struct_field(batch[keys[0]], keys[1:]) if keys[1:] else batch[keys[0]]
+    column, *fields = keys
+    array = pc.struct_field(batch[column], fields) if fields else batch[column]
     return getattr(array, "storage", array)
 
 
@@ -69,16 +71,18 @@ def _range_indexes(parquet: Any) -> dict[str, range]:
         for index in indexes
         if isinstance(index, dict)  # any other index is listed by the name of the column that stores it
     }
-    return {
-        str(name): index
-        for name, index in ranges.items()
+    usable = {}
+    for name, index in ranges.items():
+        has_own_name = name is not None and name not in parquet.schema_arrow.names
         # The bounds outlive a later filter of the rows, and are then wrong.
-        if name not in (None, *parquet.schema_arrow.names) and len(index) == parquet.metadata.num_rows
-    }
+        fits_rows = len(index) == parquet.metadata.num_rows
+        if has_own_name and fits_rows:
+            usable[str(name)] = index
+    return usable
 
 
 def _batch_rows(metadata: Any, names: set[str]) -> int:
-    """Return the rows to read at a time, which are fewer where a row holds many values, as lists do."""
+    """Return how many rows of these columns to read at a time: fewer where a row holds long lists."""
     if not metadata.num_row_groups:
         return _BATCH_ROWS
     group = metadata.row_group(0)  # a sample of the file

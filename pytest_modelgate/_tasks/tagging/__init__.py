@@ -61,9 +61,12 @@ class Tagging(ClassCountTask):
             ) from None
 
     def _sentences(self, columns: Sequence[Column], reading: ReadOptions) -> tuple[list[Coded], Array]:
-        """Return the tags of the truth and of any predictions, without the padding, and each token's row."""
+        """Return each column's tags as text, without the padding, and each token's row.
+
+        ``columns`` is the truth, and then the predictions if there are any.
+        """
         tags, lengths = zip(*map(self._tokens, columns), strict=True)
-        # The truth is first, and the predictions last. A truth that comes alone is compared with itself.
+        # A truth that comes alone is compared with itself.
         if (is_unequal := lengths[0] != lengths[-1]).any():
             row = int(is_unequal.argmax())
             raise InputError(
@@ -72,21 +75,16 @@ class Tagging(ClassCountTask):
             )
         rows = np.repeat(np.arange(len(lengths[0])), lengths[0])
         if (ignored := reading.ignore_label) is not None:
-            numbers_of_o = [number for number, name in enumerate(reading.labels or ()) if name == "O"]
-            if LabelIndex(["O", *numbers_of_o]).find(ignored) is not None:
-                raise InputError(
-                    f"ignore_label {quoted(ignored)} is the tag O, so invented entities would not count. "
-                    "O is no class in any case. Remove ignore_label, or pad the truth with -100."
-                )
+            _refuse_ignoring_o(ignored, reading.labels or ())
             # The truth alone says which tokens are padding.
             is_kept = tags[0].lookup(lambda tag: LabelIndex([tag]).find(ignored) is None, bool)
             tags, rows = tuple(side[is_kept].without_unused() for side in tags), rows[is_kept]
         return [_named(side, rows, column, reading) for side, column in zip(tags, columns, strict=True)], rows
 
     def count(self, truth: Column, predicted: Column, reading: ReadOptions) -> Mapping[str, RowArray]:
-        tags, rows = self._sentences([truth, predicted], reading)
-        true_starts, true_ends, true_types = _entities(tags[0], rows)
-        starts, ends, types = _entities(tags[1], rows)
+        (true_tags, tags), rows = self._sentences([truth, predicted], reading)
+        true_starts, true_ends, true_types = _entities(true_tags, rows)
+        starts, ends, types = _entities(tags, rows)
         all_types = concatenate([true_types, types])
         true_codes, codes = np.split(all_types.codes, [len(true_types)])
 
@@ -117,18 +115,23 @@ class Tagging(ClassCountTask):
             return Explanation()
         model = evaluation.setup.model
         reading = ReadOptions(labels=model.labels, ignore_label=model.ignore_label)
-        arrays, sentences = partial(self.count, reading=reading), partial(self._parsed, reading=reading)
-        classes = self.classes_in(evaluation)
-        return explain_sentences(rows, Reader(arrays, sentences, classes.of_prediction))
+        reader = Reader(
+            arrays=partial(self.count, reading=reading),
+            sentences=partial(self._parsed, reading=reading),
+            reported_type=self.classes_in(evaluation).of_prediction,
+        )
+        return explain_sentences(rows, reader)
 
     def _parsed(self, truth: Column, tags: Column, reading: ReadOptions) -> list[Sentence]:
         """Return the entities that these tags give each sentence. The truth tells where the padding is."""
         (_, named), rows = self._sentences([truth, tags], reading)
         sentences = [Sentence(length, []) for length in np.bincount(rows, minlength=len(truth)).tolist()]
         starts, ends, types = _entities(named, rows)
-        offsets = np.searchsorted(rows, rows[starts])  # of the first token of each entity's sentence
-        fields = (starts - offsets).tolist(), (ends - offsets).tolist(), types.lookup(str, object).tolist()
-        for row, entity in zip(rows[starts].tolist(), map(Entity, *fields), strict=True):
+        entity_rows = rows[starts]
+        sentence_starts = np.searchsorted(rows, entity_rows)  # the first token of each entity's sentence
+        firsts, lasts = (starts - sentence_starts).tolist(), (ends - sentence_starts).tolist()
+        entities = map(Entity, firsts, lasts, types.lookup(str, object).tolist())
+        for row, entity in zip(entity_rows.tolist(), entities, strict=True):
             sentences[row].entities.append(entity)
         return sentences
 
@@ -163,8 +166,21 @@ class Tagging(ClassCountTask):
         return ("f1", "precision", "recall")
 
 
+def _refuse_ignoring_o(ignore_label: Label, labels: Sequence[Label]) -> None:
+    """Raise if ``ignore_label`` is the tag O, by its name or by its position in ``labels``."""
+    positions_of_o = [position for position, name in enumerate(labels) if name == "O"]
+    if LabelIndex(["O", *positions_of_o]).find(ignore_label) is not None:
+        raise InputError(
+            f"ignore_label {quoted(ignore_label)} is the tag O, so invented entities would not count. "
+            "O is no class in any case. Remove ignore_label, or pad the truth with -100."
+        )
+
+
 def _named(tags: Coded, rows: Array, column: Column, reading: ReadOptions) -> Coded:
-    """Return the tags as text, where a number is a position in ``labels``. Refuse what is no tag."""
+    """Return the tags as text, where a number is a position in ``labels``. Refuse what is no tag.
+
+    ``rows`` has each token's row in ``column``, for the error.
+    """
     names = dict(enumerate(map(str, reading.labels or ())))
     tags = tags.relabel(lambda tag: names.get(tag, tag))
     for code, tag in enumerate(tags.values):
@@ -190,13 +206,14 @@ def _entity_type(tag: str) -> str:
 
 
 def _entities(tags: Coded, rows: Array) -> tuple[Array, Array, Coded]:
-    """Return each entity's first token, last token and type.
+    """Return each entity's first token, last token and type. ``rows`` has each token's sentence.
 
     As in conlleval (Tjong Kim Sang and Buchholz 2000), an I or E that continues no entity starts one.
     BILOU's L and U are other names for E and S.
     """
     is_inside, types = tags.lookup(lambda tag: tag != "O", bool), tags.relabel(_entity_type)
-    continues = np.zeros(len(tags) + 1, bool)  # whether a token belongs to the entity of the one before it
+    # Whether a token belongs to the entity of the one before it. An extra False ends the last entity.
+    continues = np.zeros(len(tags) + 1, bool)
     continues[1:-1] = (
         tags.lookup(lambda tag: tag[0] in "BI", bool)[:-1]
         & tags.lookup(lambda tag: tag[0] in "IEL", bool)[1:]
@@ -204,7 +221,8 @@ def _entities(tags: Coded, rows: Array) -> tuple[Array, Array, Coded]:
         & (rows[:-1] == rows[1:])
     )
     starts = np.flatnonzero(is_inside & ~continues[:-1])
-    return starts, np.flatnonzero(is_inside & ~continues[1:]), types[starts]
+    ends = np.flatnonzero(is_inside & ~continues[1:])
+    return starts, ends, types[starts]
 
 
 TASK = Tagging()

@@ -62,7 +62,11 @@ class _Tokens(NamedTuple):
 
 
 def bleu_counts(references: ReferenceTexts, outputs: Sequence[str], tokenize: str) -> Array:
-    """Return [row, column]: the output's and reference's lengths, the matched n-grams, and all n-grams."""
+    """Return BLEU's counts as [row, column]. ``tokenize`` names one of sacrebleu's tokenizers.
+
+    The columns are the output's length, the reference length that is nearest to it, the output's matched
+    n-grams of each order, and then all its n-grams of each order.
+    """
     tokenizer = import_extra("sacrebleu.metrics", "text").BLEU(tokenize=tokenize).tokenizer
     vocabulary: dict[str, int] = defaultdict(count().__next__)  # a new word gets the next number
 
@@ -72,18 +76,21 @@ def bleu_counts(references: ReferenceTexts, outputs: Sequence[str], tokenize: st
         return _Tokens(numbers, np.array(list(map(len, rows))))
 
     parts = []
-    for output, *true in _chunks(references, outputs, words):
+    for output, reference_tokens in _chunks(references, outputs, words):
         # Sorted, so that the shorter of two equally near references counts.
-        lengths = np.sort([tokens.lengths for tokens in true], axis=0)  # [reference, row]
+        lengths = np.sort([tokens.lengths for tokens in reference_tokens], axis=0)  # [reference, row]
         nearest_reference = np.abs(lengths - output.lengths).argmin(axis=0)
-        nearest = np.take_along_axis(lengths, nearest_reference[None], axis=0)
-        matched, totals = _matches(output, true, BLEU_ORDERS), _ngram_totals(output, BLEU_ORDERS)
-        parts.append(np.vstack([output.lengths, nearest, matched, totals]).T)
+        nearest_length = np.take_along_axis(lengths, nearest_reference[None], axis=0)
+        matched, totals = _matches(output, reference_tokens, BLEU_ORDERS), _ngram_totals(output, BLEU_ORDERS)
+        parts.append(np.vstack([output.lengths, nearest_length, matched, totals]).T)
     return np.concatenate(parts).astype(np.uint32)
 
 
 def chrf_counts(references: ReferenceTexts, outputs: Sequence[str]) -> Array:
-    """Return [row, column]: the predicted, true and matched n-grams of each order, for the best reference."""
+    """Return chrF's counts as [row, column], against the reference that gives each row its highest chrF.
+
+    Each order in turn has three columns: its predicted, true and matched n-grams.
+    """
 
     def characters(texts: Sequence[str]) -> _Tokens:
         rows = ["".join(text.split()) for text in texts]
@@ -91,30 +98,30 @@ def chrf_counts(references: ReferenceTexts, outputs: Sequence[str]) -> Array:
         return _Tokens(numbers.astype(np.uint64), np.array(list(map(len, rows))))
 
     parts = []
-    for output, *true in _chunks(references, outputs, characters):
+    for output, reference_tokens in _chunks(references, outputs, characters):
         by_reference = []  # [reference, column, row]
-        for tokens in true:
+        for tokens in reference_tokens:
             in_reference = _ngram_totals(tokens, CHRF_ORDERS)
             # As in sacrebleu, an order that the reference is too short for counts on neither side.
             predicted = _ngram_totals(output, CHRF_ORDERS) * (in_reference > 0)
             counts = np.stack([predicted, in_reference, _matches(output, [tokens], CHRF_ORDERS)], axis=1)
             by_reference.append(counts.reshape(3 * CHRF_ORDERS, -1))
         with np.errstate(all="ignore"):
-            best = np.argmax([chrf(*counts) for counts in by_reference], axis=0)
+            best = np.argmax([chrf(*counts) for counts in by_reference], axis=0)  # [row]
         parts.append(np.array(by_reference)[best, :, np.arange(len(best))])
     return np.concatenate(parts).astype(np.uint32)
 
 
 def _chunks(
     references: ReferenceTexts, outputs: Sequence[str], split: Callable[[Sequence[str]], _Tokens]
-) -> Iterator[list[_Tokens]]:
-    """Yield the tokens of some rows' outputs, then of their first references, their second, and so on."""
+) -> Iterator[tuple[_Tokens, list[_Tokens]]]:
+    """Yield each chunk of rows as tokens: its outputs, and a list of its first references, second, etc."""
     for start in range(0, len(outputs), 2**_ROW_BITS):
         rows = slice(start, start + 2**_ROW_BITS)
         most = max(map(len, references[rows]))
         # A row with fewer repeats its references, which changes no count.
         columns = ([texts[at % len(texts)] for texts in references[rows]] for at in range(most))
-        yield [split(outputs[rows]), *map(split, columns)]
+        yield split(outputs[rows]), list(map(split, columns))
 
 
 def _ngram_totals(tokens: _Tokens, orders: int) -> Array:
@@ -123,28 +130,31 @@ def _ngram_totals(tokens: _Tokens, orders: int) -> Array:
 
 
 def _ngrams(tokens: _Tokens, orders: int) -> Iterator[Array]:
-    """Yield the sorted keys of all n-grams of each order."""
-    rows = np.repeat(np.arange(len(tokens.lengths), dtype=np.uint64), tokens.lengths) << _HASH_BITS
-    hashes = np.zeros(len(rows), np.uint64)
+    """Yield the sorted keys of all n-grams of each order, for the tokens of one chunk."""
+    row_bits = np.repeat(np.arange(len(tokens.lengths), dtype=np.uint64), tokens.lengths) << _HASH_BITS
+    hashes = np.zeros(len(row_bits), np.uint64)
     for order in range(orders):  # 0 is that of single tokens
         # Each n-gram's hash is that of the shorter one at the same start, mixed with its next token.
-        starts = max(len(rows) - order, 0)
-        hashes = hash_numbers(hashes[:starts] ^ tokens.numbers[order:])
-        is_within_row = rows[:starts] == rows[order:]
-        yield np.sort((rows[:starts] | hashes >> np.uint64(_ROW_BITS))[is_within_row])
+        ngram_count = max(len(row_bits) - order, 0)  # with those that run from one row into the next
+        hashes = hash_numbers(hashes[:ngram_count] ^ tokens.numbers[order:])
+        keys = row_bits[:ngram_count] | (hashes >> np.uint64(_ROW_BITS))
+        is_within_row = row_bits[:ngram_count] == row_bits[order:]
+        yield np.sort(keys[is_within_row])
 
 
 def _matches(output: _Tokens, references: Sequence[_Tokens], orders: int) -> Array:
     """Return [order, row]: the output's n-grams that match, each at most as often as any reference has it."""
     matched = []
-    for keys, *true in zip(*(_ngrams(tokens, orders) for tokens in (output, *references)), strict=True):
+    ngrams_of_references = [_ngrams(tokens, orders) for tokens in references]
+    for keys, *keys_of_references in zip(_ngrams(output, orders), *ngrams_of_references, strict=True):
         # Keys are sorted, so the copies of an n-gram in a row are adjacent, and are numbered from 0.
         # Copy c matches if a reference has more than c copies: it then has the key c places after its first.
-        is_first = np.append(True, keys[1:] != keys[:-1])[: len(keys)]
+        is_first = np.ones(len(keys), bool)
+        is_first[1:] = keys[1:] != keys[:-1]
         positions = np.arange(len(keys))
         copy = positions - np.maximum.accumulate(positions * is_first)
         is_matched = np.zeros(len(keys), bool)
-        for reference_keys in true:
+        for reference_keys in keys_of_references:
             expected_at = np.searchsorted(reference_keys, keys) + copy
             # The extra 0 lets `take` work on a reference that has no n-gram.
             key_there = np.append(reference_keys, np.uint64(0)).take(expected_at, mode="clip")
