@@ -114,20 +114,25 @@ class LazyColumns(Mapping[str, Column]):
 
     def take(self, rows: RowSelection) -> LazyColumns:
         """Return the same columns with only these rows."""
-        return LazyColumns({name: partial(lambda name: self[name][rows], name) for name in self})
+
+        def read(name: str) -> Column:
+            return self[name][rows]
+
+        return LazyColumns({name: partial(read, name) for name in self})
 
     def with_column(self, name: str, column: Column) -> LazyColumns:
-        return LazyColumns(
-            {**{existing: partial(self.__getitem__, existing) for existing in self}, name: lambda: column}
-        )
+        readers = {existing: partial(self.__getitem__, existing) for existing in self}
+        return LazyColumns({**readers, name: lambda: column})
 
     @classmethod
     def joined(cls, parts: Sequence[LazyColumns]) -> LazyColumns:
         """Return the columns that all parts have, with the parts' rows one after another."""
+
+        def read(name: str) -> Any:
+            return _join([part[name] for part in parts])
+
         names = (name for name in parts[0] if all(name in part for part in parts))
-        return cls(
-            {name: partial(lambda name: _join([part[name] for part in parts]), name) for name in names}
-        )
+        return cls({name: partial(read, name) for name in names})
 
 
 @dataclass(frozen=True)
@@ -145,13 +150,17 @@ class Batch:
     shown: LazyColumns = field(default_factory=LazyColumns)  # the columns of `show`, which only reports read
     start: int = 0  # how many rows came before it
     ignored: int = 0  # how many of its rows were left out, by ignore_label or for having no relevant item
-    positions: Array | None = None  # where its rows stood among those that were given, if any are left out
+    # [row]: where it stood in this batch before any rows were left out. None if all are in their places.
+    positions: Array | None = None
 
     def __len__(self) -> int:
         return len(self.truth)
 
     def __getitem__(self, rows: RowSelection) -> Batch:
-        """Return these rows, with ``start`` and ``ignored`` as they are. ``keep_rows`` counts the others."""
+        """Return these rows, with ``start`` and ``ignored`` unchanged.
+
+        To count the other rows as ignored, use ``keep_rows``.
+        """
         columns = {name: _take(getattr(self, name), rows) for name in (*_COLUMN_FIELDS, "positions")}
         outputs = tuple(output[rows] for output in self.outputs)
         slices, shown = self.slices.take(rows), self.shown.take(rows)
@@ -161,9 +170,10 @@ class Batch:
     def joined(cls, parts: Sequence[Batch]) -> Batch:
         """Return the parts' rows one after another."""
         has_gaps = any(part.positions is not None for part in parts)
+        outputs_by_side = zip(*(part.outputs for part in parts), strict=True)
         return cls(
             **{name: _join([getattr(part, name) for part in parts]) for name in _COLUMN_FIELDS},
-            outputs=tuple(map(Output.joined, zip(*(part.outputs for part in parts), strict=True))),
+            outputs=tuple(map(Output.joined, outputs_by_side)),
             slices=LazyColumns.joined([part.slices for part in parts]),
             shown=LazyColumns.joined([part.shown for part in parts]),
             start=parts[0].start,
@@ -202,7 +212,7 @@ def _joined_positions(parts: Sequence[Batch]) -> Array:
     """Return each row's position among all the rows that were given, counting those left out."""
     starts = np.cumsum([0, *(len(part) + part.ignored for part in parts[:-1])])
     within_parts = (part.position_of(np.arange(len(part))) for part in parts)
-    return np.concatenate(list(map(np.add, starts, within_parts)))
+    return np.concatenate([start + within for start, within in zip(starts, within_parts, strict=True)])
 
 
 # The fields of a Batch that are one column each: the truth, weights, ids and so on.
@@ -214,6 +224,7 @@ def _take(column: Any, rows: RowSelection) -> Any:
 
 
 def _join(columns: list[Any]) -> Any:
+    """Return the parts of one column end to end. They are all arrays, all Coded, all Columns or all None."""
     if columns[0] is None or len(columns) == 1:
         return columns[0]
     if len({isinstance(column, Nested) for column in columns}) > 1:  # only some parts hold containers
@@ -257,11 +268,8 @@ def checked_matrix(table: Array, name: str, locator: RowLocator) -> Array:
     if table.dtype.kind in "biuf" and is_finite(table):
         return table
     # Read it a column at a time, so that an error can say which column has the bad cell.
-    names = (
-        [name]
-        if table.shape[1] == 1
-        else [f"{name}[{quoted(position)}]" for position in range(table.shape[1])]
-    )
+    width = table.shape[1]
+    names = [name] if width == 1 else [f"{name}[{quoted(position)}]" for position in range(width)]
     return checked_scores(
         [Column.of(column, title, locator) for title, column in zip(names, table.T, strict=True)]
     )
@@ -270,6 +278,6 @@ def checked_matrix(table: Array, name: str, locator: RowLocator) -> Array:
 def checked_values(column: Column) -> Array:
     """Return a column of the user's values as numbers, or refuse a cell that is not one."""
     if not column.require_complete().is_numeric:
-        is_text = column.coded.lookup(lambda value: not isinstance(value, (int, float)), bool)
-        column.refuse(is_text, "non-numeric value", "A value is a number, or True or False.")
+        is_no_number = column.coded.lookup(lambda value: not isinstance(value, (int, float)), bool)
+        column.refuse(is_no_number, "non-numeric value", "A value is a number, or True or False.")
     return column.numbers

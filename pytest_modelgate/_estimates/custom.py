@@ -32,13 +32,15 @@ if TYPE_CHECKING:
     from .evaluation import Evaluation
 
 _RESAMPLES = 500
-_MOST_RESAMPLED_ROWS = 20_000
+_MOST_RESAMPLED_ROWS = 20_000  # in one resample, if the metric is registered as a mean or a sum
 _FEWEST_ROWS = 10  # a segment with fewer gets no bootstrap interval
 _PATIENCE_SECONDS = 10  # a bootstrap that is expected to take longer counts as slow
-_TIMED_ROWS = 1000  # the time of a smaller call is mostly overhead
+_TIMED_ROWS = 1000  # only calls on more rows are timed, as the time of the others is mostly overhead
 
 
 def custom_recipe(query: MetricQuery, setup: Setup) -> Recipe:
+    """Return the recipe for a user's function. It needs no statistic, as it loads all rows into memory."""
+
     def build(evaluation: Evaluation) -> Estimator:
         index = evaluation.index(query.scope)
         memory = evaluation.source.load(f"the custom metric {query.metric.name}")
@@ -46,7 +48,7 @@ def custom_recipe(query: MetricQuery, setup: Setup) -> Recipe:
             if why := memory.why_no_slice(column):
                 raise MissingInputError(why)
         rows = index_rows(memory.batch, query.scope)
-        assert rows is not None
+        assert rows is not None  # `evaluation.index` has refused a scope with no rows
         return Bootstrap(query, index, rows, _second_arguments(evaluation, query, rows.batch))
 
     if not setup.source.has_truth:
@@ -58,18 +60,18 @@ def _second_arguments(evaluation: Evaluation, query: MetricQuery, batch: Batch) 
     """Return what the function gets after the truth, for each model that has it."""
     setup, options, schemas = evaluation.setup, query.options, evaluation.source.schemas
     predicted = [output.y_pred for output in batch.outputs]
-    # In each branch, `new` is the candidate's, and `old` is a list of the baseline's, or is empty.
+    has_cutoff = options.cutoff is not None
+    by_side: list[Any]
     if query.metric.uses == "y_score":
-        new, *old = (
-            _scores(evaluation, batch, side) for side in range(setup.sides_with(query.metric, options))
-        )
-    elif setup.has_classes and (options.cutoff is not None or None in predicted):
+        sides = setup.sides_with(query.metric, options)
+        by_side = [_scores(evaluation, batch, side) for side in range(sides)]
+    elif setup.has_classes and (has_cutoff or None in predicted):
         # Some labels must be decided from scores: by a cutoff, or for a model that gave no y_pred.
         decisions = enumerate(setup.decisions(options))
-        new, *old = (_decided(evaluation, batch, side, decision) for side, decision in decisions)
-    elif options.cutoff is None and predicted[0] is not None:
-        new, *old = (column.original for column in predicted if column is not None)
-    elif schemas[CANDIDATE].has_pred and options.cutoff is None:  # y_pred was given, but the task dropped it
+        by_side = [_decided(evaluation, batch, side, decision) for side, decision in decisions]
+    elif not has_cutoff and predicted[CANDIDATE] is not None:
+        by_side = [column.original for column in predicted if column is not None]
+    elif not has_cutoff and schemas[CANDIDATE].has_pred:  # y_pred was given, but the task dropped it
         raise MissingInputError(
             f"the task {setup.task.name} keeps no rows. Register the metric with per_row."
         )
@@ -77,7 +79,10 @@ def _second_arguments(evaluation: Evaluation, query: MetricQuery, batch: Batch) 
         raise MissingInputError(
             f"there are no classes, as the task is {setup.task.name}. Pass y_pred, and no cutoff."
         )
-    return [new, *(_typed_like(new, column) if schemas[REFERENCE].is_stored else column for column in old)]
+    has_baseline = len(by_side) > 1
+    if has_baseline and schemas[REFERENCE].is_stored:
+        by_side[REFERENCE] = _typed_like(by_side[CANDIDATE], by_side[REFERENCE])
+    return by_side
 
 
 def _scores(evaluation: Evaluation, batch: Batch, side: int) -> Array:
@@ -89,9 +94,11 @@ def _scores(evaluation: Evaluation, batch: Batch, side: int) -> Array:
     columns = evaluation.setup.score_columns(side, classes)  # by the class's position
     # Of the two columns from a fitted model, the function gets the positive class's: by default the second.
     if len(columns) == 2 and evaluation.source.schemas[side].is_fitted:
-        return table[:, columns[1 if classes.positive is None else classes.positive]]
+        positive = 1 if classes.positive is None else classes.positive
+        return table[:, columns[positive]]
     order = [columns[position] for position in sorted(columns)]
-    return table if order == list(range(table.shape[1])) else table[:, order]
+    is_in_order = order == list(range(table.shape[1]))
+    return table if is_in_order else table[:, order]
 
 
 def _decided(evaluation: Evaluation, batch: Batch, side: int, decision: Decision) -> Any:
@@ -127,34 +134,38 @@ def _typed_like(given: Any, stored: Any) -> Any:
 
 
 class Bootstrap(Estimator):
-    """Calls the user's function on the rows, and on resamples of them (Efron 1979)."""
+    """Calls the user's function on the rows, and on resamples of them (Efron 1979).
+
+    ``outputs`` has, for each side, what the function gets after the truth.
+    """
 
     def __init__(
         self, query: MetricQuery, index: SegmentIndex, rows: RowIndex, outputs: Sequence[Any]
     ) -> None:
         assert isinstance(query.metric, CustomMetric)
         batch, positions = rows.batch, np.arange(len(rows.batch))
-        # For each segment, the positions of its rows. The batch is empty if all of them have weight 0.
-        self._rows_of = (
-            [positions[in_slice] for in_slice in index.rows_of_slices(rows.slices)]
-            if len(batch)
-            else [positions] * len(index)
-        )
+        # For each segment, the positions of its rows.
+        if len(batch):
+            self._rows_of = [positions[in_slice] for in_slice in index.rows_of_slices(rows.slices)]
+        else:  # all rows of the scope have weight 0, so every segment is empty
+            self._rows_of = [positions] * len(index)
         super().__init__(query, index, sides=len(outputs), rows=np.array(list(map(len, self._rows_of))))
         self._metric, self._row_index = query.metric, rows
         self._truth, self._outputs = batch.truth.original, outputs
-        new = {name: _cells(batch.slices[name]) for name in query.metric.columns}
-        old = {
-            name: _cells(batch.slices[key]) for name in new if (key := baseline_column(name)) in batch.slices
+        columns = {name: _cells(batch.slices[name]) for name in query.metric.columns}
+        baseline_columns = {
+            name: _cells(batch.slices[baseline_column(name)])
+            for name in columns
+            if baseline_column(name) in batch.slices
         }
         weights = {} if batch.weights is None else {"sample_weight": batch.weights}
         # The function's keyword arguments for each side. A baseline's own columns replace the candidate's.
-        self._keywords = [weights | new, weights | new | old]
+        self._keywords = [weights | columns, weights | columns | baseline_columns]
         # What the function gave, by (segment, side): on the rows themselves, and on each resample.
         self._returned: dict[tuple[int, int], Any] = {}
         self._draws: dict[tuple[int, int], Array] = {}
         self._left_out: dict[int, Array] = {}  # by side
-        self._seconds = 0.0  # the time of one call on each of the candidate's large segments, added up
+        self._seconds = 0.0  # what the candidate's value took to compute. Each resample takes about as long
 
     def _call(self, side: int, rows: Array) -> Any:
         # Indexing copies, so the function cannot change the user's input.
@@ -214,16 +225,16 @@ class Bootstrap(Estimator):
         if (segment, side) not in self._draws:
             random = np.random.default_rng(0)  # any fixed seed, so that both sides draw the same rows
             rows, aggregate = self._rows_of[segment], self._metric.aggregate
-            # For a mean or a sum, smaller resamples will do (the m-out-of-n bootstrap). Their spread is
-            # rescaled: that of a sum grows with the square root of the rows, and that of a mean shrinks.
+            # For a mean or a sum, smaller resamples will do (the m-out-of-n bootstrap).
             size = min(len(rows), _MOST_RESAMPLED_ROWS) if aggregate else len(rows)
             if len(rows) < _FEWEST_ROWS:
                 size = 0  # every resample is then NaN
             samples = (rows[random.integers(len(rows), size=size)] for _ in range(_RESAMPLES))
             draws = self._values_on(side, samples)
             if size < len(rows) and np.isfinite(draws).any():
+                # The spread of a sum grows with the square root of the rows, and that of a mean shrinks.
                 scale = math.sqrt(len(rows) / size if aggregate == "sum" else size / len(rows))
-                # They are also moved onto the value of all rows, as a sum over fewer rows falls short of it.
+                # Centre the draws on the value of all rows, as a sum over fewer rows falls short of it.
                 draws = self.values(side)[segment] + (draws - np.nanmedian(draws)) * scale
             self._draws[segment, side] = draws
         return self._draws[segment, side]
@@ -288,6 +299,7 @@ def _cells(column: Column) -> Array:
 
 
 def _as_float(value: Any) -> float:
+    """Return what the function gave as a float, or NaN if it is not one number. Text such as "1" is none."""
     try:
         return math.nan if isinstance(value, str) or np.ndim(value) else float(value)
     except (TypeError, ValueError):

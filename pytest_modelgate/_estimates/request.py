@@ -18,6 +18,7 @@ from .._stats.summary import SliceKeys
 from .confusion import confusion_recipe
 from .curves import curves_recipe
 from .custom import custom_recipe
+from .estimates import CANDIDATE
 from .estimator import Recipe
 from .means import means_recipe, per_row_recipe
 from .quantiles import values_recipe
@@ -41,7 +42,7 @@ class Request:
         self.setup, self.source = setup, setup.source
         self.statistics: dict[Statistic[Any], None] = {}  # an ordered set
         self.needed: list[Metric] = []  # the metrics that some gate needs
-        # Each with whether it is needed. `Evaluation` asks them again if it has to cut time into other bins.
+        # Each query with its `is_needed`. `Evaluation` asks them again if it has to cut time into other bins.
         self.queries: list[tuple[MetricQuery, bool]] = []
 
     def ask(self, query: MetricQuery, *, is_needed: bool = True) -> None:
@@ -54,7 +55,7 @@ class Request:
                 statistics = recipe_of(variant, self.setup).statistics
                 self.want([SliceKeys(variant.scope), *statistics], is_needed=is_needed)
         except MissingInputError:
-            pass  # its estimates will say so
+            pass  # the query's estimates will say what is missing
         except MissingSettingError:
             if is_needed:
                 raise
@@ -62,9 +63,10 @@ class Request:
     def want(self, statistics: Iterable[Statistic[Any]], *, is_needed: bool = True) -> None:
         """Add statistics. Scores that are not needed may be dropped during the pass, to save memory."""
         for statistic in statistics:
-            is_optional = isinstance(statistic, ScoreCounts) and not is_needed
-            # The `family` of a ScoreCounts is the same statistic with needed=False.
-            self.statistics[statistic.family if is_optional else statistic] = None  # type: ignore[index]
+            if isinstance(statistic, ScoreCounts) and not is_needed:
+                self.statistics[replace(statistic, needed=False)] = None
+            else:
+                self.statistics[statistic] = None
 
 
 def recipe_of(query: MetricQuery, setup: Setup) -> Recipe:
@@ -87,7 +89,7 @@ def _check_for_folds(query: MetricQuery, setup: Setup) -> None:
         raise MissingInputError(
             "by and where are not supported in cross-validation. Gate slices on a test set."
         )
-    if query.metric.uses == "y_score" and not setup.source.schemas[0].score_width:
+    if query.metric.uses == "y_score" and not setup.source.schemas[CANDIDATE].score_width:
         raise MissingInputError(
             "the estimator gives no score for each class. It needs predict_proba or decision_function."
         )
@@ -104,7 +106,7 @@ def variants_of(query: MetricQuery, setup: Setup) -> dict[str, MetricQuery]:
 
 
 def _make_variants(query: MetricQuery, setup: Setup) -> dict[str, MetricQuery]:
-    # Queries that differ only in what their gates do with the answer become equal, and so share one.
+    # Without the options that only a gate reads, more queries are equal, and so are estimated only once.
     options = setup.typed_options(query.options).without_gate_options()
     query = MetricQuery(for_task(query.metric, setup.task.name), options, query.scope, query.per_class)
     variants = dict.fromkeys(["rows", *setup.source.clusterings], query)
@@ -112,6 +114,7 @@ def _make_variants(query: MetricQuery, setup: Setup) -> dict[str, MetricQuery]:
         # A scope's clusters are its groups by default, so time beside groups needs a query of its own.
         variants["time"] = replace(query, scope=replace(query.scope, clusters="time"))
     if setup.source.clusterings and recipe_of(query, setup).clusters_rows:
-        # The noise of rows alone comes from a jackknife here, which must not leave out groups or times.
+        # This metric uses a jackknife even for the noise of rows. Its clusters must then be made of rows,
+        # and not be the source's groups or times.
         variants["rows"] = replace(query, scope=replace(query.scope, clusters="rows"))
     return variants

@@ -18,12 +18,14 @@ class ValueMetric(MeanMetric):
 
     @property
     def range_terms(self) -> tuple[Term, ...]:
-        """Terms whose maxima are the negated minimum, the maximum, and whether any value is not 0 or 1.
+        """Terms that find the range of the rows' values. The pass keeps each one's maximum, and not its sum.
 
         A value has no declared range, so the range that its rows show decides the kind of interval.
         """
-        extremes = (Term(value, (self.name, sign), is_max=True) for sign in (-1, 1))
-        return (*extremes, Term(is_not_binary, (self.name,), is_max=True))
+        negated_minimum = Term(value, (self.name, -1), is_max=True)
+        maximum = Term(value, (self.name, 1), is_max=True)
+        has_non_binary = Term(is_not_binary, (self.name,), is_max=True)
+        return negated_minimum, maximum, has_non_binary
 
 
 def value(rows: TermInputs, name: str, sign: int) -> Any:

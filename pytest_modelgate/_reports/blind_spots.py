@@ -12,7 +12,8 @@ from .verdicts import GateVerdict, gate_groups, name_of_test, title_of
 
 _MOST_DESCRIBED_GATES = 3  # a model's further weak gates are only named
 _MOST_TITLES = 2  # the names in an audit's title, before "and 3 more"
-_AUDIT_OUTCOMES = {False: "missed", None: "not audited", True: "caught"}  # in the order of the reports
+# The word for each value of a record's "caught", in the order in which reports list them.
+_AUDIT_OUTCOMES = {False: "missed", None: "not audited", True: "caught"}
 
 
 class WeakModel(NamedTuple):
@@ -50,9 +51,9 @@ def weak_models_of(verdicts: Iterable[GateVerdict]) -> list[WeakModel]:
 
 
 def _left_open(verdicts: Sequence[GateVerdict]) -> str:
-    """Return the largest loss that one gate leaves open, among its weak slices or classes."""
+    """Return, in words, the largest loss that one gate cannot rule out in its weak slices or classes."""
     gates = [verdict.gate for verdict in verdicts]
-    # A weak gate's value is a loss, so the upper end of its interval is the most that it leaves open.
+    # A weak gate's value is a loss, so the upper end of its interval is the largest possible loss.
     weakest = max(gates, key=lambda gate: gate["high"] or 0.0)
     loss = weakest["detail"].get("left_open") or "could be much worse"
     if len(gates) == 1:
@@ -81,7 +82,10 @@ class Audit(NamedTuple):
 
     @property
     def title(self) -> str:
-        """Return the model's name, or else its tests' names, or "MODEL in TESTS" if it ``shares_title``."""
+        """Return the model's name or, if it has none, its tests' names.
+
+        Where another audit has the same title, the tests tell them apart, as in "spam in test_f1".
+        """
         title = _first_names(map(title_of, self.checks))
         tests = _first_names(map(name_of_test, self.checks))
         return f"{title} in {tests}" if self.shares_title and tests != title else title
@@ -100,7 +104,7 @@ class Audit(NamedTuple):
     @property
     def blind_spots(self) -> list[AuditRecord]:
         """Return the faults that were missed, were not audited, or were caught only from some size on."""
-        return [record for record in self.records if not record["caught"] or record["has_miss"]]
+        return [record for record in self.records if record["caught"] is not True or record["has_miss"]]
 
     @property
     def passes_constant(self) -> bool:
@@ -137,6 +141,8 @@ def audits_of(checks: Iterable[CheckRecord]) -> list[Audit]:
     audits = [Audit(checks) for checks in together.values()]
     title_counts = Counter(audit.title for audit in audits)
     audits = [audit._replace(shares_title=title_counts[audit.title] > 1) for audit in audits]
-    return sorted(
-        audits, key=lambda audit: (not audit.passes_constant, -len(audit.misses), -len(audit.blind_spots))
-    )
+    return sorted(audits, key=_gravity, reverse=True)
+
+
+def _gravity(audit: Audit) -> tuple[bool, int, int]:
+    return audit.passes_constant, len(audit.misses), len(audit.blind_spots)

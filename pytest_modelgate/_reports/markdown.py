@@ -18,14 +18,14 @@ from .verdicts import GateVerdict, merge_same_cause, source_of, title_of, worst_
 _MOST_BYTES = 60_000  # a comment holds 65,536 characters, and whoever posts this may add some
 _RESERVED_BYTES = 2_500  # for each later block, so that a long one cannot crowd the others out
 _FRAME_BYTES = 300  # for a block's title and its last line
-_LONGEST_TEXT = 500
+_LONGEST_TEXT = 500  # characters of one piece of users' text
 _MOST_NAMES = 30  # of failed models
-_LONGEST_NAME = 100
-_MOST_REASONS = 5
+_LONGEST_NAME = 100  # characters of a failed model's name
+_MOST_REASONS = 5  # of `Report.reasons`, which are quoted below the headline
 # What needs a backslash. An underscore between two letters or digits is no markup.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
-# Mentions, issue numbers, links and emoji obey no backslash. An empty comment breaks them unseen.
-# This matches the places for one: inside "@name", "#12" or "!12", "https://" or ":smile:", and "www.".
+# A backslash does not stop mentions, issue numbers, links and emoji, but an invisible HTML comment in them
+# does. This matches where to put it in "@name", "#12", "!12", "https://", ":smile:" and "www.".
 _AUTOLINKS = re.compile(
     r"(?<=@)(?=\w)|(?<=[#!])(?=\d)|(?<=:)(?=//|[a-z_+-][\w+-]*:)|(?<=www)(?=\.)", re.IGNORECASE
 )
@@ -46,13 +46,16 @@ class _Block(NamedTuple):
 
 def text(value: object) -> str:
     """Return users' text, escaped so that it shows as it was typed."""
-    return _AUTOLINKS.sub("<!---->", _MARKUP.sub(r"\\\g<0>", _shortened(value)))
+    with_backslashes = _MARKUP.sub(r"\\\g<0>", _shortened(value))
+    return _AUTOLINKS.sub("<!---->", with_backslashes)
 
 
 def code(value: object) -> str:
     """Return users' text as a code span. It is not for a table, where a "|" in it would end the cell."""
     content = _shortened(value)
-    fence = "`" * (1 + max(map(len, re.findall("`+", content)), default=0))
+    # The fence must be longer than any run of backticks in the text, and spaces keep it apart from those.
+    longest_run = max(map(len, re.findall("`+", content)), default=0)
+    fence = "`" * (longest_run + 1)
     return f"{fence} {content} {fence}" if "`" in content else f"`{content}`"
 
 
@@ -167,7 +170,8 @@ def _unchecked_lines(report: Report) -> list[str]:
 def _gate_lines(verdicts: Iterable[GateVerdict]) -> list[str]:
     lines = []
     for verdict in merge_same_cause(verdicts):
-        model, message = title_of(verdict.check).strip(), verdict.gate["message"]
+        model = title_of(verdict.check).strip()  # Markdown's ** makes no bold text if a space is next to it
+        message = verdict.gate["message"]
         lines.append(f"- **{text(model)}**: {text(message)} {code(verdict.source)}")
     return lines
 
@@ -195,7 +199,8 @@ def _rendered(block: _Block, room: int) -> str:
     kept = list(block.head)
     room -= _FRAME_BYTES + sum(map(_size, kept))
     for index, line in enumerate(block.lines):
-        if (room := room - _size(line)) < 0:
+        room -= _size(line)
+        if room < 0:
             kept.append(f"\n{len(block.lines) - index:,} more are in the full report.")
             break
         kept.append(line)

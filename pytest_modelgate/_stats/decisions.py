@@ -33,12 +33,13 @@ class Decision:
     column: int = 0
     cutoffs: tuple[float, ...] = ()  # one, or one for each run where they were found from the data
     target: OperatingPoint | None = None  # the operating point that they were found for
-    # Whether a cutoff refuses scores that are no probabilities, as where no setting says if several columns
-    # are logits.
+    # Whether the cutoff may be applied only to probabilities. That is so where there are several columns and
+    # no setting says if they are logits, since a softmax would change how one column orders the rows.
     needs_probabilities: bool = False
 
     @property
     def label(self) -> Label:
+        """The class of the rows that reach the cutoff."""
         return self.labels[self.column]
 
     def labels_of(self, batch: Batch, side: int) -> Coded:
@@ -63,7 +64,10 @@ class Decision:
         return Coded(flagged.view(np.uint8), [NotClass(self.label), self.label])
 
     def indicators_of(self, batch: Batch, side: int, rows: slice = slice(None)) -> Any:
-        """Return multilabel predictions as booleans [row, label], False where the truth is ignored."""
+        """Return multilabel predictions as booleans [row, label], False where the truth is ignored.
+
+        They may be a sparse matrix, if ``y_pred`` is one.
+        """
         output, truth = batch.outputs[side], batch.truth
         if self.cutoffs:
             assert output.y_score is not None
@@ -80,13 +84,17 @@ class Decision:
 
         With several cutoffs, ``scores`` must be [row] for the whole batch. A multilabel task has only one.
         """
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore"):  # a cutoff too large for the scores' type becomes infinite
             # Compared in the scores' own precision, or a float32 score of 0.7 would miss a cutoff of 0.7.
-            cutoffs = np.array(self.cutoffs, scores.dtype if scores.dtype.kind == "f" else float)
-        reached: Array = scores >= (
-            cutoffs[0] if batch.runs is None or len(cutoffs) == 1 else cutoffs[batch.runs.codes]
-        )
+            cutoffs = np.array(self.cutoffs, _float_type(scores))
+        cutoff = cutoffs[0] if batch.runs is None or len(cutoffs) == 1 else cutoffs[batch.runs.codes]
+        reached: Array = scores >= cutoff
         return reached
+
+
+def _float_type(scores: Array) -> Any:
+    """Return the scores' type if they are floats, and else float64."""
+    return scores.dtype if scores.dtype.kind == "f" else float
 
 
 def is_class(truth: Coded, label: Label) -> Array:
@@ -103,7 +111,9 @@ def counting_rows(target: OperatingPoint, is_positive: Array, weights: Array | N
     """
     if target.of == "top":
         return np.ones(len(is_positive))
-    counts: Array = (is_positive == (target.of == "recall")) * (1.0 if weights is None else weights)
+    counts_positives = target.of == "recall"
+    is_counted = is_positive == counts_positives
+    counts: Array = is_counted * (1.0 if weights is None else weights)
     return counts
 
 
@@ -111,8 +121,9 @@ def flagged_count(target: OperatingPoint, cumulative: Array, total: Any) -> Arra
     """Return how many of the highest distinct scores to flag, to meet an operating point.
 
     ``cumulative`` is [..., distinct score], from the highest: the counted weight at or above that score.
+    ``total`` is the counted weight of all rows. ``counting_rows`` says which rows count.
     """
-    allowed = target.amount * (1 if target.of == "top" else total)
+    allowed = target.amount if target.of == "top" else target.amount * total  # a count, or a share
     # A recall takes the fewest scores that reach it, and the others the most that stay within the amount.
     # The 1e-12 allows for rounding in the sums.
     if target.of == "recall":
@@ -133,20 +144,18 @@ def find_cutoff(target: OperatingPoint, scores: Array, is_positive: Array, weigh
     if flagged := int(flagged_count(target, cumulative, cumulative[-1])):
         return float(ordered[is_last][flagged - 1])
     # Even the highest score would flag too many rows, so the cutoff lies just above it.
-    return float(
-        np.nextafter(ordered[0], np.array(np.inf, scores.dtype if scores.dtype.kind == "f" else float))
-    )
+    return float(np.nextafter(ordered[0], np.array(np.inf, _float_type(scores))))
 
 
 def is_right(truth: Coded, decided: Coded) -> Array:
     """Return whether each row's predicted label is its true one."""
     index = LabelIndex(truth.values)
 
-    def position(value: Label) -> int:
+    def code_in_truth(value: Label) -> int:
         code = index.find(value.label if isinstance(value, NotClass) else value)
         return -1 if code is None else code
 
-    right: Array = decided.lookup(position, np.int32) == truth.codes
+    right: Array = decided.lookup(code_in_truth, np.int32) == truth.codes
     # "Not this class" is right exactly where that class would be wrong.
     if any(isinstance(value, NotClass) for value in decided.values):
         right ^= decided.lookup(lambda value: isinstance(value, NotClass), bool)

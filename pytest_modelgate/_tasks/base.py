@@ -33,13 +33,13 @@ class Task:
     has_classes = False  # each row has a class, or several, which scores and cutoffs can decide
     is_multilabel = False
     has_lists = False  # a row's truth or prediction may be a list of any length
-    key_words = "ids"  # what `row_keys` are made of, for messages
+    key_words = "ids"  # what messages call the things that `row_keys` are made of
     main_metric = "accuracy"  # what assert_no_overfit judges unless it is told
 
     def read(self, batch: Batch, schemas: Sequence[OutputSchema], reading: ReadOptions) -> Batch:
         """Return the batch in the form that the task's metrics read, without the rows of ``ignore_label``.
 
-        Rows that the task cannot take are refused here.
+        ``schemas`` has one entry for each of the batch's outputs. Rows that do not suit the task are refused.
         """
         return batch
 
@@ -48,7 +48,10 @@ class Task:
         return {}
 
     def suggested_metrics(self, class_count: int | None) -> Sequence[str]:
-        """Return the metrics to suggest gates for, the best first. The count is None until it is known."""
+        """Return the metrics to suggest gates for, the best first.
+
+        ``class_count`` is None until the number of classes is known.
+        """
         return ()
 
     # Comparing with a baseline
@@ -69,7 +72,7 @@ class Task:
         return 0.0
 
     def row_keys(self, batch: Batch) -> Array | None:
-        """Return the 64 bits by which each row is found in a baseline, or None to pair by position."""
+        """Return [row]: a 64-bit digest by which to find it in a baseline. None pairs rows by position."""
         return None if batch.ids is None else batch.ids.digests
 
     def same_truth(self, ours: Column, theirs: Column) -> Array:
@@ -114,6 +117,7 @@ class Task:
         return None
 
 
+# The tasks that `find_task` has loaded so far, by name.
 TASKS: dict[str | None, Task] = {None: Task()}
 
 

@@ -61,8 +61,8 @@ def cross_validate(
         evidence = evaluate_plan(plan)
     check = judge_evidence(evidence)
     table = MetricTable(evidence.candidate, table_queries(plan.setup(), plan.gates))
-    # The result counts the rows of the whole dataset, and not the folds' test rows. Clear `_about`, which has
-    # the folds' count in words, so that messages give `rows` instead.
+    # The result counts the rows of the whole dataset, and not the test rows of all folds. `_about` has the
+    # latter count in words, so it is cleared, and messages then give `rows`.
     result = replace(check.result, rows=fold_plan.data.rows, _about="", folds=_fold_results(evidence, table))
     detail: CheckDetail = _detail(evidence, table) if is_reported() else {}
     return replace(check, result=result, detail=detail).conclude()
@@ -74,7 +74,7 @@ def _fold_results(evidence: Evidence, table: MetricTable) -> list[Result]:
     metrics_by_fold = [Metrics() for _ in evaluation.runs]
     for name, query in table.queries.items():
         estimates = optional_estimates(evaluation, query, by_run=True)  # the folds stand in for runs
-        if estimates.missing:
+        if estimates.missing:  # an input that the metric needs is absent
             continue
         by_fold = segment_estimates(estimates, model.options.level)
         for position, metrics in enumerate(metrics_by_fold):
@@ -102,7 +102,7 @@ def _fold_values(evaluation: Evaluation, query: MetricQuery) -> list[float | Non
 def _detail(evidence: Evidence, table: MetricTable) -> CheckDetail:
     """Return what the report shows of a cross-validation."""
     plan, test, train = evidence.plan, evidence.candidate, evidence.train
-    assert train is not None
+    assert train is not None  # the folds were fitted `with_train`
     gated = [name for name in dict.fromkeys(gate.metric_key for gate in plan.gates) if name in table.metrics]
     values = {
         name: {

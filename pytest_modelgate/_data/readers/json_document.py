@@ -19,7 +19,7 @@ from .data_file import DataFile
 LARGEST_DOCUMENT = 500_000_000  # bytes; parsed, a document takes several times as much memory
 # About how many bytes of Python objects each of these characters stands for: a dict, a list and an item.
 _PARSED_SIZES = {b"{": 200, b"[": 100, b",": 50}
-_SMALL_TEXT = 5_000_000  # bytes, which fit in memory whatever they hold
+_SMALL_TEXT = 5_000_000  # bytes; up to this size, JSON is taken to fit in memory without a check
 _DEEPEST_HINT = 4  # levels of nesting that a message looks into
 # A document's keys may be its rows' own text, such as names. A message spells out only these.
 _USUAL_KEYS = {
@@ -29,24 +29,28 @@ _USUAL_KEYS = {
 
 
 def parse_json(data: bytes, names: Container[str] = ()) -> Any:
-    """Return one JSON value, or raise a ValueError that quotes no key but those in ``names``."""
+    """Return one JSON value, or raise a ValueError.
+
+    ``names`` are the keys that its message may quote. Any other key could be the text of a row.
+    """
     check_memory(data)
     try:
         return jiter.from_json(data, catch_duplicate_keys=True)
     except ValueError as error:
         # Kept for a repeated key, whose place `json` does not tell.
-        position = re.search(r" at line \d+ column \d+\Z", str(error))
+        found = re.search(r" at line \d+ column \d+\Z", str(error))
+        at_line_and_column = found[0] if found else ""
     # Parse again with `json`, for two reasons. jiter's messages quote keys, which may be a row's text. And
     # jiter refuses half of an emoji (a lone surrogate), which a program leaves where it cuts a text short.
     try:
         return json.loads(data.decode(), object_pairs_hook=partial(without_repeated_keys, names=names))
     except json.JSONDecodeError as error:
-        problem = error.msg.removesuffix(" at")
+        problem = error.msg.removesuffix(" at")  # as in "Unterminated string starting at"
         raise ValueError(f"{problem} at line {error.lineno} column {error.colno}") from None
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
     except RepeatedKeyError as error:
-        raise ValueError(f"{error}{position[0] if position else ''}") from None
+        raise ValueError(f"{error}{at_line_and_column}") from None
 
 
 class RepeatedKeyError(ValueError):
@@ -94,7 +98,7 @@ def has_any_value(values: list[Any]) -> bool:
 
 
 def _children(rows: list[Any], key: str) -> list[Any]:
-    """Return what each row has under a key or, if it is a list, at that index. Else None."""
+    """Return what each row has under a key, or None. In a row that is a list, a key such as "0" indexes."""
     return [row.get(key) if type(row) is dict else _item(row, key) for row in rows]
 
 
@@ -111,7 +115,7 @@ def paths_in(value: Any, depth: int = _DEEPEST_HINT) -> Iterator[tuple[str, Any]
 
 
 def load_document(file: DataFile) -> Any:
-    """Return a whole file as one JSON value. Raises ValueError if it is none."""
+    """Return a whole file as one JSON value. Bad JSON is a bare ValueError, which does not name the file."""
     with file.open() as stream:
         is_too_large = file.path.stat().st_size > LARGEST_DOCUMENT
         data = b"" if is_too_large else stream.read(LARGEST_DOCUMENT + 1).encode()
@@ -124,10 +128,10 @@ def load_document(file: DataFile) -> Any:
 
 
 def read_document(file: DataFile) -> Any:
-    """Return a whole file as one JSON value, or refuse it."""
+    """Return a whole file as one JSON value. Bad JSON is an InputError, worded for the user."""
     try:
         return load_document(file)
-    except (InputError, UnicodeError):  # ValueErrors too, but they get messages of their own
+    except (InputError, UnicodeError):  # both are kinds of ValueError, but get messages of their own
         raise
     except ValueError as error:
         raise InputError(f"{file.name} is not one JSON document: {error}. Write it again.") from None

@@ -1,4 +1,4 @@
-"""Predictions whose truth stands in another file. That is held in memory, and rows match by their ids."""
+"""Predictions whose truth stands in another file. The truth is held in memory, and rows match by id."""
 
 from __future__ import annotations
 
@@ -37,16 +37,16 @@ class JoinedTable(Table):
         return self.truth, name.removeprefix(IN_TRUTH)
 
     def column(self, name: ColumnName, cell_type: CellType, title: str) -> Column:
-        table, name = self._source(name)
-        return table.column(name, cell_type, title)
+        table, name_there = self._source(name)
+        return table.column(name_there, cell_type, title)
 
     def nested(self, name: ColumnName) -> Any:
-        table, name = self._source(name)
-        return table.nested(name)
+        table, name_there = self._source(name)
+        return table.nested(name_there)
 
     def outcome(self, name: ColumnName, cell_type: CellType, title: str) -> Column:
-        table, name = self._source(name)
-        return table.outcome(name, cell_type, title)
+        table, name_there = self._source(name)
+        return table.outcome(name_there, cell_type, title)
 
     def head(self, rows: int) -> Table:
         first = np.arange(min(rows, self.rows))
@@ -59,7 +59,8 @@ def read_with_truth(
 ) -> Iterator[Table]:
     """Yield the predictions beside their truth. Other columns come from the truth's file if it has them.
 
-    A slice that neither file has is entered in ``absent``, with a message.
+    A slice that neither file has is entered in ``absent``, with a message. In ``layout``, the columns of
+    ``y_true`` start with ``IN_TRUTH``, which their names in the file do not.
     """
     assert location.truth is not None
     required, ids = layout.required(reading), tuple(columns_of(layout.roles["ids"]))
@@ -68,45 +69,58 @@ def read_with_truth(
     only_outputs = replace(layout, y_true=None, roles={}, slices=None, shown={})
     of_predictions = {*ids, *only_outputs.required(reading)}
     others = [name for name in (*required, *slices) if name not in of_predictions]
-    needed = {name.removeprefix(IN_TRUTH): required[name] for name in (*ids, *columns_of(layout.y_true))}
-    optional = [name.removeprefix(IN_TRUTH) for name in others]
+    truth_required = {
+        name.removeprefix(IN_TRUTH): required[name] for name in (*ids, *columns_of(layout.y_true))
+    }
+    truth_optional = [name.removeprefix(IN_TRUTH) for name in others]
     # `absent` is thrown away here, as a column that the truth lacks may still be in the predictions.
-    truth = _one_table(list(read_files(location.truth, needed, optional, absent={})), location.truth)
+    truth_tables = list(read_files(location.truth, truth_required, truth_optional, absent={}))
+    truth = _one_table(truth_tables, location.truth)
     truth_ids = _id_index(truth, ids)
     if not truth_ids.is_unique:
         _ids(truth, ids).refuse_repeated(truth_ids.duplicated())
 
     # What the truth's file has is no longer asked of the predictions.
     from_truth = [name for name in others if name.removeprefix(IN_TRUTH) in truth.columns]
-    required = {name: cell_type for name, cell_type in required.items() if name not in from_truth}
-    slices = [name for name in slices if name not in (*from_truth, *ids)]
+    still_required = {name: cell_type for name, cell_type in required.items() if name not in from_truth}
+    still_optional = [name for name in slices if name not in (*from_truth, *ids)]
     truth_format = format_of(location.truth.path, location.truth.format)
+    skips_unmatched = truth_format is not None and truth_format.skips_unjudged  # as for TREC's queries
     remedy = "Give both files the same rows, or choose them with a 'where' for each."
-    is_predicted, left_out = np.zeros(truth.rows, bool), 0
+    is_predicted = np.zeros(truth.rows, bool)
+    left_out = 0  # the unmatched predictions since the last table that was yielded
     lacking: dict[str, str] = {}  # the slices that the predictions lack too, each with its message
-    for table in read_files(location, required, slices, lacking):
+    for table in read_files(location, still_required, still_optional, lacking):
         predicted_ids = _id_index(table, ids)
         if predicted_ids.dtype != truth_ids.dtype:  # 7 in one file is "7" in another
             predicted_ids, truth_ids = _as_text(predicted_ids), _as_text(truth_ids)
         positions = truth_ids.get_indexer(predicted_ids)  # [row], in the truth; -1 where that lacks the id
-        if (positions < 0).any():
-            if not (truth_format and truth_format.skips_unjudged):
+        is_unmatched = positions < 0
+        if is_unmatched.any():
+            if not skips_unmatched:
                 _ids(table, ids).refuse(
-                    positions < 0, "unmatched id", f"{location.truth} has no such row. {remedy}"
+                    is_unmatched, "unmatched id", f"{location.truth} has no such row. {remedy}"
                 )
-            left_out += int(np.count_nonzero(positions < 0))
-            table, positions = table.take(np.flatnonzero(positions >= 0)), positions[positions >= 0]
+            left_out += int(np.count_nonzero(is_unmatched))
+            matched = np.flatnonzero(~is_unmatched)
+            table, positions = table.take(matched), positions[matched]
         if table.rows:
             is_predicted[positions] = True
             columns = dict.fromkeys([*table.columns, *from_truth])  # only names; the cells stay put
             yield JoinedTable(
-                columns, table.rows, table.locator, table, truth.take(positions), left_out=left_out
+                columns,
+                table.rows,
+                table.locator,
+                predictions=table,
+                truth=truth.take(positions),
+                left_out=left_out,
             )
-            left_out = 0  # each table reports the rows left out since the one before
+            left_out = 0
     if not is_predicted.all():
         _ids(truth, ids).refuse(~is_predicted, "unmatched id", f"{location} has no such row. {remedy}")
     absent |= {name: f"{message} {truth.file.no_column(name)}" for name, message in lacking.items()}
-    # `read_files` checked the truth's decimal marks before the caller had converted its numbers.
+    # Decimal marks are noted as numbers are converted, which the caller has done only now. So `read_files`
+    # checked the truth's marks too early, and they are checked again.
     truth.file.numbers.finish()
 
 
@@ -158,7 +172,7 @@ def _concatenated(tables: list[FileTable], name: str) -> Any:
     for table, part in zip(tables, parts, strict=True):
         if part is None and table.file.has_header:
             raise InputError(table.file.no_column(name))
-        if isinstance(part, Coded):
+        if isinstance(part, Coded):  # such a column comes from the names of folders, as in region=north/
             raise InputError(f"only some files of the truth have a folder for {name!r}. Give each one.")
         if isinstance(part, pa.Array):
             cells += part.to_pylist()

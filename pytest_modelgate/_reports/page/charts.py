@@ -25,7 +25,7 @@ from ..._records.charts import (
 from .markup import breakable, joined, tag, with_line_breaks
 from .plots import draw_plot
 
-# A band is a section of a card. These are their CSS classes, from top to bottom.
+# A band is a section of a card. These are the bands from top to bottom, each with its CSS classes.
 _BAND_CLASSES = {
     "rows": "figures listings",
     "tables": "figures",
@@ -37,7 +37,7 @@ _MOST_ROOMY_COLUMNS = 4  # a matrix with more is drawn dense, at double width
 # A listing's cell is folded if it has more characters or more lines than these.
 _LONG_CELL = 240
 _LONG_CELL_LINES = 4
-_MATRIX_CHARACTERS = 24  # of labels, that fit side by side above a matrix
+_MATRIX_CHARACTERS = 24  # how many fit above a matrix, in all of its labels together
 
 
 def render_charts(charts: Collection[Chart]) -> Markup:
@@ -75,7 +75,7 @@ def _label(text: str) -> Markup:
 
 def _plot(chart: Plot) -> Markup:
     content = list(draw_plot(chart))
-    if chart["points_title"]:
+    if chart["points_title"]:  # the title of a folded list of the points' names
         names = [
             name for series in chart["series"] if series["kind"] == "scatter" for name in series["names"]
         ]
@@ -85,16 +85,16 @@ def _plot(chart: Plot) -> Markup:
 
 
 def _table_cell(cell: Cell, is_header: bool, *, is_first_column: bool) -> Markup:
-    content: list[str] = [cell["text"]]
-    css = ""
-    if cell["style"] == "label" and not is_header:
-        content = [_label(cell["text"])]
+    is_label = cell["style"] == "label"
+    content: list[str] = [_label(cell["text"]) if is_label and not is_header else cell["text"]]
     if cell["note"]:
         content += [" ", tag("small", cell["note"], css=cell["trend"])]
+    if is_label and not is_first_column:
+        css = "text"  # aligned to the left, unlike numbers
+    elif cell["note"]:
+        css = ""  # the trend colours the note, and not the whole cell
     else:
         css = cell["trend"]
-    if cell["style"] == "label" and not is_first_column:
-        css = "text"  # aligned to the left, unlike numbers
     return tag("th" if is_header or is_first_column else "td", *content, css=css)
 
 
@@ -110,7 +110,7 @@ def _table(chart: TableChart) -> Markup:
         return tag("details", tag("summary", chart["title"], css="more"), table, css="full")
     content = [table] if chart["rows"] else []
     if chart["footnote"]:
-        sentence, *values = chart["footnote"]
+        sentence, *values = chart["footnote"]  # the sentence has a {} for each value
         bold = (tag("b", breakable(value)) for value in values)
         content.append(tag("p", escape(sentence).format(*bold), css="aside"))
     return _captioned(chart, *content, is_wide=chart["is_wide"])
@@ -140,6 +140,7 @@ def _matrix(chart: Matrix) -> Markup:
         tag("tr", tag("td"), tag("th", column_axis, css="axis", colspan=len(labels))),
         tag("tr", tag("th", row_axis, css="axis"), *(tag("th", name, scope="col") for name in above)),
     ]
+    # A label that is predicted but never true has a column and no row.
     for name, cells in zip(beside, chart["cells"], strict=False):
         rows.append(tag("tr", tag("th", tag("div", name), scope="row"), *map(_matrix_cell, cells)))
     is_dense = len(labels) > _MOST_ROOMY_COLUMNS
@@ -170,7 +171,10 @@ def _bars(chart: Bars) -> Markup:
 
 
 def _listed_cell(parts: Sequence[str], cut: str | None) -> Markup:
-    """Return a cell of a listed row. Every second part is highlighted, and a long cell is folded."""
+    """Return a cell of a listed row. Every second part is highlighted, and a long cell is folded.
+
+    ``cut`` is the sentence to show below a cell that was cut short.
+    """
     text = "".join(parts)
     content = joined(
         tag("mark", with_line_breaks(part)) if number % 2 else with_line_breaks(part)
@@ -186,6 +190,7 @@ def _listed_cell(parts: Sequence[str], cut: str | None) -> Markup:
 
 
 def _listed_row(row: ListedRow, roles: Mapping[str, str]) -> Markup:
+    """Return one row of a listing. ``roles`` has a word to print beside some headings, as "reference"."""
     outcome = (joined([word, tag("b", breakable(value))], " ") for word, value in row["outcome"])
     head = joined([tag("code", breakable(row["name"])), joined(outcome, ", ")], " ")
     cells = []

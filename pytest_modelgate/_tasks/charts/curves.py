@@ -1,6 +1,6 @@
 """The charts of a classifier's scores: ROC and precision-recall curves, cutoffs and calibration.
 
-A ``position`` is the index of a class, and a ``side`` is 0 for the model and 1 for its baseline.
+A ``position`` is the index of a class, and a ``side`` is ``CANDIDATE`` or ``REFERENCE``.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ import numpy as np
 
 from ..._common.text import class_name
 from ..._data.coded import Array
+from ..._estimates.estimates import CANDIDATE, REFERENCE
 from ..._estimates.scored_rows import ScoredRows
 from ..._metrics.curves import roc_auc
 from ..._metrics.probability import BINS, bin_of
@@ -61,8 +62,8 @@ def _points(x: Array, y: Array) -> list[list[float]]:
 def _curves(rows: ScoredRows, side: int, position: int) -> _ScoreCurves:
     """Return one model's curves for one class, which must have both positive and negative rows.
 
-    Their points are exact. Cutoffs step evenly through the positives and through the negatives, and more
-    closely through the highest negatives, where the curves bend.
+    Only some cutoffs are drawn, but each point lies on the true curve. Cutoffs step evenly through the
+    positives and through the negatives, and more closely through the highest negatives, where curves bend.
     """
     score_order = rows.score_order(side, position)
     positive, negative = score_order.positive, score_order.negative
@@ -95,15 +96,22 @@ def _curves(rows: ScoredRows, side: int, position: int) -> _ScoreCurves:
 
 
 def _baseline_curves(rows: ScoredRows, position: int) -> _ScoreCurves | None:
-    return _curves(rows, 1, position) if len(rows.scores) > 1 and rows.has_scores(1, position) else None
+    has_baseline = len(rows.scores) > 1
+    if has_baseline and rows.has_scores(REFERENCE, position):
+        return _curves(rows, REFERENCE, position)
+    return None
 
 
 def _curve_plots(
     drawn: Sequence[_DrawnCurves], caption: str, chance: float | None, points: Mapping[str, CurvePoint]
 ) -> list[charts.Chart]:
-    """Return the ROC and precision-recall plots. ``chance`` is the precision of guessing, if it is drawn."""
+    """Return the ROC and precision-recall plots.
+
+    ``chance`` is the precision of guessing, if it is drawn. ``points`` are marked on both, with their names.
+    """
+    solid = [(entry.style, entry.curves) for entry in drawn]
     faint = [(charts.faint(entry.style), entry.faint) for entry in drawn if entry.faint]
-    lines = [*((entry.style, entry.curves) for entry in drawn), *faint][::-1]  # the first lies on top
+    lines = [*solid, *faint][::-1]  # the first entry is drawn last, so that it lies on top
     faint_legend = [_FAINT_LEGEND] if faint else []
     roc = charts.plot(
         "ROC curve",
@@ -136,8 +144,11 @@ def _auc_words(entry: _DrawnCurves) -> str:
 
 
 def class_curves(rows: ScoredRows, position: int, points: Mapping[str, CurvePoint]) -> list[charts.Chart]:
-    """Return the ROC and precision-recall plots of one class, with the named points marked."""
-    curves = _curves(rows, 0, position)
+    """Return the ROC and precision-recall plots of one class, with the named points marked.
+
+    The class must have both positive and negative rows.
+    """
+    curves = _curves(rows, CANDIDATE, position)
     drawn = [_DrawnCurves("This model", charts.CANDIDATE, curves)]
     if old := _baseline_curves(rows, position):
         drawn.append(_DrawnCurves("Baseline", charts.BASELINE, old))
@@ -147,13 +158,16 @@ def class_curves(rows: ScoredRows, position: int, points: Mapping[str, CurvePoin
 def hardest_class_curves(rows: ScoredRows) -> list[charts.Chart]:
     """Return the ROC and precision-recall plots of the classes of lowest AUC, if any class has an AUC."""
     with_auc = set(rows.present) - set(rows.without_negatives)
-    hardest = sorted(with_auc, key=lambda at: (roc_auc(rows.steps(0, at)), at))
+    hardest = sorted(with_auc, key=lambda position: (roc_auc(rows.steps(CANDIDATE, position)), position))
     # Only as many classes are drawn as there are colours.
     drawn = [
         _DrawnCurves(
-            class_name(rows.classes.labels[at]), style, _curves(rows, 0, at), _baseline_curves(rows, at)
+            name=class_name(rows.classes.labels[position]),
+            style=style,
+            curves=_curves(rows, CANDIDATE, position),
+            faint=_baseline_curves(rows, position),
         )
-        for at, style in zip(hardest, charts.COLOURS, strict=False)
+        for position, style in zip(hardest, charts.COLOURS, strict=False)
     ]
     which = "The hardest classes, each" if len(drawn) < len(rows.classes) else "Each class"
     return _curve_plots(drawn, f"{which} against the rest.", chance=None, points={}) if drawn else []
@@ -170,7 +184,8 @@ def _sweep(rows: ScoredRows, side: int, position: int) -> dict[str, list[tuple[f
     score_order = rows.score_order(side, position)
     positive, negative = score_order.positive, score_order.negative
     low, high = min(positive.scores[0], negative.scores[0]), max(positive.scores[-1], negative.scores[-1])
-    if rows.has_logits[side]:  # log odds stand in for saturated probabilities, and lie outside 0 to 1
+    if rows.has_logits[side]:
+        # To keep their order, probabilities that round to 0 or 1 are held as log odds, outside that range.
         low, high = np.clip([low, high], 0, 1)
     if not 0 < high - low < LARGEST_DRAWN:
         return {}
@@ -189,11 +204,12 @@ def _sweep(rows: ScoredRows, side: int, position: int) -> dict[str, list[tuple[f
 
 def across_cutoffs(rows: ScoredRows, position: int, cutoff: float | None) -> list[charts.Chart]:
     """Return the plot of precision, recall and F1 against the cutoff, with the one in use marked."""
-    new = _sweep(rows, 0, position)
+    new = _sweep(rows, CANDIDATE, position)
     if not new:
         return []
-    old, series = _sweep(rows, 1, position), []
-    legend = list(zip(charts.COLOURS, new, strict=False))
+    old = _sweep(rows, REFERENCE, position)
+    series = []
+    legend = list(zip(charts.COLOURS, new.keys(), strict=False))  # a colour for each metric's name
     for style, name in legend:
         if old:
             series.append(charts.line(old[name], charts.faint(style)))
@@ -209,7 +225,7 @@ def across_cutoffs(rows: ScoredRows, position: int, cutoff: float | None) -> lis
 
 
 def _reliability(rows: ScoredRows, side: int, position: int | None) -> tuple[list[list[float]], list[float]]:
-    """Return the mean probability and observed share of each filled bin, and its number of rows.
+    """Return a point [mean probability, observed share] for each bin that has rows, and the bins' sizes.
 
     The probability is that of the class at ``position`` or, if that is None, each row's highest. Where the
     scores are not probabilities, there are no bins.
@@ -218,13 +234,13 @@ def _reliability(rows: ScoredRows, side: int, position: int | None) -> tuple[lis
         return [], []
     table, columns = rows.scores[side], rows.columns[side]
     if position is not None:
-        # Of two classes, only the other one may have a column.
+        # With two classes, the only column may be that of the other class.
         probability = table[:, columns[position]] if position in columns else 1 - table[:, 0]
         is_right = rows.strata == position  # `strata` is the position of each row's true class
     elif len(columns) >= len(rows.classes):  # every class has a column
         column_of = np.array([columns[at] for at in range(len(rows.classes))])
         probability, is_right = table.max(axis=1), table.argmax(axis=1) == column_of[rows.strata]
-    else:
+    else:  # without a score for each class, the highest is unknown
         return [], []
     bins = bin_of(probability.astype(np.float64))
 
@@ -242,16 +258,18 @@ def _reliability(rows: ScoredRows, side: int, position: int | None) -> tuple[lis
 
 def calibration(rows: ScoredRows, position: int | None) -> list[charts.Chart]:
     """Return the reliability diagram, in the bins of ``calibration_error``, if scores are probabilities."""
-    points, sizes = _reliability(rows, 0, position)
+    points, sizes = _reliability(rows, CANDIDATE, position)
     if not points:
         return []
     series, legend = [charts.guide()], [(charts.DOT, "larger dots hold more rows")]
-    if old_points := _reliability(rows, 1, position)[0]:
+    old_points, _ = _reliability(rows, REFERENCE, position)
+    if old_points:
         series.append(charts.line(old_points, charts.BASELINE))
         legend.append((charts.BASELINE, "baseline"))
     series.append(charts.line(points, charts.thin(charts.CANDIDATE)))
     for point, size in zip(points, sizes, strict=True):
-        radius = 2.5 + 4.5 * (size / max(sizes)) ** 0.5  # in pixels. By the root, as the eye compares areas
+        # In pixels. It grows with the square root of the rows, as the eye compares areas.
+        radius = 2.5 + 4.5 * (size / max(sizes)) ** 0.5
         series.append(charts.scatter([point], radius=radius))
     which = "the predicted class" if position is None else f"class {rows.classes.labels[position]}"
     caption = f"For {which}. In {BINS} bins. The diagonal is ideal."

@@ -46,36 +46,39 @@ class BoxEstimator(Estimator):
     def __init__(self, query: MetricQuery, index: SegmentIndex, sides: int, images: Images) -> None:
         assert isinstance(query.metric, BoxMetric)
         self._is_recall, self._images = query.metric.is_recall, images
-        self._slices, self._clusters = index.slice_of_rows(images.slices), images.clusters.codes
+        self._slices, self._clusters = index.slice_of_rows(images.slices), images.clusters.codes  # [image]
         self._cluster_count = len(images.clusters.values)
         self._ranked = cache(self._rank_detections)
         self._jackknifed = cache(self._jackknife_values)
 
         # The classes are those with a true box that counts: one of the query's size, and no crowd.
         true_labels = images.sides[CANDIDATE]["true_labels"]
-        area = list(AREAS).index(query.options.area)
-        is_counted = images.sides[CANDIDATE]["is_counted"].numbers[:, area] > 0
+        area_column = list(AREAS).index(query.options.area)  # "is_counted" is [true box, range of area]
+        is_counted = images.sides[CANDIDATE]["is_counted"].numbers[:, area_column] > 0
         counted_labels = classes_of(true_labels)[is_counted]
         # If no box counts, the class None stands in, so that each slice still has a segment, with no value.
         self._classes = sorted(counted_labels.without_unused().values, key=label_order) or [None]
         self._pair_count = len(index) * len(self._classes)
         self._pairs_in_segment = 1 if query.per_class else len(self._classes)
 
-        # For each pair that has a true box: the weight of those boxes, as [cluster].
+        # These four are [true box that counts].
         image, pairs = true_labels.row_of_entry[is_counted], self._pairs(true_labels)[is_counted]
         clusters, weights = self._clusters[image], images.weights[image]
+        # For each pair that has a true box: the weight of those boxes, as [cluster].
         self._positives = {
             pair: np.bincount(clusters[boxes], weights[boxes], self._cluster_count)
             for pair, boxes in rows_by_code(pairs, self._pair_count)
         }
 
-        index = replace(index, labels=self._classes) if query.per_class else index
-        rows = np.repeat(np.bincount(self._slices, minlength=len(index.keys)), len(index.labels))  # [segment]
+        if query.per_class:  # the given index has only the slices
+            index = replace(index, labels=self._classes)
+        images_in_slice = np.bincount(self._slices, minlength=len(index.keys))
+        rows = np.repeat(images_in_slice, len(index.labels))  # [segment]
         super().__init__(query, index, sides, rows)
 
         # An image counts once in a segment, however many of its boxes it has.
-        image_count = len(true_labels)
-        segment_and_image = np.unique(pairs // self._pairs_in_segment * image_count + image)
+        image_count, segments = len(true_labels), pairs // self._pairs_in_segment
+        segment_and_image = np.unique(segments * image_count + image)  # both in one number
         self._images_with_boxes = np.bincount(segment_and_image // image_count, minlength=len(index))
         self.support = self._images_with_boxes if query.per_class else rows
 
@@ -89,7 +92,8 @@ class BoxEstimator(Estimator):
         """Return, for each pair, the positions of the detections that count, with the highest score first."""
         arrays, by_score = self._images.sides[side], self._images.by_score[side]
         pairs = self._pairs(arrays["labels"])
-        is_kept = (pairs >= 0) & (arrays["ranks"].numbers < (self.query.options.k or DEFAULT_DETECTIONS))
+        most_detections = self.query.options.k or DEFAULT_DETECTIONS
+        is_kept = (pairs >= 0) & (arrays["ranks"].numbers < most_detections)
         kept = by_score[is_kept[by_score]]
         return {pair: kept[positions] for pair, positions in rows_by_code(pairs[kept], self._pair_count)}
 
@@ -147,7 +151,8 @@ class BoxEstimator(Estimator):
 
     def row_interval(self, contrast: int, confidence: float) -> Array:
         """Return a jackknife's interval here too, as even independent images are dealt into clusters."""
-        return self.cluster_interval(Jackknife(self.cluster_weights(), self.rows), contrast, confidence)
+        jackknife = Jackknife(self.cluster_weights(), most_groups=self.rows)
+        return self.cluster_interval(jackknife, contrast, confidence)
 
     def cluster_interval(self, jackknife: Jackknife, contrast: int, confidence: float) -> Array:
         interval = super().cluster_interval(jackknife, contrast, confidence)
@@ -162,6 +167,6 @@ class BoxEstimator(Estimator):
         # Even at a value of 1 or 0, the interval allows for a kind of image that the sample lacks (Wilson's
         # bound). Only images with a true box count, as the others say nothing of what a model could miss.
         unseen = unseen_share(self._images_with_boxes, confidence)
-        highest_low_end, lowest_high_end = 1 - unseen, unseen
-        widened = union_interval(interval - bias, np.array([highest_low_end, lowest_high_end]))
+        low, high = interval - bias
+        widened = np.array([np.fmin(low, 1 - unseen), np.fmax(high, unseen)])
         return np.where(np.isnan(interval), np.nan, widened)

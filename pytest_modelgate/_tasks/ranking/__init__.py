@@ -42,9 +42,7 @@ class Ranking(Task):
             raise InputError(
                 "a ranking takes no y_score. Give y_pred a mapping from item to score for each query."
             )
-        first = batch.truth.at(0) if len(batch) else None
-        # An item may be called "boxes" too, but then it maps to a grade, and not to a list or an array.
-        if isinstance(first, Mapping) and hasattr(first.get("boxes"), "__len__"):
+        if len(batch) and _holds_boxes(batch.truth.at(0)):
             raise InputError("y_true holds boxes, and not the items of a ranking. Set task: detection.")
         truth = Qrels.read(batch.truth, reading.ignore_label)
         batch = batch.converted(truth, lambda column: Rankings.read(column, reading.ignore_label))
@@ -83,6 +81,7 @@ class Ranking(Task):
             return Output(None, None)
         rows = object_array(np.split(digests.numbers, digests.starts[1:]), len(digests))
         rankings = Rankings(rows, "y_pred", is_digested=True)
+        # The digests cannot stand in for `y_pred`, but they are enough to make the arrays that metrics read.
         return Output(None, None, arrays=self.row_arrays(batch.truth, rankings))
 
     def request_charts(self, request: Request, gated: Sequence[MetricQuery]) -> None:
@@ -90,6 +89,12 @@ class Ranking(Task):
 
     def make_charts(self, evaluation: Evaluation, gated: Sequence[MetricQuery]) -> list[Chart]:
         return charts.make_charts(evaluation, gated)
+
+
+def _holds_boxes(truth: object) -> bool:
+    """Return whether one row's truth is that of an image in a detection task."""
+    # An item may be called "boxes" too, but then it maps to a grade, and not to a list or an array.
+    return isinstance(truth, Mapping) and hasattr(truth.get("boxes"), "__len__")
 
 
 TASK = Ranking()
