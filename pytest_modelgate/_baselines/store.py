@@ -63,7 +63,7 @@ def write_object(store: Store, content: bytes) -> None:
         else:
             filesystem, path = _locate(store, digest)
             filesystem.pipe_file(path, content)
-    read_object(store, digest)
+    read_object(store, digest)  # raises unless the object arrived whole
 
 
 def shown_store(store: Store) -> str:
@@ -88,7 +88,8 @@ def _download(url: str, digest: str) -> bytes:
     """
     filesystem, path = _locate(url, digest)
     # The cache is keyed by the object's metadata too (size, time or ETag), which change if the object does.
-    version = digest_of(repr(sorted(filesystem.info(path).items())).encode())[:16]
+    metadata = sorted(filesystem.info(path).items())
+    version = digest_of(repr(metadata).encode())[:16]
     name = f"{digest}.{version}.npz"
     with suppress(OSError, RuntimeError):  # Path.home raises RuntimeError if there is no home folder
         cached = (_cache_folder() / name).read_bytes()
@@ -105,7 +106,7 @@ def _cache_folder() -> Path:
 
 
 def _add_to_cache(name: str, content: bytes) -> None:
-    """Write a file to the cache, and remove the old ones, of which a nightly update leaves one a day."""
+    """Write a file to the cache, and remove the old ones. They would pile up with each update."""
     cache = _cache_folder()
     cache.mkdir(mode=0o700, parents=True, exist_ok=True)
     write_atomically(cache / name, content)
@@ -130,7 +131,8 @@ def _cause(store: Store, error: Exception) -> str:
     """Return what went wrong, with no credentials in it."""
     if isinstance(error, InputError | ImportError):  # it names the library to install
         return str(error)
-    if isinstance(error, OSError) and error.errno and error.errno > 0:  # strerror lacks DNS's negative codes
+    # A failed DNS look-up has a negative code, for which os.strerror has no words.
+    if isinstance(error, OSError) and error.errno and error.errno > 0:
         return os.strerror(error.errno)
     url_has_credentials = isinstance(store, str) and _without_credentials(store) != store
     if url_has_credentials:

@@ -54,7 +54,11 @@ def scalar_value(value: Any, name: str) -> float | None:
 
 
 def as_named_columns(arguments: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Return the arguments as if they came with ``data=``: a table, and arguments that name its columns."""
+    """Return the arguments as if they came with ``data=``: a table, and arguments that name its columns.
+
+    ``arguments`` are those of ``Predictions``, without the ones that are None. ``values`` is always among
+    them, as a dict.
+    """
     if isinstance(arguments.get("y_true"), Mapping):
         arguments = _keyed_by_row(arguments)
     columns: dict[str, Any] = {}
@@ -68,10 +72,13 @@ def as_named_columns(arguments: Mapping[str, Any]) -> tuple[dict[str, Any], dict
         name: add(name, arguments[name]) for name in ("y_true", "y_pred") if name in arguments
     }
     for role in ROLES:
-        if (name := role.argument) in arguments:
-            parts = _listed_columns(arguments[name], name) if role.may_be_list else []
+        if (name := role.argument) not in arguments:
+            continue
+        if role.may_be_list and (parts := _listed_columns(arguments[name], name)):
             titles = [add(f"{name}[{position}]", part) for position, part in enumerate(parts)]
-            titles_by_argument[name] = titles or add(name, arguments[name])
+            titles_by_argument[name] = titles
+        else:
+            titles_by_argument[name] = add(name, arguments[name])
     # A value that is one number for all rows needs no column.
     titles_by_argument["values"] = {
         name: add(f"value {quoted(name)}", value) if scalar_value(value, name) is None else value
@@ -94,14 +101,14 @@ def group_column(groups: Any) -> Column:
     parts = {f"groups[{position}]": part for position, part in enumerate(_listed_columns(groups, "groups"))}
     if not parts:
         return Column.of(groups, "groups").as_groups()
-    _common_length(parts)
+    _common_length(parts)  # called only to refuse empty or unequal columns
     check_indexes({title: pandas_index(part) for title, part in parts.items()})
     columns = [Column.of(part, title).as_groups() for title, part in parts.items()]
     return columns[0] if len(columns) == 1 else Column(encode(id_texts(columns)), "groups")
 
 
 def _listed_columns(value: Any, argument: str) -> list[Any]:
-    """Return the columns of a data frame or of a list of columns, and none for what is one column itself."""
+    """Return the columns of a data frame or of a list of columns. A single column gives an empty list."""
     if (pairs := frame_columns(value)) is not None:
         return [column for _, column in pairs]
     if not isinstance(value, (list, tuple)) or not value:
@@ -111,8 +118,11 @@ def _listed_columns(value: Any, argument: str) -> list[Any]:
             f"{argument} holds tuples, which could be rows or columns. Pass a list of columns, each a list "
             f"or an array, as in {argument}=[series, day]."
         )
-    is_column = isinstance(first, list) or (hasattr(first, "__array__") and np.ndim(first) > 0)
-    return list(value) if is_column and len(first) != 1 else []  # [[1], [2]] is one column vector
+    is_nested = isinstance(first, list) or (hasattr(first, "__array__") and np.ndim(first) > 0)
+    if not is_nested:
+        return []
+    is_column_vector = len(first) == 1  # as [[1], [2]], which is one column
+    return [] if is_column_vector else list(value)
 
 
 def _score_columns(y_score: Any) -> list[tuple[Any, str, Any]]:
@@ -122,7 +132,7 @@ def _score_columns(y_score: Any) -> list[tuple[Any, str, Any]]:
     """
     if not isinstance(y_score, Mapping) and frame_columns(y_score) is None:
         # A Dask collection is left to `to_array`, which refuses it.
-        needs_no_conversion = library(y_score) not in ("", "dask") or is_sparse(y_score)
+        needs_no_conversion = library(y_score) in ("pandas", "polars", "pyarrow") or is_sparse(y_score)
         return [(0, "y_score", y_score if needs_no_conversion else to_array(y_score, "y_score"))]
     if not (pairs := named_columns(y_score, "y_score")):
         raise InputError("y_score has no columns. Give one, or one for each class.")
@@ -165,10 +175,11 @@ def check_query_order(queries: Iterable[Any], columns: Mapping[str, Any]) -> Non
         if (index := pandas_index(column)) is None:
             continue
         labels = list(map(str, index))
-        # An index of whole numbers may be row numbers that equal a few queries by chance, so all must match.
-        is_by_query = (
-            set(keys) == set(labels) if index.dtype.kind in "iu" else not set(keys).isdisjoint(labels)
-        )
+        if index.dtype.kind in "iu":
+            # Whole numbers may be row numbers that equal a few queries by chance, so all must match.
+            is_by_query = set(keys) == set(labels)
+        else:
+            is_by_query = not set(keys).isdisjoint(labels)
         if is_by_query and keys != labels:
             raise InputError(
                 f"the pandas index of {name} does not follow the keys of y_true, and rows pair by position. "
@@ -179,7 +190,7 @@ def check_query_order(queries: Iterable[Any], columns: Mapping[str, Any]) -> Non
 def frame_table(pairs: Sequence[tuple[Any, Any]], layout: Layout) -> tuple[dict[Any, Any], Layout]:
     """Return the columns of a data frame that the layout uses, and the layout with its slices filled in.
 
-    Without ``slices``, every column can be a slice.
+    ``pairs`` has the name and the data of each column. Without ``slices``, every column can be a slice.
     """
     columns = dict(pairs)
     required = layout.required(ReadOptions()).keys()  # the options decide only the types, and not the names
@@ -191,7 +202,8 @@ def frame_table(pairs: Sequence[tuple[Any, Any]], layout: Layout) -> tuple[dict[
     used = {name: columns[name] for name in required}
     if layout.slices is not None:
         return used, layout
-    return used | columns, replace(layout, slices={str(name): name for name in columns})
+    used_first = used | columns  # the caller takes the first column for y_true
+    return used_first, replace(layout, slices={str(name): name for name in columns})
 
 
 def read_table(table_type: type[Table], columns: dict[Any, Any], layout: Layout) -> tuple[Batch, float]:
@@ -211,7 +223,7 @@ def read_table(table_type: type[Table], columns: dict[Any, Any], layout: Layout)
     largest = batch.weights.max()
     if 1 / SAFE_TO_SQUARE < largest < SAFE_TO_SQUARE:
         return batch, 1.0
-    if not largest:
+    if largest == 0:
         raise all_weights_zero(rows)
     return replace(batch, weights=batch.weights / largest), float(largest)
 
@@ -219,8 +231,10 @@ def read_table(table_type: type[Table], columns: dict[Any, Any], layout: Layout)
 def _common_length(columns: Mapping[Any, Any]) -> int:
     """Return the number of rows, or refuse columns that are empty or differ in length."""
     lengths = {name: count_rows(column, name) for name, column in columns.items()}
-    (first, rows), *others = lengths.items() or [("", 1)]  # scalar values alone are one row
-    if not rows:
+    if not lengths:
+        return 1  # scalar values alone are one row
+    (first, rows), *others = lengths.items()
+    if rows == 0:
         raise InputError(f"{first} has no rows. Check the filter or the split that made it.")
     for name, length in others:
         if length != rows:

@@ -1,4 +1,7 @@
-"""A regression with several outputs: the mean of a metric over them, or each one as a slice."""
+"""A regression with several outputs: the mean of a metric over them, or each one as a slice.
+
+Here an *output* is one of the targets that the model predicts, as in scikit-learn's ``multioutput``.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +16,7 @@ from .._common.text import quoted, suggestion
 from .._data.coded import Array
 from .._metrics.base import MeanMetric, Metric
 from .._spec.labels import Label, LabelIndex, label_order
-from .._spec.model import OUTPUT, MetricQuery, allowed_values
+from .._spec.model import OUTPUT, MetricQuery, Scope, allowed_values
 from .._stats.jackknife import Jackknife
 from .._stats.summary import SliceKeys
 from .estimates import NoValue
@@ -32,40 +35,48 @@ def outputs_recipe(
 
     ``recipe_of_one`` takes a query and an output's column, and returns the recipe for that output alone.
     """
-    scope, index = query.scope, LabelIndex(setup.outputs)
-    wanted = dict.fromkeys(allowed_values(dict(scope.where).get(OUTPUT, setup.outputs)))
-    found: set[int] = set()
-    for name in wanted:
-        if (position := index.find(name)) is None:
-            raise MissingInputError(f"there is no output {quoted(name)}. {suggestion(name, setup.outputs)}")
-        found.add(position)
-    columns = sorted(found)
+    scope = query.scope
+    columns = _selected_columns(scope, setup.outputs)
     is_mean = OUTPUT not in scope.by and len(columns) > 1
     if is_mean:
         _check_can_average(query.metric)
     # An output is a column and not a slice of rows, so each one's own query must not mention it.
-    of_rows = replace(
+    row_scope = replace(
         scope,
         by=tuple(name for name in scope.by if name != OUTPUT),
-        where=tuple(pair for pair in scope.where if pair[0] != OUTPUT),
-        # A row's outputs share their noise, so the interval of their mean leaves out whole rows. With groups
-        # or time, `clusters_rows` has `variants_of` ask for that in a query of its own.
-        clusters="rows" if is_mean and not setup.source.clusterings else scope.clusters,
+        where=tuple((name, wanted) for name, wanted in scope.where if name != OUTPUT),
     )
-    recipes = [recipe_of_one(replace(query, scope=of_rows), column) for column in columns]
+    # A row's outputs share their noise, so their mean gets its interval from a jackknife over whole rows.
+    # With groups or time, this query keeps those as its clusters. `variants_of` then sees the recipe's
+    # `clusters_rows`, and makes a second query for the jackknife over rows.
+    if is_mean and not setup.source.clusterings:
+        row_scope = replace(row_scope, clusters="rows")
+    recipes = [recipe_of_one(replace(query, scope=row_scope), column) for column in columns]
 
     def build(evaluation: Evaluation) -> Estimator:
         parts = [recipe.build(evaluation) for recipe in recipes]
         return Outputs(query, parts, [setup.outputs[column] for column in columns])
 
-    # The parts look up the slices of `of_rows`, and a request adds only those of the query's own scope.
-    statistics = (SliceKeys(of_rows), *(statistic for recipe in recipes for statistic in recipe.statistics))
+    # The parts need the slices of `row_scope`, but a request collects only those of the query's own scope.
+    statistics = (SliceKeys(row_scope), *(statistic for recipe in recipes for statistic in recipe.statistics))
     return Recipe(statistics, build, clusters_rows=is_mean)
+
+
+def _selected_columns(scope: Scope, outputs: Sequence[Label]) -> list[int]:
+    """Return in order the columns of the outputs that the scope's ``where`` names, or else of all."""
+    where, index = dict(scope.where), LabelIndex(outputs)
+    names = allowed_values(where[OUTPUT]) if OUTPUT in where else outputs
+    columns: set[int] = set()
+    for name in names:
+        if (column := index.find(name)) is None:
+            raise MissingInputError(f"there is no output {quoted(name)}. {suggestion(name, outputs)}")
+        columns.add(column)
+    return sorted(columns)
 
 
 def _check_can_average(metric: Metric) -> None:
     """Refuse a metric whose mean over outputs misleads. Biases cancel, and a mean of maxima is no bound."""
-    assert isinstance(metric, MeanMetric)
+    assert isinstance(metric, MeanMetric)  # only `means_recipe` splits a metric by output
     if metric.gates_absolute_value or any(term.is_max for term in metric.terms):
         raise MissingInputError(
             f"the mean of {metric.name} over outputs would hide a bad one. "
@@ -77,19 +88,21 @@ class Outputs(Estimator):
     """Joins the estimators of single outputs. Their mean is scikit-learn's ``uniform_average``."""
 
     def __init__(self, query: MetricQuery, parts: Sequence[Estimator], names: Sequence[Label]) -> None:
-        self._parts, self._names, index = parts, names, parts[0].index
-        # With `by: output`, each segment's output and its segment in that output's estimator.
+        self._parts, self._names = parts, names
+        index = parts[0].index  # the parts share one scope, and so have the same segments
+        # With `by: output`, each segment comes from one of the parts. This holds (that part's position, the
+        # segment's number there). It is None where the parts are averaged.
         self._segments: list[tuple[int, int]] | None = None
         if OUTPUT in query.scope.by:
             # An output's name goes into each slice's key, where `by` has it.
             at = query.scope.by.index(OUTPUT)
-            keys = {
+            origin_by_key = {
                 (*key[:at], name, *key[at:]): (output, segment)
                 for output, name in enumerate(names)
                 for segment, key in enumerate(index.keys)
             }
-            index = SegmentIndex(sorted(keys, key=lambda key: tuple(map(label_order, key))))
-            self._segments = [keys[key] for key in index.keys]
+            index = SegmentIndex(sorted(origin_by_key, key=lambda key: tuple(map(label_order, key))))
+            self._segments = [origin_by_key[key] for key in index.keys]
         super().__init__(query, index, parts[0].sides, self._joined([part.rows for part in parts]))
 
     def _joined(self, by_output: Sequence[Array]) -> Array:

@@ -17,7 +17,8 @@ from .check import Check
 
 def write_report(checks: Sequence[Check], folder: Path, template: Path | None = None) -> None:
     """Write the reports as if the running script were a test, and these its checks."""
-    script, root = Path(sys.argv[0]).name or "python", Path.cwd()
+    script = Path(sys.argv[0]).name or "python"  # an interactive interpreter has no script
+    root = Path.cwd()
     records = [_record(check, script) for check in checks]
     for check, record in zip(checks, records, strict=True):
         # A stand-in for pytest's session, which tells add_history where the check's baselines are.

@@ -53,9 +53,14 @@ def known_metric(name: str) -> Metric | None:
 
 
 def find_metric(name: object, values: Mapping[str, Metric] | None = None) -> Metric:
-    """Return the named metric, or raise with a suggestion. ``values`` has the model's ValueMetrics."""
+    """Return the named metric, or raise with a suggestion.
+
+    ``values`` has a metric for each of the model's own ``values``. These go before any of the same name.
+    """
     values = values or {}
-    metric = (values.get(name) or known_metric(name)) if isinstance(name, str) else None
+    metric = None
+    if isinstance(name, str):
+        metric = values.get(name) or known_metric(name)
     if metric is None:
         advice = suggestion(name, [*values, *metric_names()])
         if "@" in str(name):  # as in ndcg@10
@@ -77,7 +82,8 @@ def task_metrics(task: str | None, options: Options) -> list[Metric]:
 def check_applies(metric: Metric, task: str | None) -> None:
     """Refuse a metric of another task. A regression metric may score numeric class labels."""
     scores_labels_as_numbers = task == "classification" and metric.tasks == ("regression",)
-    if not metric.tasks or task in metric.tasks or scores_labels_as_numbers:
+    suits_any_task = not metric.tasks
+    if suits_any_task or task in metric.tasks or scores_labels_as_numbers:
         return
     if task is None:  # only input without a truth has no task
         raise MissingInputError(

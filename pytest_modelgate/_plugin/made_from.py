@@ -11,7 +11,7 @@ import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Literal, TypedDict
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypedDict
 
 from .._common.files import is_hidden
 from .._review.git import uncommitted_files
@@ -37,34 +37,44 @@ class TreeState(TypedDict):
     outputs: list[str]  # the files and folders that the run itself wrote, such as logs
 
 
+class _Listing(NamedTuple):
+    """The files of a working tree that are to be compared, as in ``TreeState``."""
+
+    kind: Literal["git", "folder"]
+    names: list[str]
+    untracked: list[str]
+
+
 class WorkingTree:
     """The project's files as they were when the run began, since an edit may come during a long run."""
 
     def __init__(self, gate_session: Session, own_paths: Sequence[Path]) -> None:
         """``own_paths`` are the files and folders that this run is told to write."""
         self._root = gate_session.root
-        # Baselines are left out too: the merge may write them, and compares the used ones by baseline_state.
+        # Baselines are left out like those, since the merge may write them. The ones that a part used are
+        # compared separately, by `baseline_state` in parts.py.
         baselines = {gate_session.baselines, *gate_session.baseline_folders.values()}
         # A path that holds the whole project is dropped, as it would hide every file.
         self._own_paths = [path for path in (*own_paths, *baselines) if not self._root.is_relative_to(path)]
-        kind, is_tracked = self._list_files()
-        self._stamps = {name: _stamp(self._root / name) for name in is_tracked}
-        untracked = [name for name in is_tracked if not is_tracked[name]]
+        kind, names, untracked = self._list_files()
+        self._stamps = {name: _stamp(self._root / name) for name in names}
         outputs = [name for name in untracked if _is_standard_stream(self._root / name)]
         outputs += map(self._name_of, self._own_paths)
-        files = {name: digest_of(self._root / name) for name in is_tracked}
+        files = {name: digest_of(self._root / name) for name in names}
         self.state: TreeState = {"kind": kind, "files": files, "untracked": untracked, "outputs": outputs}
 
     def state_with_outputs(self) -> TreeState:
         """Return the state at the start, with the untracked files written since added to its outputs."""
-        _, is_tracked = self._list_files()
         # Code is never excused as an output, so a change to it still shows in the merge.
-        untracked = [name for name in is_tracked if not is_tracked[name] and not _is_code(name)]
-        outputs = [name for name in untracked if _stamp(self._root / name) != self._stamps.get(name)]
+        excusable = [name for name in self._list_files().untracked if not _is_code(name)]
+        outputs = [name for name in excusable if _stamp(self._root / name) != self._stamps.get(name)]
         return self.state | {"outputs": [*self.state["outputs"], *outputs]}
 
     def differences(self, saved: TreeState, outputs: Collection[str]) -> list[str]:
-        """Return the files in which a part's tree differs from this one, without any run's ``outputs``."""
+        """Return the files in which a part's tree differs from this one.
+
+        It passes over ``outputs``, which the shards wrote, and over this run's own outputs.
+        """
         written = {*outputs, *self.state["outputs"]}
         differing = []
         for name in sorted({*saved["files"], *self.state["files"]}):
@@ -92,12 +102,15 @@ class WorkingTree:
         neither_has_git = saved["kind"] == now["kind"] == "folder"
         return neither_has_git and _is_code(name)
 
-    def _list_files(self) -> tuple[Literal["git", "folder"], dict[str, bool]]:
-        """Return the kind of tree, and its files to compare, each with whether git tracks it."""
+    def _list_files(self) -> _Listing:
         from_git = uncommitted_files(self._root)
         files = dict.fromkeys(_files_below(self._root), False) if from_git is None else from_git
         is_tracked = {self._name_of(file): files[file] for file in files if not self._is_left_out(file)}
-        return "folder" if from_git is None else "git", is_tracked
+        return _Listing(
+            kind="folder" if from_git is None else "git",
+            names=list(is_tracked),
+            untracked=[name for name in is_tracked if not is_tracked[name]],
+        )
 
     def _name_of(self, path: Path) -> str:
         return Path(os.path.relpath(path, self._root)).as_posix()
@@ -158,13 +171,16 @@ def data_digests(config: Config, model: str) -> dict[str, str | None]:
 
 
 def paths_matching(folder: Path, path: str) -> set[Path]:
-    """Return a glob's matches, and the path itself read literally, both taken from ``folder``."""
+    """Return what ``path`` matches as a glob in ``folder``, and the literal path, which may not exist."""
     return {folder / match for match in (path, *glob.glob(path, root_dir=folder, recursive=True))}
 
 
 def digest_of(file: Path) -> str | None:
-    """Return a file's SHA-256, whichever line endings git gave it, or None if it cannot be read."""
-    if file.is_symlink() and file.is_dir():  # as from "model" to one of several versions
+    """Return a file's SHA-256, whichever line endings git gave it, or None if it cannot be read.
+
+    For a link to a folder, as from "model" to one of several versions, it is the digest of the link's text.
+    """
+    if file.is_symlink() and file.is_dir():
         return hashlib.sha256(os.fsencode(os.readlink(file))).hexdigest()
     if not file.is_file():  # a pipe would never end
         return None

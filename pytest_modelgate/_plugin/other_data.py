@@ -27,35 +27,36 @@ def redirect_data(config: pytest.Config, gate_session: Session) -> None:
         try:
             if not path:
                 raise InputError(f"{quoted(argument)} gives no path. Write --modelgate-data=MODEL=PATH.")
-            if paths.setdefault(name, path) != path:
+            if name in paths and paths[name] != path:
                 raise InputError(f"{quoted(name)} is given two paths. Keep one, or use a glob.")
+            paths[name] = path
             old = file_naming(gate_session.configs, name)
             new = _with_path(old, name, path, config.invocation_params.dir)
         except InputError as error:
             raise pytest.UsageError(f"--modelgate-data: {error}") from None
-        gate_session.configs = [new if gates is old else gates for gates in gate_session.configs]
+        gate_session.configs = [new if file is old else file for file in gate_session.configs]
         if gate_session.config is old:  # the rootdir's YAML file, which is also one of `configs`
             gate_session.config = new
 
 
-def _with_path(gate_file: Config, name: str, path: str, started_in: Path) -> Config:
-    """Return a parsed YAML file in which the model ``name`` reads its test rows from ``path``.
+def _with_path(gate_file: Config, name: str, flag_path: str, started_in: Path) -> Config:
+    """Return a parsed YAML file in which the model ``name`` reads its test rows from ``flag_path``.
 
-    If its baseline or train table was in the same file as the test rows, that table moves to ``path`` too.
+    If its baseline or train table was in the same file as the test rows, that table moves there too.
     """
     from .._spec.config import share_an_output  # an idle plugin does not import YAML
 
     model, folder = gate_file.model(name), gate_file.path.parent
     if not model.data:
         raise InputError(f"{name} has no 'data:' in {gate_file.shown}. Add it, to name the columns.")
-    path = os.path.expanduser(path)
-    # The flag's path starts where pytest was started, but those of a YAML file start at its folder.
-    path = path if os.path.isabs(path) else os.path.relpath(started_in / path, folder)
+    path = os.path.expanduser(flag_path)
+    if not os.path.isabs(path):
+        # The flag's path starts where pytest was started, but those of a YAML file start at its folder.
+        path = os.path.relpath(started_in / path, folder)
     test = model.data["test"]
     tables = {}
     for role, table in model.data.items():
-        is_in_test_file = (folder / table["path"]).resolve() == (folder / test["path"]).resolve()
-        if is_in_test_file:
+        if _is_same_path(folder, table["path"], test["path"]):
             tables[role] = {**table, "path": path}
             if "truth" in table:
                 tables[role]["truth"] = _redirected_truth(table, path, folder, name)
@@ -70,15 +71,22 @@ def _with_path(gate_file: Config, name: str, path: str, started_in: Path) -> Con
 
 
 def _redirected_truth(table: Mapping[str, Any], path: str, folder: Path, name: str) -> dict[str, Any]:
-    """Return the settings of a table's truth, with the new path if the truth was in the table's file."""
+    """Return the settings under ``truth`` for a table of the model ``name`` that moves to ``path``.
+
+    A truth that was in the table's own file moves with it.
+    """
     truth = dict(table["truth"])
-    if (folder / truth["path"]).resolve() == (folder / table["path"]).resolve():
+    if _is_same_path(folder, truth["path"], table["path"]):
         return truth | {"path": path}
     if _overlap(folder, path, truth["path"]):
         raise InputError(
             f"{name} would be compared with itself, as its truth is in {path} too. Give another path."
         )
     return truth
+
+
+def _is_same_path(folder: Path, first: str, second: str) -> bool:
+    return (folder / first).resolve() == (folder / second).resolve()
 
 
 def _overlap(folder: Path, first: str, second: str) -> bool:

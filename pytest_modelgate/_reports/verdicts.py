@@ -94,24 +94,33 @@ class GateVerdict(NamedTuple):
 
     @property
     def shortfall(self) -> float:
-        """Return how far the value is beyond its limit, as a share, so that unlike metrics can be ranked."""
+        """Return how far the value is beyond its limit, as a share, so that unlike metrics can be ranked.
+
+        It is negative for a value on the good side of its limit.
+        """
         gate = self.gate
         value, limit = gate["value"], gate["limit"]
         if value is None or limit is None:
             return math.inf  # a gate that could not be measured ranks as the worst
-        # The share is of the limit, or of the metric's value for a difference, whose limit is often 0.
-        metrics = self.check["metrics"] if self.rule.against else {}
-        estimate = metrics.get(gate["name"]) or metrics.get(gate["metric"])
-        size = estimate["value"] if estimate else None
-        share = (limit - value if self.rule.is_floor else value - limit) / abs(size or limit or 1.0)
+        miss = limit - value if self.rule.is_floor else value - limit
+        # The limit of a difference is often 0, so there the metric's own value gives the scale.
+        scale = limit if self.rule.is_fixed else (self._metric_value or limit)
+        share = miss / abs(scale or 1.0)
         # Above a ceiling, the excess is taken as a share of the value and not of the limit. It then stays
         # below 1, like the shortfall of a positive metric from a floor.
-        is_above_ceiling = share > 0 and not (self.rule.is_floor or self.rule.against)
-        return share / (1 + share) if is_above_ceiling else share
+        is_ceiling = self.rule.is_fixed and not self.rule.is_floor
+        return share / (1 + share) if is_ceiling and share > 0 else share
+
+    @property
+    def _metric_value(self) -> float | None:
+        """Return the value of the gate's metric, if the check's table of metrics has it."""
+        metrics = self.check["metrics"]
+        estimate = metrics.get(self.gate["name"]) or metrics.get(self.gate["metric"])
+        return estimate["value"] if estimate else None
 
     @property
     def meets_limit(self) -> bool:
-        """Return whether the value meets its limit. A gate that asks for proof can do so and be broken."""
+        """Return whether the value meets its limit. A gate that asks for proof may be broken even so."""
         if self.gate["outcome"] == "passed":
             return True
         # A value that equals its limit meets it, unless the rule is strict.
@@ -153,13 +162,14 @@ def merge_same_cause(verdicts: Iterable[GateVerdict]) -> list[GateVerdict]:
 def worst_first(verdicts: Iterable[GateVerdict]) -> list[GateVerdict]:
     """Return the verdicts by falling shortfall. A search's findings keep its order among themselves."""
     ranked = sorted(verdicts, key=lambda verdict: -verdict.shortfall)
-    searches = defaultdict(list)
+    positions_by_search = defaultdict(list)
     for position, verdict in enumerate(ranked):
         if verdict.is_finding:
             gate = verdict.gate
-            searches[id(verdict.check), gate["name"], gate["rule"], gate["line"]].append(position)
+            search = id(verdict.check), gate["name"], gate["rule"], gate["line"]
+            positions_by_search[search].append(position)
     # The findings of each search swap among the positions that they hold.
-    for positions in searches.values():
+    for positions in positions_by_search.values():
         findings = sorted((ranked[position] for position in positions), key=_search_rank)
         for position, finding in zip(positions, findings, strict=True):
             ranked[position] = finding
@@ -167,6 +177,7 @@ def worst_first(verdicts: Iterable[GateVerdict]) -> list[GateVerdict]:
 
 
 def _search_rank(verdict: GateVerdict) -> int:
+    """Return a finding's position in its search. All other verdicts tie at 0."""
     return verdict.gate["detail"].get("rank", 0)
 
 
@@ -202,7 +213,10 @@ def _gate_key(verdict: GateVerdict) -> object:
 
 
 def _urgency(verdict: GateVerdict) -> tuple[bool, int, bool, float]:
-    """Return a key that sorts by status, with skipped ones last, then weak ones first, then by shortfall."""
+    """Return a key that sorts by status, in the order of ``STATUSES`` but with skipped ones last.
+
+    Within a status, weak verdicts come first, and then the largest shortfall.
+    """
     status = verdict.status
     return status == "skipped", STATUSES.index(status), not verdict.is_weak, -verdict.shortfall
 
@@ -225,21 +239,26 @@ def gate_groups(verdicts: Iterable[GateVerdict]) -> list[GateGroup]:
     for group in groups:
         group.parts.sort(key=lambda verdict: (_search_rank(verdict), _urgency(verdict)))
 
-    def order(group: GateGroup) -> tuple[bool, int, bool, float]:
-        first = group.verdicts[0]
-        if first.status in ("failed", "warned"):
-            return _urgency(first)
-        # The leading True sorts these after the broken gates. They all tie, and so keep their order.
-        return True, 0, True, 0.0
-
-    return sorted(groups, key=order)
+    broken: list[GateGroup] = []
+    others: list[GateGroup] = []
+    for group in groups:
+        if group.verdicts[0].status in ("failed", "warned"):
+            broken.append(group)
+        else:
+            others.append(group)
+    broken.sort(key=lambda group: _urgency(group.verdicts[0]))
+    return broken + others
 
 
 def split_worst(verdicts: Sequence[GateVerdict], most: int) -> tuple[list[GateVerdict], list[GateVerdict]]:
-    """Return the ``most`` worst, with no gate's slices crowding out another gate, and then the rest."""
+    """Return up to ``most`` of the worst verdicts, and then the rest.
+
+    If not all fit, each gate gets an equal share, so that one gate's slices cannot crowd out another gate.
+    """
     ranked = worst_first(verdicts)
     groups = gate_groups(ranked)
     per_gate = most if len(verdicts) <= most else max(1, most // len(groups))
-    worst = worst_first(verdict for group in groups for verdict in group.verdicts[:per_gate])[:most]
+    shortlist = [verdict for group in groups for verdict in group.verdicts[:per_gate]]
+    worst = worst_first(shortlist)[:most]
     taken = set(map(id, worst))
     return worst, [verdict for verdict in ranked if id(verdict) not in taken]

@@ -16,6 +16,12 @@ from . import current_session
 _QUIET_SECONDS = 1.0  # work that ends sooner shows nothing
 _REFRESH_SECONDS = 0.2
 
+# Escape codes of the terminal. The cursor ends where it was, so that pytest can go on with its own line.
+_MAKE_ROOM_BELOW = "\x1bD\x1b[A"  # down a line, which scrolls at the bottom of the screen, and up again
+_SAVE_CURSOR = "\x1b7"
+_CLEAR_LINE_BELOW = "\x1b[B\r\x1b[K"  # it leaves the cursor at the start of that line
+_RESTORE_CURSOR = "\x1b8"
+
 
 def is_interactive(stream: TextIO | None) -> bool:
     """Return whether a stream is a terminal outside CI."""
@@ -36,14 +42,14 @@ def progress() -> Iterator[Callable[[str], None]]:
 
     def draw(text: str) -> None:
         assert terminal is not None
-        # Scroll a line into view, save the cursor, write on that line, and go back to where pytest was.
-        terminal.write(f"\x1bD\x1b[A\x1b7\x1b[B\r\x1b[K{text}\x1b8")
+        terminal.write(f"{_MAKE_ROOM_BELOW}{_SAVE_CURSOR}{_CLEAR_LINE_BELOW}{text}{_RESTORE_CURSOR}")
         terminal.flush()
 
     def show(text: str) -> None:
         nonlocal next_draw, has_drawn
         if terminal is not None and time.monotonic() >= next_draw:
-            draw(one_line(text)[: shutil.get_terminal_size().columns - 1])
+            width = shutil.get_terminal_size().columns - 1  # so that the line cannot wrap
+            draw(one_line(text)[:width])
             next_draw, has_drawn = time.monotonic() + _REFRESH_SECONDS, True
 
     try:

@@ -16,12 +16,12 @@ from .clusters import shared_clusters
 from .decisions import Decision
 from .statistic import RowIndex, Statistic
 
-# `weight_sums` is always an array [3, ...]: the number of rows, their weight, and their squared weights.
+# `weight_sums` is an array [3, ...]: the number of rows, their weight, and their squared weights.
 # Where it is None, each entry is one row of weight 1.
 ROWS, WEIGHT, SQUARE = range(3)
 _CHUNK = 65_536  # entries that are counted at a time, and the most that `_has_repeats` samples
 _FEW_BINS = 8  # up to so many, a pass for each is quicker than np.bincount
-_FEW_COMBINATIONS = 4096  # of keys: so many are counted without sorting, however short the table is
+_FEW_COMBINATIONS = 4096  # up to so many combinations of keys are counted without sorting, in any table
 _INDICATORS_AT_ONCE = 2**22  # rows times classes, in one chunk of a dense multilabel matrix
 MAX_UNGATED_SCORES = 1_000_000  # the most scores that `ScoreCounts` keeps if no gate needs them
 
@@ -35,7 +35,10 @@ def row_weight_sums(weights: Array | None) -> Array | None:
 
 
 def add_weight_sums(bins: Array, weight_sums: Array | None, size: int) -> Array:
-    """Return [3, size]: the weight sums, added up by each entry's bin."""
+    """Return [3, size]: the weight sums, added up by each entry's bin.
+
+    ``bins`` is [entry], with numbers below ``size``. Given fewer than the three sums, it returns as few.
+    """
     if weight_sums is None:
         return np.broadcast_to(np.bincount(bins, minlength=size).astype(float), (3, size))
     return np.stack([np.bincount(bins, row, size) for row in weight_sums])
@@ -56,11 +59,12 @@ class CountTable:
         """Return the table with equal entries added up, and without values that do not occur."""
         sizes = [len(key.values) for key in self.keys]
         # Where the keys have few combinations, counting each of them is quicker than sorting.
-        if not self.scores and math.prod(sizes) <= max(_FEW_COMBINATIONS, len(self) // 2):
-            totals = self._dense_totals(math.prod(sizes))
+        combinations = math.prod(sizes)
+        if not self.scores and combinations <= max(_FEW_COMBINATIONS, len(self) // 2):
+            totals = self._dense_totals(combinations)
             filled = np.flatnonzero(totals[ROWS])
-            codes = np.unravel_index(filled, sizes)
-            keys = (Coded(own, key.values) for own, key in zip(codes, self.keys, strict=True))
+            codes_by_key = np.unravel_index(filled, sizes)
+            keys = (Coded(codes, key.values) for codes, key in zip(codes_by_key, self.keys, strict=True))
             return CountTable(tuple(key.without_unused() for key in keys), (), totals[:, filled])
 
         score_keys = [_as_ranks(column) for scores in self.scores for column in scores.T]
@@ -82,6 +86,7 @@ class CountTable:
         totals = np.zeros((3, size))
         for start in range(0, len(self), step):
             rows = slice(start, start + step)
+            # An entry's codes become the digits of one number, as in np.ravel_multi_index.
             bins = first.codes[rows].astype(dtype)
             for key in others:
                 bins *= len(key.values)
@@ -89,9 +94,8 @@ class CountTable:
             if self.weight_sums is None and size <= _FEW_BINS:
                 totals += [np.count_nonzero(bins == number) for number in range(size)]
             else:
-                totals += add_weight_sums(
-                    bins, None if self.weight_sums is None else self.weight_sums[:, rows], size
-                )
+                chunk_sums = None if self.weight_sums is None else self.weight_sums[:, rows]
+                totals += add_weight_sums(bins, chunk_sums, size)
         return totals
 
     @classmethod
@@ -103,11 +107,9 @@ class CountTable:
                 np.ones((3, len(part))) if part.weight_sums is None else part.weight_sums for part in parts
             ]
             weight_sums = np.concatenate(by_part, axis=1)
-        whole = cls(
-            tuple(map(concatenate, zip(*(part.keys for part in parts), strict=True))),
-            tuple(map(np.concatenate, zip(*(part.scores for part in parts), strict=True))),
-            weight_sums,
-        )
+        keys = tuple(map(concatenate, zip(*(part.keys for part in parts), strict=True)))
+        scores = tuple(map(np.concatenate, zip(*(part.scores for part in parts), strict=True)))
+        whole = cls(keys, scores, weight_sums)
         return whole.compact() if whole._has_repeats() else whole
 
     def _has_repeats(self) -> bool:
@@ -137,10 +139,10 @@ class CountStatistic(Statistic[CountTable]):
             renamed.append(replace(part, keys=(slices, Coded(clusters.codes, names), *labels)))
         table = CountTable.merged(renamed)
         slices, clusters, *labels = table.keys
-        for number, key in enumerate(labels):  # the truth, and then the predicted labels
+        for number, key in enumerate(labels):
             class_count = len(key.values) - (None in key.values)  # None stands for all rows, not a class
             if class_count > MAX_CLASSES:
-                raise too_many_classes("y_pred" if number else "y_true")
+                raise too_many_classes("y_true" if number == 0 else "y_pred")
         # Stretches of time are cut in the order of the clusters, so those must be sorted.
         return replace(table, keys=(slices, clusters.sorted(), *labels))
 
@@ -165,10 +167,11 @@ class LabelCounts(CountStatistic):
 
 @dataclass(frozen=True)
 class IndicatorCounts(CountStatistic):
-    """Multilabel counts by slice, cluster, class, and a bit for the truth and each model's decision.
+    """Multilabel counts by slice, cluster, class, and a pattern of bits.
 
-    A class that a row neither has nor is given is not counted. The class None counts all rows. A label that
-    ``ignore_label`` leaves out is counted under its class, with no bit set.
+    The highest bit says whether the row truly has the class. Each further bit says whether one model
+    predicts it, the candidate first. A row is not counted for a class of which no bit is set, unless
+    ``ignore_label`` leaves that label out: the pattern 0 counts those. The class None counts all rows.
     """
 
     decisions: tuple[Decision, ...]
@@ -180,7 +183,8 @@ class IndicatorCounts(CountStatistic):
         decided = [decision.indicators_of(batch, side) for side, decision in enumerate(self.decisions)]
         tables: list[Any] = [truth.data, *decided]
         # A row's labels share their noise, so even independent rows are put into clusters for a jackknife.
-        slices, clusters, weight_sums = index.slices, index.row_clusters, row_weight_sums(batch.weights)
+        clusters = index.row_clusters
+        slices, weight_sums = index.slices, row_weight_sums(batch.weights)
 
         no_class, no_bits = constant(None, len(batch)), constant(0, len(batch))
         parts = [CountTable((slices, clusters, no_class, no_bits), (), weight_sums).compact()]
@@ -198,16 +202,17 @@ class IndicatorCounts(CountStatistic):
             if len(rows):
                 patterns = Coded(bits, range(2 ** len(tables)))
                 keys = slices[rows], clusters[rows], Coded(classes, truth.names), patterns
-                parts.append(
-                    CountTable(keys, (), None if weight_sums is None else weight_sums[:, rows]).compact()
-                )
+                entry_sums = None if weight_sums is None else weight_sums[:, rows]
+                parts.append(CountTable(keys, (), entry_sums).compact())
         return CountTable.merged(parts)
 
 
 def _set_indicators(tables: Sequence[Any]) -> tuple[Array, Array, Array]:
-    """Return the row, the class and the bits of each entry that is set in any indicator matrix."""
+    """Return the row, the class and the bits of each entry that is set in any indicator matrix.
+
+    The matrices are [row, class], dense or sparse. Each gives one bit, and the first gives the highest.
+    """
     if all(map(is_sparse, tables)):
-        # Each matrix gets one bit of an entry, and the first matrix the highest.
         shifted = (table.astype(np.uint8) * np.uint8(1 << bit) for bit, table in enumerate(reversed(tables)))
         summed: Any = sum(shifted)
         entries = summed.tocoo()
@@ -219,7 +224,8 @@ def _set_indicators(tables: Sequence[Any]) -> tuple[Array, Array, Array]:
         bits += table.toarray() if is_sparse(table) else table
     positions = np.flatnonzero(bits != 0).astype(np.int32)
     rows = positions // bits.shape[1]
-    return rows, positions - rows * bits.shape[1], bits.ravel().take(positions)
+    classes = positions - rows * bits.shape[1]
+    return rows, classes, bits.ravel().take(positions)
 
 
 @dataclass(frozen=True)
@@ -228,7 +234,8 @@ class ScoreCounts(CountStatistic):
 
     ``needed`` says that a gate reads the table. If none does, it is emptied once it holds too many scores.
     ``sides`` counts the models that have scores: the candidate, and perhaps the baseline.
-    A multilabel truth is no key: it is the last array of the table's ``scores``, with -1 for ignored labels.
+    A multilabel truth does not fit in a key, so that key is a constant. The truth is then the last array of
+    the table's ``scores``, with -1 for ignored labels.
     """
 
     sides: int
@@ -240,7 +247,9 @@ class ScoreCounts(CountStatistic):
         tables = [output.order_scores for output in outputs if output.order_scores is not None]
         if isinstance(truth, IndicatorMatrix):
             tables.append(dense(truth.data) if truth.ignored is None else truth.original)
-        labels = constant(0, len(batch)) if isinstance(truth, IndicatorMatrix) else truth.labels
+            labels = constant(0, len(batch))
+        else:
+            labels = truth.labels
         return CountTable(
             (index.slices, index.clusters, labels), tuple(tables), row_weight_sums(batch.weights)
         )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 from ..._estimates.estimates import REFERENCE
 from ..._estimates.setup import Setup
@@ -29,9 +29,16 @@ def suggestion_of(evidence: Evidence) -> Suggestion:
     regressions = suggested_regressions(evidence, chosen)
     # A gate with no line is not from the YAML file, as with a helper that was given its limit.
     has_own_limit = any(gate.line is None for gate in plan.gates)
+    # The report merges the suggestions of a model's checks, so it must know which YAML gates each applies.
+    applies: Literal["all", "one metric", "none"]
+    if has_own_limit:
+        applies = "none"
+    elif plan.only:
+        applies = "one metric"
+    else:
+        applies = "all"
     return {
-        # The report merges the suggestions of a model's checks, and a gate must suit all that will apply it.
-        "applies": "none" if has_own_limit else "one metric" if plan.only else "all",
+        "applies": applies,
         "settings": _settings(evidence.candidate.setup, plan.only),
         "guesses": {"pos_label": why_positive} if why_positive else {},
         "limits": suggested_limits(chosen),
@@ -61,7 +68,10 @@ def suggested_baseline_model(plan: Plan, metrics: Sequence[Metric] = ()) -> Mode
 
 
 def _settings(setup: Setup, only: MetricQuery | None) -> dict[str, Any]:
-    """Return the model's settings that the suggested YAML must repeat."""
+    """Return the model's settings that the suggested YAML must repeat.
+
+    ``only`` is what a helper asks about, if it takes its gates from the YAML file.
+    """
     model = setup.model
     settings = {"task": setup.task.name, "logits": model.logits, "ignore_label": model.ignore_label}
     settings |= model.options.given()

@@ -25,7 +25,7 @@ _AUDIT_STATUSES = {"missed": "warned", "not audited": "skipped", "caught": "pass
 class Fault(NamedTuple):
     """One line of an audit."""
 
-    status: str  # the status of a gate whose look it takes, as "warned" for a miss
+    status: str  # it is styled like a gate of this status, as "warned" for a miss
     outcome: str  # "missed", "not audited" or "caught"
     message: str
 
@@ -116,13 +116,14 @@ def _gate_entries(card: Card, budget: ListBudget, is_full: bool) -> list[Entry]:
 
 
 def _run_counts(detail: CheckDetail) -> tuple[int, int]:
-    """Return how many runs the model has, and how many its baseline has."""
+    """Return how many training runs the model has, and how many its baseline has."""
     return detail.get("runs") or 1, detail.get("old_runs") or 1
 
 
 def _size_words(card: Card) -> list[str]:
     """Return the card's rows, runs and folds in words."""
-    rows, detail, parts = card.first["rows"], card.detail, []
+    rows, detail = card.first["rows"], card.detail
+    parts = []
     runs, old_runs = _run_counts(detail)
     if rows is not None:
         groups = f" in {counted(count, 'group')}" if (count := detail.get("groups")) else ""
@@ -205,6 +206,7 @@ def _left_out(card: Card, is_full: bool) -> list[str]:
 
 
 def _file_view(file: RowFile, detail: CheckDetail) -> FileView:
+    """Return the file's link, after words such as "The worst 100 of the 250 rows that got worse"."""
     start = f"The worst {file.rows:,} of the" if file.rows < file.worse_rows else "The"
     which = f"where {file.loss_name}" if file.loss_name else "that"
     words = f"{start} {counted_rows(file.worse_rows, detail)} {which} got worse:"

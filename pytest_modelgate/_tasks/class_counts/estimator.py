@@ -31,8 +31,8 @@ class _Clusters(NamedTuple):
 class ClassCountEstimator(Estimator):
     """Estimates a metric of summed TP, FP and FN.
 
-    ``targets`` has an entry for each of a slice's segments: a class's position, an average's name, or None
-    for a metric that has no value by class.
+    ``targets`` says what each of a slice's segments is about. It is one of three things: the positions of
+    classes in ``totals.labels``, the name of one average, or one None for a metric with no value by class.
     """
 
     def __init__(
@@ -43,7 +43,8 @@ class ClassCountEstimator(Estimator):
         targets: Sequence[int | str | None],
     ) -> None:
         assert isinstance(query.metric, ConfusionMetric)
-        super().__init__(query, index, totals.sides, totals.rows.repeat(len(targets)))
+        rows_by_segment = totals.rows.repeat(len(targets))
+        super().__init__(query, index, totals.sides, rows_by_segment)
         self._metric, self._totals = query.metric, totals
         # The classes that are estimated. It is empty where the one target is an average, or None.
         self._positions = [target for target in targets if isinstance(target, int)]
@@ -53,7 +54,10 @@ class ClassCountEstimator(Estimator):
             self.counts_positives = True
 
     def _formula(self, sums: Array) -> Array:
-        """Return the metric as [part, target], from counts [kind, part, class] by slice or by cluster."""
+        """Return the metric as [slice, target], from counts [kind, slice, class].
+
+        The counts may be by cluster in place of by slice.
+        """
         counts = self._totals.counts(sums)
         if self._positions:
             return np.asarray(self._metric.formula(counts, self.query.options)[:, self._positions])
@@ -86,14 +90,16 @@ class ClassCountEstimator(Estimator):
         sums, row_weights = self._totals.by_cluster(slice_number)  # sums is [side, kind, cluster, class]
         positives = sums[CANDIDATE, TP] + sums[CANDIDATE, FN]
         with np.errstate(all="ignore"):
-            if self.average == "macro":  # a rare class counts as much as any other
+            if self.average == "macro":  # take shares of each class, as a rare one counts like any other
                 positives = np.nan_to_num(positives / positives.sum(axis=0))
-            without_each = remainder(sums.sum(axis=2, keepdims=True), sums)
+            of_all_clusters = sums.sum(axis=2, keepdims=True)
+            without_each = remainder(of_all_clusters, sums)
             left_out = np.array([self._formula(side_sums) for side_sums in without_each])
-        # A jackknife takes a weight of 0 for a cluster with no rows. The tiny share keeps in a cluster that
-        # has only false positives.
+        # A jackknife ignores a cluster of weight 0. One with no positives may still have false positives, so
+        # each cluster gets a tiny weight for its rows.
         weights = self._of_targets(positives) + 1e-9 * row_weights[:, None]
-        has_counts = self._of_targets(sums.sum(axis=1)) > 0
+        of_all_kinds = sums.sum(axis=1)
+        has_counts = self._of_targets(of_all_kinds) > 0
         return _Clusters(weights, has_counts, left_out)
 
     def cluster_weights(self) -> Array:
@@ -107,7 +113,7 @@ class ClassCountEstimator(Estimator):
         # Clusters with no TP, FP or FN are no evidence. If they counted, five entities that were all found
         # among thousands of rows would get the narrow interval of a large sample.
         # For a change, it is enough that either model has a count there.
-        weights, has_counts, _ = self._clusters
+        has_counts = self._clusters.has_counts
         is_evidence = has_counts.any(axis=0) if contrast == CHANGE else has_counts[contrast]
-        jackknife = Jackknife(weights * is_evidence, most_groups=self.support)
+        jackknife = Jackknife(self._clusters.weights * is_evidence, most_groups=self.support)
         return self.cluster_interval(jackknife, contrast, confidence)

@@ -28,42 +28,45 @@ class SumBoxCounts(SumClassCounts):
     """Sums the counts of the detections whose score is at least the cutoff."""
 
     cutoff: float
-    iou: float
+    iou: float  # the least overlap with a true box that makes a detection a hit
 
     def collect(self, index: RowIndex) -> CountTable:
         outputs = index.batch.outputs[: self.sides]
         counted = tuple(replace(output, arrays=self._counts(output.arrays)) for output in outputs)
-        return super().collect(replace(index, batch=replace(index.batch, outputs=counted)))
+        counted_batch = replace(index.batch, outputs=counted)
+        return super().collect(replace(index, batch=counted_batch))
 
     def _counts(self, arrays: Mapping[str, RowArray]) -> dict[str, RowArray]:
         """Return the arrays of ``class_arrays``, from one model's matches."""
         # Boxes are matched from the highest score down, so those under the cutoff took no box from the rest.
         (outcomes,) = outcomes_at(arrays, self.iou, area=None)
         is_kept = arrays["scores"].numbers >= self.cutoff
-        is_hit, is_false = is_kept & (outcomes == TRUE_POSITIVE), is_kept & (outcomes == FALSE_POSITIVE)
+        is_hit = is_kept & (outcomes == TRUE_POSITIVE)
+        is_false = is_kept & (outcomes == FALSE_POSITIVE)
         # is_counted is [true box, range of area]. The first range is any area, so only crowds are left out.
         is_to_find = arrays["is_counted"].numbers[:, 0] > 0
 
         # Every true box is a miss, until a hit in its image and class takes that back.
-        # Each line has the boxes' labels, a mask of those boxes, a kind of count, and what a box adds to it.
-        entries = [
-            (arrays["labels"], is_hit, TP, 1),
-            (arrays["labels"], is_false, FP, 1),
-            (arrays["true_labels"], is_to_find, FN, 1),
-            (arrays["labels"], is_hit, FN, -1),
+        detected_labels, true_labels = arrays["labels"], arrays["true_labels"]
+        additions = [
+            (detected_labels, is_hit, TP, 1),
+            (detected_labels, is_false, FP, 1),
+            (true_labels, is_to_find, FN, 1),
+            (detected_labels, is_hit, FN, -1),
         ]
         images, classes, kinds, counts = [], [], [], []
-        for labels, is_chosen, kind, count in entries:
-            images.append(labels.row_of_entry[is_chosen])
+        for labels, is_chosen, kind, added_per_box in additions:
+            image_of_box = labels.row_of_entry[is_chosen]
+            images.append(image_of_box)
             classes.append(classes_of(labels)[is_chosen])
-            kinds.append(np.full(len(images[-1]), kind))
-            counts.append(np.full(len(images[-1]), count))
+            kinds.append(np.full(len(image_of_box), kind))
+            counts.append(np.full(len(image_of_box), added_per_box))
         return class_arrays(
-            len(arrays["labels"]),
-            np.concatenate(images),
-            concatenate(classes),
-            np.concatenate(kinds),
-            np.concatenate(counts),
+            row_count=len(detected_labels),
+            rows=np.concatenate(images),
+            classes=concatenate(classes),
+            kinds=np.concatenate(kinds),
+            counts=np.concatenate(counts),
         )
 
 
@@ -76,7 +79,8 @@ def box_counts_recipe(query: MetricQuery, setup: Setup) -> Recipe:
     if isinstance(cutoff, OperatingPoint):
         raise MissingInputError("a cutoff that is found from the data does not serve boxes. Give a number.")
     sides = setup.sides_with(query.metric, options)
-    recipe = counts_recipe(query, SumBoxCounts(query.scope, sides, float(cutoff), options.iou or DEFAULT_IOU))
+    iou = DEFAULT_IOU if options.iou is None else options.iou
+    recipe = counts_recipe(query, SumBoxCounts(query.scope, sides, cutoff=float(cutoff), iou=iou))
     if options.cutoff is None:
         return recipe._replace(remarks=(f"at the model's cutoff {cutoff:g}",))
     return recipe

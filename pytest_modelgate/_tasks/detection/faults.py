@@ -1,4 +1,4 @@
-"""A detector that is broken on purpose. An image that fails has no box."""
+"""How the audit breaks a detector on purpose. Its empty answer for an image is to find no box."""
 
 from __future__ import annotations
 
@@ -17,7 +17,10 @@ _OF_TRUTH = ("true_labels", "is_counted")  # the other arrays have an entry for 
 
 
 class DetectorFaults(Faults):
-    """Drops the detections of whole images or classes. Matches never cross either, so the rest stay valid."""
+    """Drops the detections of whole images or classes.
+
+    Boxes are matched within one image and class, so the matches of the remaining detections stay valid.
+    """
 
     @property
     def empty_words(self) -> str:
@@ -31,9 +34,11 @@ class DetectorFaults(Faults):
     def empty_predictions(self) -> Output:
         if not self._has_boxes:
             return self.today
-        return self._keeping(np.zeros(len(self.today.arrays["labels"].numbers), bool))
+        detection_count = len(self.today.arrays["labels"].numbers)
+        return self._keeping(np.zeros(detection_count, bool))
 
     def rows_by_class(self) -> Mapping[Label, int]:
+        """Return for each class how many images have a true box of it, not counting crowds."""
         if not self._has_boxes:
             return {}
         true_labels = self.today.arrays["true_labels"]
@@ -47,7 +52,8 @@ class DetectorFaults(Faults):
         }
 
     def without_class(self, label: Label) -> Output:
-        return self._keeping(classes_of(self.today.arrays["labels"]).lookup(lambda own: own != label, bool))
+        detected_classes = classes_of(self.today.arrays["labels"])
+        return self._keeping(detected_classes.lookup(lambda detected: detected != label, bool))
 
     def _keeping(self, is_kept: Array) -> Output:
         """Return today's output with only the detections of this mask."""
