@@ -18,6 +18,7 @@ from .._data.batch import Batch
 from .._data.coded import Array
 from .._data.column import Column
 from .._metrics.custom import CustomMetric, baseline_column
+from .._spec.labels import label_order
 from .._spec.model import MetricQuery
 from .._stats.decisions import Decision
 from .._stats.intervals import NO_INTERVAL, percentile_interval, z_critical
@@ -93,10 +94,14 @@ def _scores(evaluation: Evaluation, batch: Batch, side: int) -> Array:
         return table[:, 0]
     columns = evaluation.setup.score_columns(side, classes)  # by the class's position
     # Of the two columns from a fitted model, the function gets the positive class's: by default the second.
-    if len(columns) == 2 and evaluation.source.schemas[side].is_fitted:
+    if table.shape[1] == 2 and len(columns) == 2 and evaluation.source.schemas[side].is_fitted:
         positive = 1 if classes.positive is None else classes.positive
         return table[:, columns[positive]]
-    order = [columns[position] for position in sorted(columns)]
+    if len(columns) == table.shape[1]:
+        order = [columns[position] for position in sorted(columns)]
+    else:  # the truth lacks some of the scored classes, whose columns may hold a wrong answer
+        labels = evaluation.setup.score_labels[side]
+        order = sorted(range(len(labels)), key=lambda column: label_order(labels[column]))
     is_in_order = order == list(range(table.shape[1]))
     return table if is_in_order else table[:, order]
 

@@ -105,3 +105,11 @@ def test_a_custom_metrics_interval_takes_500_calls(judge):
     register_metric("mine", lambda y, p: calls.append(1) or np.mean(y == p), greater_is_better=True)
     judge("mine: 0.1", np.arange(200) % 2, np.arange(200) % 3)
     assert len(calls) == 1 + 500
+
+
+def test_a_function_of_scores_gets_the_column_of_a_class_that_the_truth_lacks(judge):
+    register_metric(
+        "top", lambda y, s: np.mean(s.argmax(axis=1) == y), greater_is_better=True, uses="y_score"
+    )
+    scores = {2: [0.6, 0.6, 0.6, 0.1], 0: [0.3, 0.1, 0.3, 0.1], 1: [0.1, 0.3, 0.1, 0.8]}
+    assert judge("top: {min: 0.9}", [0, 1, 0, 1], y_score=scores).gates[0].value == 0.25
