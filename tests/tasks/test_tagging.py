@@ -250,3 +250,11 @@ def test_a_real_model_fails_its_gate_once_its_input_is_lower_cased(judge, record
 def test_ignore_label_cannot_hide_invented_entities(truth, predicted, settings):
     with pytest.raises(InputError, match="is the tag O"):
         metrics.precision([truth] * 2, [predicted] * 2, task="tagging", **settings)
+
+
+@pytest.mark.parametrize("ignored", [2, "B-MISC"])
+@pytest.mark.parametrize("spelling", [[0, 1, 2], ["O", "B-PER", "B-MISC"]])
+def test_a_tag_is_ignored_by_its_name_or_by_its_number(ignored, spelling):
+    truth, predicted = np.take(spelling, [[[1, 0, 2], [1, 0, 0]], [[1, 0, 1], [1, 0, 0]]]).tolist()
+    settings = {"task": "tagging", "labels": ["O", "B-PER", "B-MISC"], "ignore_label": ignored}
+    assert metrics.f1(truth, predicted, **settings) == 1

@@ -74,10 +74,10 @@ class Tagging(ClassCountTask):
                 f"{lengths[-1][row]:,} at {columns[0].locator.describe(row)}. Give both a tag for each token."
             )
         rows = np.repeat(np.arange(len(lengths[0])), lengths[0])
-        if (ignored := reading.ignore_label) is not None:
-            _refuse_ignoring_o(ignored, reading.labels or ())
+        if reading.ignore_label is not None:
+            ignored = _spellings_of_ignored(reading.ignore_label, reading.labels or ())
             # The truth alone says which tokens are padding.
-            is_kept = tags[0].lookup(lambda tag: LabelIndex([tag]).find(ignored) is None, bool)
+            is_kept = tags[0].lookup(lambda tag: ignored.find(tag) is None, bool)
             tags, rows = tuple(side[is_kept].without_unused() for side in tags), rows[is_kept]
         return [_named(side, rows, column, reading) for side, column in zip(tags, columns, strict=True)], rows
 
@@ -166,14 +166,18 @@ class Tagging(ClassCountTask):
         return ("f1", "precision", "recall")
 
 
-def _refuse_ignoring_o(ignore_label: Label, labels: Sequence[Label]) -> None:
-    """Raise if ``ignore_label`` is the tag O, by its name or by its position in ``labels``."""
-    positions_of_o = [position for position, name in enumerate(labels) if name == "O"]
-    if LabelIndex(["O", *positions_of_o]).find(ignore_label) is not None:
+def _spellings_of_ignored(ignore_label: Label, labels: Sequence[Label]) -> LabelIndex:
+    """Return the ignored tag by its name and by its position in ``labels``. Refuse it if it is O."""
+    spellings = [ignore_label]
+    for position, name in enumerate(labels):
+        if LabelIndex([position, name]).find(ignore_label) is not None:
+            spellings = [position, name]
+    if "O" in spellings:
         raise InputError(
             f"ignore_label {quoted(ignore_label)} is the tag O, so invented entities would not count. "
             "O is no class in any case. Remove ignore_label, or pad the truth with -100."
         )
+    return LabelIndex(spellings)
 
 
 def _named(tags: Coded, rows: Array, column: Column, reading: ReadOptions) -> Coded:
