@@ -88,6 +88,7 @@ def test_parquet_json_lines_and_gzip_give_the_values_of_plain_csv(save, tmp_path
         ("1,1,.5,a\n" + CLEAN, r"p\.csv:1: this looks like a row"),
         ("a,b,1\nm,m,1\ny,p,s\nz,z,1\n", r"p\.csv:1: this looks like a row"),
         ('y\tp\ts\tt\n1\t1\t1\t"a\n1\t0\t1\tb\n0\t1\t1\t5"\n', r"p\.csv:2: a quote opens"),
+        ('y\tp\ts\tt\n1\t1\t1\t"a\n\n1\t0\t1\tb\n0\t1\t1\t5"\n', r"p\.csv:2: a quote opens"),
         ("y,p,s\nspam,spam,1\nham,Spam,0\n", r"'Spam' at p\.csv:3.*letter case"),
         ("y;p;s\n1;1;1,234\n0;0;5\n", r"'1,234' at p\.csv:2 could be 1234 or 1.234"),
         ("y;p;s\n1;1;0,5\n0;0;0.5\n", "mixes with commas"),

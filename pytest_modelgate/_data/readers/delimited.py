@@ -279,7 +279,7 @@ def _is_several_tsv_rows(row: str, tabs_per_row: int) -> bool:
 
     TSV is often written unquoted, so such lines are taken for rows that a stray quote has joined.
     """
-    lines = row.split("\n")[:-1]
+    lines = [line for line in row.split("\n")[:-1] if line.strip("\r")]  # a blank line is no row
     return len(lines) > 1 and all(line.count("\t") == tabs_per_row for line in lines)
 
 
