@@ -13,7 +13,7 @@ from .._common.errors import InputError
 from .._common.text import counted, described, listed, quoted
 from .._spec.labels import Label, LabelIndex, UntypedText, label_from_text, label_order, plain_label
 from .coded import CHUNK, Array, Coded
-from .column import JOINED_LOCATOR, Column, RowLocator
+from .column import JOINED_LOCATOR, Column, RowLocator, is_missing
 from .containers import frame_columns, library, not_one_column, to_array
 from .hashing import hash_numbers
 
@@ -206,7 +206,10 @@ class Nested(Column):
         """Whether all rows have the same number of values, and are not sets or mappings."""
         if self.data.ndim > 1:
             return True
-        return not self.holds_sets and len({np.size(row) for row in self.data}) <= 1
+        try:
+            return not self.holds_sets and len({np.size(row) for row in self.data}) <= 1
+        except ValueError:  # a row is itself ragged
+            return False
 
     @cached_property
     def matrix(self) -> Any:
@@ -265,7 +268,9 @@ class Nested(Column):
     def _refuse_cells(self, table: Any) -> None:
         """Raise an error that names the first cell that is neither 0 nor 1."""
         row = next(row for row in range(len(self)) if not _is_binary(dense(table[row])))
-        cell = next(cell for cell in dense(table[row]).ravel().tolist() if cell not in (0, 1))
+        cell = next(
+            cell for cell in dense(table[row]).ravel().tolist() if is_missing(cell) or cell not in (0, 1)
+        )
         raise InputError(
             f"{self.name} has {described(cell)} at {self.locator.describe(row)}, "
             "but a column for each class holds only 0 and 1. "
@@ -395,7 +400,10 @@ def _is_binary(cells: Array) -> bool:
     """Return whether every cell is 0 or 1."""
     if cells.dtype.kind == "b":
         return True
-    if cells.dtype.kind in "iu" and cells.size:
+    if cells.dtype.kind in "iu" and cells.size and cells.dtype.isnative:
         # Seen as unsigned, a negative number is huge.
         return bool(cells.view(f"u{cells.itemsize}").max() <= 1)
-    return cells.dtype.kind in "iufO" and bool(((cells == 0) | (cells == 1)).all())
+    try:
+        return cells.dtype.kind in "iufO" and bool(((cells == 0) | (cells == 1)).all())
+    except TypeError:  # pandas' NA is neither equal nor unequal to anything
+        return False

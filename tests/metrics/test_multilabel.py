@@ -84,3 +84,17 @@ TAGS = pd.DataFrame({"a": [1, 0, 1], "b": [1, 1, 0]})
 def test_bad_tables_of_labels_are_refused(truth, others, message):
     with pytest.raises(InputError, match=message):
         evaluate(truth, **others)
+
+
+def test_a_matrix_may_have_the_other_byte_order():
+    truth, predicted = np.array([[1, 0], [0, 1], [1, 1]]), np.array([[1, 0], [1, 1], [0, 1]])
+    expected = sk.f1_score(truth, predicted, average="micro")
+    assert metrics.f1(truth.astype(">i4"), predicted, average="micro") == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    "truth", [np.array([[1, 0], [pd.NA, 1], [1, 1]], object), [[1, [0, 1]], [0, 1], [1, 1]]]
+)
+def test_a_cell_that_is_missing_or_a_list_is_refused(truth):
+    with pytest.raises(InputError, match="y_true"):
+        metrics.f1(truth, np.ones((3, 2), int), average="micro", task="multilabel")
