@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 FILE_NAMES = ("modelgate.yaml", "modelgate.yml")
@@ -15,6 +16,15 @@ def is_hidden(name: str) -> bool:
     beside an open workbook.
     """
     return name.startswith((".", "~$")) or (name.startswith("_") and "=" not in name)
+
+
+def visible_paths(path: Path) -> Iterator[Path]:
+    """Yield the path itself, and every file and folder below it that is not hidden. Links are followed."""
+    yield path
+    if path.is_dir():
+        for child in path.iterdir():
+            if not is_hidden(child.name):
+                yield from visible_paths(child)
 
 
 def write_atomically(path: Path, content: bytes) -> None:

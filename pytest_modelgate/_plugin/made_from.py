@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypedDict
 
-from .._common.files import is_hidden
+from .._common.files import visible_paths
 from .._review.git import uncommitted_files
 from .._session import Session
 
@@ -163,10 +163,7 @@ def data_digests(config: Config, model: str) -> dict[str, str | None]:
     files: set[Path] = set()
     for path in paths:
         for match in paths_matching(folder, path):
-            inside = [file for file in match.rglob("*") if file.is_file()]
-            files.update(file for file in inside if not any(map(is_hidden, file.relative_to(match).parts)))
-            if match.is_file():
-                files.add(match)
+            files.update(filter(Path.is_file, visible_paths(match)))
     return {Path(os.path.relpath(file, folder)).as_posix(): digest_of(file) for file in sorted(files)}
 
 

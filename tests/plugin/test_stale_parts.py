@@ -68,6 +68,20 @@ def test_an_edit_after_the_shards_fails_the_merge(saved, file, text, cause):
     assert not stored(saved)
 
 
+@in_git
+def test_data_behind_a_linked_folder_counts(saved):
+    (saved.path / "results.v1").mkdir()
+    (saved.path / "results/p.csv").rename(saved.path / "results.v1/p.csv")
+    (saved.path / "results/latest").symlink_to("../results.v1")
+    for group in (1, 2):
+        saved.run("--modelgate-save=linked", "--splits=2", f"--group={group}", status=0)
+    saved.write("results.v1/p.csv", "id,p\na,0\nb,1\n")
+    assert (
+        "other data for file, in 'results/latest/p.csv'"
+        in saved.run("--modelgate-merge=linked", status=1).text
+    )
+
+
 def test_what_the_runs_wrote_and_line_endings_are_no_edit(saved):
     (saved.path / "test_bot.py").write_bytes(
         (saved.path / "test_bot.py").read_bytes().replace(b"\n", b"\r\n")

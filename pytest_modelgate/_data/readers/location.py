@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..._common.errors import InputError
-from ..._common.files import is_hidden
+from ..._common.files import is_hidden, visible_paths
 from ..._session import shown_path
 from ..._spec.formats import FORMATS, format_of
 from ..._spec.model import Where
@@ -100,7 +100,9 @@ class Location:
             return {target: ()}
         root, matches, searched_folders = self._search(target)
         spelt_out = Path(self.path).parts
-        paths = {path for match in matches if _is_visible(match, root, spelt_out) for path in _walk(match)}
+        paths = {
+            path for match in matches if _is_visible(match, root, spelt_out) for path in visible_paths(match)
+        }
         subfolders = set(filter(Path.is_dir, paths))
         companions = FORMATS[self.format].companions if self.format else ()
         files = [path for path in sorted(paths - subfolders) if path.name not in companions]
@@ -171,14 +173,6 @@ def _glob(root: Path, parts: Sequence[str]) -> list[Path]:
 def _is_visible(path: Path, root: Path, spelt_out: Collection[str] = ()) -> bool:
     """Return whether no name below ``root`` is hidden, apart from those that the user has ``spelt_out``."""
     return not any(is_hidden(name) and name not in spelt_out for name in path.relative_to(root).parts)
-
-
-def _walk(path: Path) -> Iterator[Path]:
-    """Yield the path itself, and every file and folder below it that is not hidden."""
-    yield path
-    for child in path.iterdir() if path.is_dir() else ():
-        if _is_visible(child, path):
-            yield from _walk(child)
 
 
 def _check_folders(folders: set[Path], root: Path) -> None:
