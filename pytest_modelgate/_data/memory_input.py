@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -187,23 +188,33 @@ def check_query_order(queries: Iterable[Any], columns: Mapping[str, Any]) -> Non
             )
 
 
+def repeated_names(pairs: Sequence[tuple[Any, Any]]) -> dict[Any, str]:
+    """Return the message for each name that several of a data frame's columns have."""
+    counts = Counter(name for name, _ in pairs)
+    return {
+        name: f"data has {count} columns named {quoted(name)}. Rename all but one."
+        for name, count in counts.items()
+        if count > 1
+    }
+
+
 def frame_table(pairs: Sequence[tuple[Any, Any]], layout: Layout) -> tuple[dict[Any, Any], Layout]:
     """Return the columns of a data frame that the layout uses, and the layout with its slices filled in.
 
     ``pairs`` has the name and the data of each column. Without ``slices``, every column can be a slice.
     """
-    columns = dict(pairs)
+    columns, repeated = dict(pairs), repeated_names(pairs)
     required = layout.required(ReadOptions()).keys()  # the options decide only the types, and not the names
     for name in required:
         if name not in columns:
             raise InputError(no_column(name, columns))
-        if (count := sum(other == name for other, _ in pairs)) > 1:
-            raise InputError(f"data has {count} columns named {quoted(name)}. Rename all but one.")
+        if name in repeated:
+            raise InputError(repeated[name])
     used = {name: columns[name] for name in required}
     if layout.slices is not None:
         return used, layout
     used_first = used | columns  # the caller takes the first column for y_true
-    return used_first, replace(layout, slices={str(name): name for name in columns})
+    return used_first, replace(layout, slices={str(name): name for name in columns if name not in repeated})
 
 
 def read_table(table_type: type[Table], columns: dict[Any, Any], layout: Layout) -> tuple[Batch, float]:

@@ -28,6 +28,7 @@ from .memory_input import (
     check_query_order,
     frame_table,
     read_table,
+    repeated_names,
 )
 from .named_columns import layout_of, schema_of, value_columns, with_file_defaults, with_score_labels
 from .readers.location import Location
@@ -238,22 +239,29 @@ def _open_table(arguments: Mapping[str, Any], data: Any) -> _Opened:
     if not all_columns:  # a path, batches or a Dask frame
         return _Opened(_stream(data, layout, schema))
     columns, layout = frame_table(all_columns, layout)
-    return _in_memory(Table, columns, layout, schema)
+    # A repeated name is no slice, and does no harm unless a gate asks for it.
+    absent = {str(name): message for name, message in repeated_names(all_columns).items()}
+    return _in_memory(Table, columns, layout, schema, absent)
 
 
 def _in_memory(
-    table_type: type[Table], columns: dict[Any, Any], layout: Layout, schema: OutputSchema
+    table_type: type[Table],
+    columns: dict[Any, Any],
+    layout: Layout,
+    schema: OutputSchema,
+    absent: Mapping[str, str] | None = None,
 ) -> _Opened:
     """Return the columns as one checked batch.
 
     The schema gains what the arguments could not tell: the truth's column names, and the scores' width.
+    ``absent`` says why each of these names is no slice.
     """
     batch, weight_unit = read_table(table_type, columns, layout)
     schema = replace(schema, truth_names=batch.truth.names)
     scores = batch.outputs[0].y_score
     if scores is not None and scores.shape[1] != schema.score_width:  # one column held a whole matrix
         schema = replace(schema, score_width=scores.shape[1], score_names=None)
-    source = MemorySource(batch, (schema,), has_truth=layout.y_true is not None)
+    source = MemorySource(batch, (schema,), has_truth=layout.y_true is not None, absent=absent)
     first_column = next(iter(columns.values()), None)  # which is y_true, if there is one
     return _Opened(source, weight_unit, pandas_index(first_column))
 

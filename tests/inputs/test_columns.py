@@ -240,3 +240,12 @@ def test_labels_may_have_the_other_byte_order(dtype):
 def test_an_infinite_decimal_is_refused():
     with pytest.raises(InputError, match="1 infinite value"):
         metrics.mae([1, 2], [Decimal(1), Decimal("Infinity")])
+
+
+def test_a_repeated_name_is_refused_only_by_a_gate_that_slices_by_it(judge):
+    rows = pd.DataFrame(
+        [[1, 1, "north", "all"], [1, 0, "south", "all"]], columns=["y", "p", "region", "region"]
+    )
+    whole, sliced = judge("accuracy: [{min: 0.4}, {min: 0.4, by: region}]", "y", "p", data=rows).gates
+    assert (whole.outcome, sliced.outcome) == ("passed", "failed")
+    assert "2 columns named 'region'" in sliced.message
