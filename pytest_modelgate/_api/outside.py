@@ -51,7 +51,7 @@ def check(
     pytest_yaml_file = pytest_session.config_of(model) if pytest_session else None
     if pytest_session and pytest_yaml_file and pytest_yaml_file.path.resolve() == path.resolve():
         # Pytest reads the same file, so its flags for where the baselines are apply here too.
-        session.baselines = pytest_session.baselines_of(model)
+        session.baselines = pytest_session.checkout_folder_of(model)
         session.baselines_to_meet = pytest_session.baselines_to_meet
     gated_model = yaml_file.model(model)
     has_only_the_name = y_true is None and y_pred is None and not arguments

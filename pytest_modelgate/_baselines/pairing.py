@@ -54,6 +54,11 @@ class Pairing(NamedTuple):
     has_same_fingerprint: bool = True
 
     @property
+    def has_unshared_rows(self) -> bool:
+        """Whether some rows are new, or are gone under ``min_shared``."""
+        return bool(self.new or (self.rows_may_differ and self.gone))
+
+    @property
     def words(self) -> str:
         """What a message says of the rows that only one model has."""
         if self.rows_may_differ and (self.gone or self.new):
@@ -88,11 +93,12 @@ def shared_rows(
         )
     if shared < old_rows and not min_shared:
         raise OtherRowsError(
-            f"has {counted(old_rows - shared, 'row')} whose {task.key_words} the test set lacks", has_ids=True
+            f"has {counted(old_rows - shared, 'row')} whose {task.keys_in_words} the test set lacks",
+            has_ids=True,
         )
     if is_shared.all():
         return batch, positions
-    return batch.at_positions(np.flatnonzero(is_shared)), positions[is_shared]
+    return batch.take(np.flatnonzero(is_shared)), positions[is_shared]
 
 
 def _nearest_positions(keys: Array, old_keys: Array) -> Array:
@@ -156,7 +162,7 @@ def pair_sources(
     ours, theirs = memory.batches_by_run(), old.batches_by_run()
     pairs_by_position = memory.batch.ids is None or old.batch.ids is None
     if pairs_by_position and len(ours[0]) == len(theirs[0]):  # shared_rows refuses unequal lengths
-        check_indexes({"y_true": test._index, "the baseline's y_true": baseline._index})
+        check_indexes({"y_true": test._truth_index, "the baseline's y_true": baseline._truth_index})
     try:
         pairs = [
             _align_run(our_run, their_run, shared_task, reading, min_shared)

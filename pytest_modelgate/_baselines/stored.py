@@ -57,8 +57,8 @@ class StoredBaseline:
     def of(cls, session: Session, model: str, case: str | None) -> StoredBaseline:
         is_accepted = model in session.accept
         return cls(
-            session.folder_of(folder.baseline_name(model, case)),
-            checkout=session.baselines_of(model),
+            session.folder_to_read(folder.baseline_name(model, case)),
+            checkout=session.checkout_folder_of(model),
             model=model,
             case=case,
             may_change=session.update or is_accepted,

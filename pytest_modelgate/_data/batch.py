@@ -185,14 +185,14 @@ class Batch:
         """Return where these rows stood among those that the user gave."""
         return rows if self.positions is None else self.positions[rows]
 
-    def at_positions(self, rows: Array) -> Batch:
+    def take(self, rows: Array) -> Batch:
         """Return only these rows, which remember where they stood."""
         return replace(self[rows], positions=self.position_of(rows))
 
     def keep_rows(self, rows: Array) -> Batch:
         """Return only these rows, and add the count of the others to ``ignored``."""
         ignored = len(self) - len(rows)
-        return replace(self.at_positions(rows), ignored=self.ignored + ignored) if ignored else self
+        return replace(self.take(rows), ignored=self.ignored + ignored) if ignored else self
 
     def without_label(self, ignore_label: Label | None) -> Batch:
         """Return the rows whose truth is not this label."""

@@ -66,7 +66,7 @@ class FileSource(StreamSource):
         )
 
     def why_partial(self) -> str:
-        reasons = self._location.cuts.values()  # one for each file that says it is incomplete
+        reasons = self._location.why_cut.values()  # one for each file that says it is incomplete
         return next(iter(reasons), "")
 
     def load(self, purpose: str) -> MemorySource:

@@ -26,7 +26,7 @@ from .reading import ReadOptions
 class ArgumentTable(Table):
     """Columns that were passed as separate arguments. Each is keyed by its title in errors."""
 
-    def title(self, name: ColumnName, part: str) -> str:
+    def title(self, name: ColumnName, argument: str) -> str:
         return str(name)
 
 

@@ -122,7 +122,7 @@ class Predictions:
         self._named = arguments  # only those that hold or name columns are left
         self._input = opened.input
         self._weight_unit = opened.weight_unit
-        self._index = opened.truth_index
+        self._truth_index = opened.truth_index
         (schema,) = self._input.schemas
         schema = replace(schema, cutoff=settings.get("cutoff"), logits=settings.get("logits"))
         self._input.schemas = (with_score_labels(settings.get("labels", ()), schema),)

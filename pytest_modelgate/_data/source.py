@@ -166,7 +166,7 @@ class MemorySource(Source):
             return [self.batch]
         rows_of_code = dict(rows_by_code(runs.codes, len(runs.values)))
         codes = sorted(rows_of_code, key=lambda code: label_order(runs.values[code]))
-        return [replace(self.batch.at_positions(rows_of_code[code]), runs=None) for code in codes]
+        return [replace(self.batch.take(rows_of_code[code]), runs=None) for code in codes]
 
 
 def join_runs(batches: Sequence[Batch], names: Sequence[object] | None = None) -> Batch:

@@ -83,13 +83,15 @@ def term_sums(query: MetricQuery, setup: Setup, more: tuple[Term, ...] = ()) -> 
         *(metric.guard.terms if metric.guard else ()),
     )
     sides, view = setup.view(metric, query.options)
-    return Sums(query.scope, sides, view, has_products=setup.has_intervals, families=((*terms, *more),))
+    return Sums(
+        query.scope, sides, view, has_products=setup.has_intervals, terms_by_metric=((*terms, *more),)
+    )
 
 
 def means_recipe(query: MetricQuery, setup: Setup) -> Recipe:
     """Return the recipe of a metric that is a function of means."""
     # `per_row` is given all of a row's outputs at once, so its metric is not split by output.
-    if setup.outputs and not isinstance(query.metric, PerRowMetric):
+    if setup.output_names and not isinstance(query.metric, PerRowMetric):
         return outputs_recipe(query, setup, partial(_one_output_recipe, setup))
     return _one_output_recipe(setup, query, output=None)
 

@@ -36,7 +36,7 @@ def outputs_recipe(
     ``recipe_of_one`` takes a query and an output's column, and returns the recipe for that output alone.
     """
     scope = query.scope
-    columns = _selected_columns(scope, setup.outputs)
+    columns = _selected_columns(scope, setup.output_names)
     is_mean = OUTPUT not in scope.by and len(columns) > 1
     if is_mean:
         _check_can_average(query.metric)
@@ -55,7 +55,7 @@ def outputs_recipe(
 
     def build(evaluation: Evaluation) -> Estimator:
         parts = [recipe.build(evaluation) for recipe in recipes]
-        return Outputs(query, parts, [setup.outputs[column] for column in columns])
+        return Outputs(query, parts, [setup.output_names[column] for column in columns])
 
     # The parts need the slices of `row_scope`, but a request collects only those of the query's own scope.
     statistics = (SliceKeys(row_scope), *(statistic for recipe in recipes for statistic in recipe.statistics))

@@ -78,7 +78,7 @@ def pass_at_k_recipe(query: MetricQuery, setup: Setup) -> Recipe:
         prompts = _prompts(evaluation.state(counts), query, index, k)
         # From here on, a prompt is a row, and the metric is the plain mean of the prompts' chances.
         terms = value_metric(query.metric.name, direction=None).terms
-        sums = Sums(query.scope, counts.sides, RowView(), has_products=True, families=(terms,))
+        sums = Sums(query.scope, counts.sides, RowView(), has_products=True, terms_by_metric=(terms,))
         distribution = Distribution(noise="fraction", bounds=(0.0, 1.0))
         means = Means(query, index, sums.collect(prompts), counts.sides, distribution)
         means.average = f"pass@{k}" if query.options.pass_at else f"pass^{k}"

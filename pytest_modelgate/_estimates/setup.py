@@ -62,7 +62,7 @@ class Setup(ABC):
         return self.source.read_head()
 
     @cached_property
-    def outputs(self) -> tuple[Label, ...]:
+    def output_names(self) -> tuple[Label, ...]:
         """The names of a regression's targets, if it has several. These are not a batch's ``outputs``."""
         is_regression = self.task.cell_type == "number"
         has_several = is_regression and self.source.nested_truth() is not None

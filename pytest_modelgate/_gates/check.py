@@ -37,7 +37,7 @@ from .evidence import Evidence, ask_gates, gather_evidence
 from .messages import failure_text
 from .old_gates import old_gate_verdicts
 from .plan import Plan, blamed_on_train
-from .ratchet import recording, replacement, unrecorded_gain
+from .ratchet import baseline_proposal, review_of_replacement, unrecorded_gain_note
 from .result_writer import ResultWriter
 from .results import GateFailure, GateResult, Metrics, Result, estimate_record
 from .suggest import ask_suggestions, suggestion_of
@@ -100,10 +100,10 @@ def judge_evidence(evidence: Evidence) -> Check:
         return check
     return replace(
         check,
-        recording=recording(evidence, result, table),
-        replacement=replacement(evidence),
+        recording=baseline_proposal(evidence, result, table),
+        replacement=review_of_replacement(evidence),
         stored_baseline=plan.stored.name,
-        unrecorded_gain=unrecorded_gain(evidence) if result.passed else "",
+        unrecorded_gain=unrecorded_gain_note(evidence) if result.passed else "",
         baselines=plan.stored.read_from,
     )
 

@@ -87,7 +87,7 @@ class Evidence:
         if not gate.rule.on_baseline:
             # Of these rules, only one against train can lack its reference. The others never show _NO_TRAIN.
             return GateContext(no_reference="" if self.train else _NO_TRAIN, remarks=tuple(remarks))
-        if self.pairing and self.pairing.words:
+        if self.pairing and self.pairing.has_unshared_rows:
             remarks.append(self.pairing.words)
         if (comparison := self.comparison) is None:  # the baseline was passed in, or there is none
             no_reference = "" if self.paired else (self.plan.why_unpaired or _NO_BASELINE)
@@ -122,7 +122,7 @@ class Evidence:
         if self.plan.folds and (gate.search or gate.rule.against not in (None, "train")):
             what = "search" if gate.search else gate.rule.name
             return f"{what} is not supported in cross-validation. Gate it on a test set, with check."
-        if OUTPUT in gate.search and self.evaluation_of(gate).setup.outputs:
+        if OUTPUT in gate.search and self.evaluation_of(gate).setup.output_names:
             return f"search does not take {OUTPUT}. Use 'by: {OUTPUT}', or choose one with where."
         return ""
 

@@ -25,7 +25,7 @@ from .findings import (
     gated_intervals,
     plain_findings,
 )
-from .messages import describe, left_open_text, support_text
+from .messages import counts_plain_rows, describe, left_open_text, support_text
 from .result_writer import ResultWriter, Subject
 from .results import GateResult
 
@@ -36,7 +36,7 @@ class GateContext:
 
     no_reference: str = ""  # why there is no baseline, or no training rows, to compare with
     remedy: str = ""  # a sentence on what to do if the metric is undefined on the reference
-    remarks: tuple[str, ...] = ()  # added to the evidence in a verdict's message
+    remarks: tuple[str, ...] = ()  # added to the grounds in a verdict's message
     # The rest is set only for a gate on a stored baseline.
     is_unchanged: bool = False  # the predictions are those of the stored baseline
     is_accepted: bool = False  # they are to become the baseline, whatever the comparison says
@@ -140,10 +140,10 @@ class Judge(ResultWriter):
         """Return a segment's size, as in '200 rows, 31 positives'."""
         rows, support = self._rows[segment], self._support[segment]
         words = self._counted(support)
-        counts_plain_rows = words.endswith(("row", "rows"))  # and not positives or the like: see support_text
-        if counts_plain_rows and support == rows:
+        is_of_rows = counts_plain_rows(self.estimates.query.metric, is_averaged=bool(self.estimates.average))
+        if is_of_rows and support == rows:
             return words
-        if counts_plain_rows and self.gate.query.per_class:
+        if is_of_rows and self.gate.query.per_class:
             words += " of the class"
         return f"{counted(rows, 'row')}, {words}"
 
@@ -159,7 +159,7 @@ class Judge(ResultWriter):
                 "skipped", f"{title} is skipped: {reason}", about, support=support, needs=needs
             )
         return self.result(
-            self.broken,
+            self.broken_outcome,
             f"{title} cannot be checked: {reason}. Lower it, or add rows.",
             about,
             support=support,
@@ -194,18 +194,20 @@ class Judge(ResultWriter):
             return self._decided(about, finding, [segment], detail, intervals)
         # The finding has no value, so the candidate lacks one, or else the reference does.
         if math.isnan(self.estimates.values()[segment]):
-            return self.result(self.broken, self._undefined(segment), about, support=support)
+            return self.result(self.broken_outcome, self._undefined(segment), about, support=support)
         if given.is_accepted:
             message = f"{self.title}{subject} has no baseline to compare with, so it is accepted"
             cause = "have no baseline to compare with, so they are accepted"
             return self.result("accepted", message, about, support=support, cause=cause)
         if given.no_reference:  # it is the same in every segment, so the message names none
             cause = f"cannot be compared: {given.no_reference}"
-            return self.result(self.broken, f"{self.title} {cause}", about, support=support, cause=cause)
+            return self.result(
+                self.broken_outcome, f"{self.title} {cause}", about, support=support, cause=cause
+            )
         problem = self.estimates.reason(segment, REFERENCE).sentence(self.estimates.query.metric)
         why = f"on {self.gate.rule.reference}, {problem}{given.remedy}"
         return self.result(
-            self.broken, f"{self.title}{subject} cannot be compared: {why}", about, support=support
+            self.broken_outcome, f"{self.title}{subject} cannot be compared: {why}", about, support=support
         )
 
     def _reference_detail(self, segment: int, finding: Finding) -> GateDetail:
@@ -237,11 +239,15 @@ class Judge(ResultWriter):
         subject = about.words
         if len(segments) < 2:
             problem = f"there is only 1 slice, and {self.gate.rule.name} compares two or more."
-            return self.result(self.broken, f"{self.title}{subject} cannot be checked: {problem}", about)
+            return self.result(
+                self.broken_outcome, f"{self.title}{subject} cannot be checked: {problem}", about
+            )
         if np.isnan(values).any():
             first_undefined = segments[np.isnan(values).argmax()]
             why = self._undefined(first_undefined)
-            return self.result(self.broken, f"{why} Small slices can be left out with min_rows.", about)
+            return self.result(
+                self.broken_outcome, f"{why} Small slices can be left out with min_rows.", about
+            )
         level = self.level(intervals)
         if level is None:
             (finding,) = gap_findings(self.gate, self.estimates, segments, confidence=None)
@@ -279,7 +285,7 @@ class Judge(ResultWriter):
             return "passed"
         if self._given.is_accepted:
             return "accepted"
-        return "warned" if self._is_within_noise(finding) else self.broken
+        return "warned" if self._is_within_noise(finding) else self.broken_outcome
 
     def _decided(
         self, about: Subject, finding: Finding, segments: Sequence[int], detail: GateDetail, intervals: int
@@ -300,15 +306,15 @@ class Judge(ResultWriter):
         # The parentheses hold what was compared, the interval, and then all that qualifies those.
         parts = [*comparison, self._counts(segments), interval, *finding.remarks, *self._remarks]
         parts += self._notes(segments)
-        evidence = "; ".join(dict.fromkeys(filter(None, parts)))
+        grounds = "; ".join(dict.fromkeys(filter(None, parts)))
         detail = detail | {
             "claim": claim,
-            "evidence": evidence,
+            "grounds": grounds,
             # "warned" is also the outcome of a broken gate that only warns.
             "is_within_noise": outcome == "warned" and self._is_within_noise(finding),
             "left_open": left_open,
         }
-        message = f"{claim} ({evidence})" if evidence else claim
+        message = f"{claim} ({grounds})" if grounds else claim
         result = self.result(outcome, message, about, finding, **detail)
         return replace(result, _is_weak=True) if left_open and self._is_weak(finding) else result
 
@@ -349,7 +355,7 @@ class Judge(ResultWriter):
         """
         assert finding.interval is not None  # only a finding with an interval leaves a loss open
         _, worst_loss = finding.interval
-        baseline = finding.compared[0]
+        baseline, _candidate = finding.compared
         return bool(is_large(np.array(worst_loss), self.estimates, np.array(baseline)))
 
     @cached_property

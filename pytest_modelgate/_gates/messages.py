@@ -44,12 +44,17 @@ def gate_title(gate: Gate, options: Options, average: str | None = None) -> str:
     return one_line(f"{what} ({' '.join(at)})" if at else what)
 
 
+def counts_plain_rows(metric: Metric, is_averaged: bool) -> bool:
+    """Return whether ``min_rows`` counts all of a segment's rows, and not only its positives or the like."""
+    return metric.support != "rarer class" and (is_averaged or metric.support == "rows")
+
+
 def support_text(metric: Metric, support: int, is_averaged: bool) -> str:
     """Return a count of what ``min_rows`` counts, as in '31 positives'."""
+    if counts_plain_rows(metric, is_averaged):
+        return counted(support, "row")
     if metric.support == "rarer class":
         return f"{counted(support, 'row')} of the rarer class"
-    if is_averaged or metric.support == "rows":
-        return counted(support, "row")
     # The metric reads a task's arrays, where a row has many entities, pixels or boxes but counts once.
     if metric.inputs:
         return f"{counted(support, 'row')} with the class"

@@ -258,7 +258,7 @@ def _why_incomplete(comparison: Comparison, gates: Sequence[Gate]) -> str:
     return ""
 
 
-def recording(evidence: Evidence, result: Result, table: MetricTable) -> BaselineProposal | None:
+def baseline_proposal(evidence: Evidence, result: Result, table: MetricTable) -> BaselineProposal | None:
     """Return what an update is to do with the stored baseline, or None if this run is no update."""
     comparison, gates = evidence.comparison, evidence.plan.baseline_gates
     if not (comparison and comparison.stored.may_change):
@@ -309,7 +309,7 @@ def _recorded_words(
         paired, basis = paired_by_id.paired, f" {basis_words(paired_by_id)}"
     else:
         paired, basis = evidence.paired, ""
-        if evidence.pairing and evidence.pairing.words:  # some rows are new or gone
+        if evidence.pairing and evidence.pairing.has_unshared_rows:
             basis = f" on the {evidence.pairing.shared:,} shared rows"
     for name in dict.fromkeys(gate.metric_key for gate in evidence.plan.baseline_gates):
         if name not in metrics:
@@ -340,14 +340,14 @@ def of_other_commit(stored: StoredBaseline) -> StoredBaseline:
     session, folder = current_session(), stored.read_from
     other = session.other_commit if session else None
     # A baseline that lies outside this pytest session's folders has no counterpart in the other commit.
-    if session and other and stored.checkout == session.baselines_of(stored.name):
+    if session and other and stored.checkout == session.checkout_folder_of(stored.name):
         is_in_other_commit = (other.baselines / f"{stored.name}.json").exists()
         if is_in_other_commit:
             folder = other.baselines
     return replace(stored, read_from=folder, may_change=False, is_accepted=False)
 
 
-def replacement(evidence: Evidence) -> ChangeRecord | None:
+def review_of_replacement(evidence: Evidence) -> ChangeRecord | None:
     """Return the change from the other commit's baseline to the checkout's, or None if there is none to tell.
 
     It counts as making the gates easier unless an update would have made the same replacement.
@@ -398,7 +398,7 @@ def _changes_and_first_loss(evidence: Evidence, gates: Sequence[Gate]) -> str:
     return ". ".join(filter(None, sentences)) or "no gate breaks"
 
 
-def unrecorded_gain(evidence: Evidence) -> str:
+def unrecorded_gain_note(evidence: Evidence) -> str:
     """Return words for what is proven better than the checkout's baseline, or "" if nothing is.
 
     It is "" too if this run is an update, or if an update would not record the model.

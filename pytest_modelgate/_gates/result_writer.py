@@ -49,7 +49,9 @@ class ResultWriter:
         elif self.options.quantile is not None and "quantile" in metric.takes:
             qualifier = f"{percent(self.options.quantile)} quantile"
         self.title = gate_title(gate, self.options, qualifier)
-        self.broken: Outcome = "warned" if gate.warns else "failed"  # the outcome where the gate is not met
+        self.broken_outcome: Outcome = (
+            "warned" if gate.warns else "failed"
+        )  # the outcome where the gate is not met
         self._detail: GateDetail = {
             "title": self.title,
             "unit": metric.unit,
@@ -62,7 +64,7 @@ class ResultWriter:
     def unanswered(self, why: str) -> GateResult:
         """Return the broken result of a gate that cannot be checked at all."""
         cause = f"cannot be checked: {why}"  # reports list the gates that have the same cause together
-        return self.result(self.broken, f"{self.title} {cause}", cause=cause)
+        return self.result(self.broken_outcome, f"{self.title} {cause}", cause=cause)
 
     def result(
         self,

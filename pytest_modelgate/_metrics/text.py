@@ -15,7 +15,9 @@ CHRF_ORDERS = 6
 DEFAULT_TOKENIZER = "13a"
 _CHRF_BETA = 2
 
-_BLEU_COLUMNS = 2 + 2 * BLEU_ORDERS  # the arguments of `bleu`: two lengths, and two counts for each order
+BLEU_COLUMNS = 2 + 2 * BLEU_ORDERS  # the arguments of `bleu`: two lengths, and two counts for each order
+MATCHED_NGRAMS = slice(2, 2 + BLEU_ORDERS)
+ALL_NGRAMS = slice(2 + BLEU_ORDERS, BLEU_COLUMNS)
 FOR_SENTENCES = "For sentences, set task: text."  # advice in errors, if sentences were read as classes
 
 # The columns of the arrays "words" and "characters". EDITS counts deletions too, LENGTH is that of the
@@ -148,7 +150,7 @@ METRICS = (
         "bleu",
         "Word n-grams that the references share, from 0 to 100",
         takes=("tokenize",),
-        terms=tuple(Term(bleu_count, (column,), option="tokenize") for column in range(_BLEU_COLUMNS)),
+        terms=tuple(Term(bleu_count, (column,), option="tokenize") for column in range(BLEU_COLUMNS)),
         formula=bleu,
         guard=Guard((_any_unspaced(FOR_BLEU),), _has_words, _why_no_bleu),
         **_OUT_OF_100,

@@ -44,7 +44,7 @@ def start_review(session: pytest.Session, gate_session: Session) -> Review | Non
         if copies_as_json := config.workerinput.get(_WORKER_INPUT):
             gate_session.other_commit = _other_commit(json.loads(copies_as_json))
     elif review := _open_review(session, gate_session):
-        gate_session.other_commit = OtherCommit(review.baselines, review.models or {})
+        gate_session.other_commit = OtherCommit(review.baselines, review.old_models or {})
         config.pluginmanager.register(_CopiesForWorkers(review), "modelgate-against")
     if gate_session.other_commit and not config.getoption("modelgate_approved"):
         gate_session.baselines_to_meet = gate_session.other_commit.baselines

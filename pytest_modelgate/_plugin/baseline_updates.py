@@ -54,7 +54,7 @@ def update_baselines(gate_session: Session, report: Report, failed_tests: Mappin
         _move_local_predictions(gate_session, model, report)
     written = set()
     for proposal in agreed:
-        folder = gate_session.baselines_of(proposal["name"])
+        folder = gate_session.checkout_folder_of(proposal["name"])
         file = shown_path(folder / f"{proposal['name']}.json")
         with _as_problem(f"{file} could not be written", report), _lock(folder):
             if _write_unless_overtaken(gate_session, proposal, file, report):
@@ -64,7 +64,7 @@ def update_baselines(gate_session: Session, report: Report, failed_tests: Mappin
 
 def _move_local_predictions(gate_session: Session, model: str, report: Report) -> None:
     """Move the predictions of a model's baselines into its store, if it has one."""
-    store, folder = gate_session.all_models[model].store, gate_session.baselines_of(model)
+    store, folder = gate_session.all_models[model].store, gate_session.checkout_folder_of(model)
     if store is None:
         return
     for name in names_in(folder):
@@ -202,7 +202,7 @@ def _write_unless_overtaken(
     ``file`` is the path of its summary as messages show it. The caller must hold the folder's lock.
     """
     name, new = proposal["name"], json.loads(proposal["summary"])
-    folder = gate_session.baselines_of(name)
+    folder = gate_session.checkout_folder_of(name)
     is_accepted = new["model"] in gate_session.accept
     may_replace = True if is_accepted else _may_replace(folder, new, proposal)
     if may_replace is None:  # the folder holds another baseline now, and nothing tells which is better

@@ -73,9 +73,9 @@ def baseline_state(gate_session: Session, name: str) -> dict[str, object]:
     return {
         "--modelgate-update": gate_session.update,
         "--modelgate-accept": model_of(name) in gate_session.accept,
-        "the checkout's baseline": digest_of(gate_session.baselines_of(name) / file),
+        "the checkout's baseline": digest_of(gate_session.checkout_folder_of(name) / file),
         # These flags decide whether the baseline that is read is the other commit's or the checkout's.
-        "--modelgate-against or --modelgate-approved": digest_of(gate_session.folder_of(name) / file),
+        "--modelgate-against or --modelgate-approved": digest_of(gate_session.folder_to_read(name) / file),
     }
 
 

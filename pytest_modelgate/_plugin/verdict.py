@@ -145,7 +145,7 @@ class ReportBuilder:
         for model in sorted({name.model for name in self.evals} & self._whole_models):
             if not any(gate.rule.on_baseline for gate in self.gate_session.all_models[model].gates):
                 continue
-            folder = self.gate_session.baselines_of(model)
+            folder = self.gate_session.checkout_folder_of(model)
             for name in names_in(folder):
                 if model_of(name) == model and name not in used:
                     problems.append(

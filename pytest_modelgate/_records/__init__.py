@@ -39,7 +39,7 @@ class GateDetail(TypedDict, total=False):
     where: str  # its filter, in words
     cutoff: float | None  # if it is fixed
     claim: str  # a message reads "claim (evidence)", and this is its first part
-    evidence: str  # the part of its message within the parentheses
+    grounds: str  # the part of its message within the parentheses
     remarks: list[str]  # sentences that were added to its message
     cause: str  # why it could not be judged. Reports join the gates that share a cause
     support: str  # how many rows it has, in words

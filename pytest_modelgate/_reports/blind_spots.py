@@ -23,7 +23,7 @@ class WeakModel(NamedTuple):
     verdicts: list[GateVerdict]  # the weak ones
 
     @property
-    def gates(self) -> str:
+    def claim(self) -> str:
         """Return its weak gates in words, as in "f1 could be up to 0.31 worse (40%)"."""
         by_gate = [group.verdicts for group in gate_groups(self.verdicts)]
         clauses = [_left_open(verdicts) for verdicts in by_gate[:_MOST_DESCRIBED_GATES]]
@@ -38,7 +38,7 @@ class WeakModel(NamedTuple):
 
     @property
     def message(self) -> str:
-        return f"{self.gates}. {self.remedy}"
+        return f"{self.claim}. {self.remedy}"
 
 
 def weak_models_of(verdicts: Iterable[GateVerdict]) -> list[WeakModel]:

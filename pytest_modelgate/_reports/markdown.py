@@ -157,7 +157,7 @@ def _text_lines(sentences: Iterable[str]) -> list[str]:
 
 
 def _weak_lines(models: Iterable[WeakModel]) -> list[str]:
-    return [f"- **{text(model.title)}**: {text(model.gates)}. {model.remedy}" for model in models]
+    return [f"- **{text(model.title)}**: {text(model.claim)}. {model.remedy}" for model in models]
 
 
 def _unchecked_lines(report: Report) -> list[str]:

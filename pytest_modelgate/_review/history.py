@@ -85,7 +85,7 @@ def _committed_versions(session: Session, names: Iterable[str]) -> dict[str, lis
     """Return each baseline's versions, oldest first. One that git cannot give or parse is left out."""
     files_by_folder: dict[Path, set[str]] = {}
     for name in names:
-        files_by_folder.setdefault(session.baselines_of(name), set()).add(f"{name}.json")
+        files_by_folder.setdefault(session.checkout_folder_of(name), set()).add(f"{name}.json")
     files = []
     for folder, file_names in files_by_folder.items():
         with suppress(ConfigError):
@@ -129,7 +129,7 @@ def _test_set_today(session: Session, name: str, check: CheckRecord) -> object:
     if check["recording"] and check["recording"]["summary"]:
         return _test_set(json.loads(check["recording"]["summary"]))
     with suppress(InputError):
-        summary = read_summary(session.folder_of(name), name)
+        summary = read_summary(session.folder_to_read(name), name)
         paired_rows = check["detail"].get("baseline_rows")
         if check["rows"] == paired_rows == summary.get("rows"):
             return _test_set(summary)

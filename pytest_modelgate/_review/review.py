@@ -31,7 +31,7 @@ class Review:
     is_approved: bool  # --modelgate-approved was given
     new_models: dict[str, Model]  # the checkout's, before --modelgate-data gives any of them other files
     # The commit's models, under today's names. None if the YAML files cannot be read.
-    models: Mapping[str, Model] | None = None
+    old_models: Mapping[str, Model] | None = None
     old_files: list[Config] = field(default_factory=list)  # the commit's YAML files, parsed
     renamed: Mapping[str, str] = field(default_factory=dict)  # today's name of a model, by its old one
     unreadable: list[ChangeRecord] = field(default_factory=list)  # for each file that cannot be read
@@ -51,7 +51,11 @@ class Review:
         """
         of_whole_models = [name for name in names_in(self.baselines) if model_of(name) in whole_models]
         unused = [name for name in of_whole_models if name not in used]
-        changes = [] if self.models is None else list(changes_to_models(self.models, self.new_models, checks))
+        changes = (
+            []
+            if self.old_models is None
+            else list(changes_to_models(self.old_models, self.new_models, checks))
+        )
         changes += self._baseline_changes(session, checks, unused)
         return [*self.unreadable, *sorted(changes, key=lambda change: change["gravity"])]
 
@@ -61,17 +65,19 @@ class Review:
         """Yield the changes to each model's baselines, in the folder that it has today."""
         # A home is a folder of baselines with its store. Each home is compared with all of the old
         # baselines, so those of other homes look deleted there. Only its own models' changes are kept.
-        homes = [(session.baselines_of(name), model.store) for name, model in session.all_models.items()]
+        homes = [
+            (session.checkout_folder_of(name), model.store) for name, model in session.all_models.items()
+        ]
         # A store is set for a whole YAML file, so any of the root file's models shows it.
         root_store = next((model.store for model in session.models.values()), None)
         if _answers_for_leftovers(session):
             homes.append((session.baselines, root_store))
         for folder, store in dict.fromkeys(homes):
             for record in changes_to_baselines(
-                self.baselines, folder, self.models, checks, session.accept, unused, store
+                self.baselines, folder, self.old_models, checks, session.accept, unused, store
             ):
                 model = session.all_models.get(record["model"])
-                own_folder = session.baselines_of(record["model"])
+                own_folder = session.checkout_folder_of(record["model"])
                 own_store = root_store if model is None else model.store
                 if (own_folder, own_store) == (folder, store):
                     yield record
@@ -105,7 +111,7 @@ def open_review(
         review.old_files = _parsed(contents, scratch)
         old_models = {name: model for config in review.old_files for name, model in config.models.items()}
         review.renamed = renamed_models(old_models, review.new_models)
-        review.models = {review.renamed.get(name, name): model for name, model in old_models.items()}
+        review.old_models = {review.renamed.get(name, name): model for name, model in old_models.items()}
     except ConfigError as error:
         file_name = session.config.path.name if session.config else FILE_NAMES[0]
         message = f"what changed cannot be told, as the gates here or in {commit} cannot be read: {error}"
@@ -140,7 +146,7 @@ def _files_to_review(session: Session) -> list[Path]:
         files += [*folder.glob("*.json"), *folder.glob("*.npz")]
     for name, model in session.all_models.items():
         if (session.update or name in session.accept) and _has_baseline_gate(model):
-            files.append(session.baselines_of(name) / f"{name}.json")
+            files.append(session.checkout_folder_of(name) / f"{name}.json")
     return files
 
 
@@ -237,7 +243,7 @@ def _copy_baselines(review: Review, session: Session, old_paths: Sequence[str]) 
             is_at_home = folder_of_model.get(old_model, folder) == folder
             if file_name.endswith(".json") and is_at_home and (model in session.all_models or is_leftover):
                 new_name = model + name.removeprefix(old_model)
-                _copy_baseline(review, folder, name, new_name, session.baselines_of(model))
+                _copy_baseline(review, folder, name, new_name, session.checkout_folder_of(model))
 
 
 def _copy_baseline(review: Review, folder: str, name: str, new_name: str, checkout: Path) -> None:

@@ -17,7 +17,7 @@ Settings: TypeAlias = Mapping[str, Any]
 # Takes a key's old value, its new value, and all of the new settings around it. The two values are
 # normalised, and always differ.
 IsStricter: TypeAlias = Callable[[Any, Any, Settings], bool]
-RowFilter: TypeAlias = frozenset[tuple[str, frozenset[Any]]]
+Where: TypeAlias = frozenset[tuple[str, frozenset[Any]]]
 
 
 @dataclass(frozen=True)
@@ -76,17 +76,15 @@ def _min_rows(old: int, new: int, gate: Settings) -> bool:
     return new < old and not fails_only_on_proof
 
 
-def _row_filter(where: Any) -> RowFilter:
+def _row_filter(where: Any) -> Where:
     """Return a ``where`` as pairs of a column and its allowed values, in no order."""
     return frozenset((name, frozenset(allowed_values(values))) for name, values in where)
 
 
-def _waives_less(
-    old: frozenset[tuple[RowFilter, date]], new: frozenset[tuple[RowFilter, date]], _: Settings
-) -> bool:
+def _waives_less(old: frozenset[tuple[Where, date]], new: frozenset[tuple[Where, date]], _: Settings) -> bool:
     """Return whether each new waiver lies within an old one, in its rows and its date."""
 
-    def is_within(rows: RowFilter, wider: RowFilter) -> bool:
+    def is_within(rows: Where, wider: Where) -> bool:
         """Return whether ``rows`` restricts each column that ``wider`` does, and at least as tightly."""
         return all(
             any(name == column and allowed <= values for column, allowed in rows) for name, values in wider

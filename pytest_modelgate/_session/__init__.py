@@ -80,16 +80,16 @@ class Session:
         """Return the YAML file that names a model, or else the one that governs the running test."""
         return next((config for config in self.configs if model in config.models), self.config)
 
-    def baselines_of(self, baseline: str) -> Path:
+    def checkout_folder_of(self, baseline: str) -> Path:
         """Return the checkout's folder for a baseline, which is named "MODEL" or "MODEL@CASE"."""
         model = baseline.partition("@")[0]
         return self.baseline_folders.get(model, self.baselines)
 
-    def folder_of(self, baseline: str) -> Path:
+    def folder_to_read(self, baseline: str) -> Path:
         """Return where to read a baseline: ``baselines_to_meet`` if it has it, or else the checkout."""
         if self.baselines_to_meet and (self.baselines_to_meet / f"{baseline}.json").exists():
             return self.baselines_to_meet
-        return self.baselines_of(baseline)
+        return self.checkout_folder_of(baseline)
 
 
 # A stack, as pytest can run inside pytest. Not a ContextVar, which would be empty in a test's threads.

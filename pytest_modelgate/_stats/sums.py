@@ -137,22 +137,23 @@ class Sums(Statistic[TermSums]):
     view: RowView
     has_products: bool  # only intervals need them
     # Each metric's terms. Products are summed only within one such tuple.
-    # The property `family` is another thing: the key by which `Statistic` tells which ones can be joined.
-    families: tuple[tuple[Term, ...], ...]
+    terms_by_metric: tuple[tuple[Term, ...], ...]
 
     @property
     def family(self) -> Sums:
-        return replace(self, families=())
+        return replace(self, terms_by_metric=())
 
     def joined(self, other: Sums) -> Sums:
-        return replace(self, families=tuple(dict.fromkeys(self.families + other.families)))
+        return replace(
+            self, terms_by_metric=tuple(dict.fromkeys(self.terms_by_metric + other.terms_by_metric))
+        )
 
     def _side_terms(self, terms: Sequence[Term]) -> list[SideTerm]:
         return list(dict.fromkeys(side_term(term, side) for term in terms for side in range(self.sides)))
 
     def collect(self, index: RowIndex) -> TermSums:
         batch, slices, clusters = index.batch, index.slices, index.clusters
-        terms = self._side_terms([term for family in self.families for term in family])
+        terms = self._side_terms([term for of_metric in self.terms_by_metric for term in of_metric])
         # The terms' positions start at 1, after that of the constant.
         ends = np.cumsum([1, *(term.bins for term, _ in terms)]).tolist()
         positions = {term: range(*span) for term, span in zip(terms, pairwise(ends), strict=True)}
@@ -175,8 +176,8 @@ class Sums(Statistic[TermSums]):
         but only one number.
         """
         pairs: list[tuple[int, int]] = []
-        for family in self.families:
-            summed = self._side_terms([term for term in family if not term.is_max])
+        for of_metric in self.terms_by_metric:
+            summed = self._side_terms([term for term in of_metric if not term.is_max])
             numbers = [0, *sorted(1 + terms.index(term) for term in summed)]
             pairs += combinations_with_replacement(numbers, 2)
         return list(dict.fromkeys(pairs))

@@ -33,7 +33,7 @@ class Task:
     has_classes = False  # each row has a class, or several, which scores and cutoffs can decide
     is_multilabel = False
     has_lists = False  # a row's truth or prediction may be a list of any length
-    key_words = "ids"  # what messages call the things that `row_keys` are made of
+    keys_in_words = "ids"  # what messages call the things that `row_keys` are made of
     main_metric = "accuracy"  # what assert_no_overfit judges unless it is told
 
     def read(self, batch: Batch, schemas: Sequence[OutputSchema], reading: ReadOptions) -> Batch:

@@ -29,7 +29,7 @@ class CountedTask(Task):
     """
 
     has_lists = True
-    key_words = "ids and truth"
+    keys_in_words = "ids and truth"
 
     def count(self, truth: Column, predicted: Column, reading: ReadOptions) -> Mapping[str, RowArray]:
         """Return the named arrays of one model's rows.

@@ -123,9 +123,9 @@ def _note_limit(log: Record, samples: list[Record], file: DataFile) -> None:
     logged = len({sample["id"] for sample in samples})
     if in_dataset and logged < in_dataset:
         share = f"{logged:,} of its dataset's {in_dataset:,} samples"
-        file.location.cuts[file.path] = f"{file.name} holds {share}, as under --limit"
+        file.location.why_cut[file.path] = f"{file.name} holds {share}, as under --limit"
     elif in_dataset is None and _value_at(log, "eval.config.limit") is not None:
-        file.location.cuts[file.path] = f"{file.name} was written under --limit"
+        file.location.why_cut[file.path] = f"{file.name} was written under --limit"
 
 
 def _damaged(file: DataFile) -> InputError:

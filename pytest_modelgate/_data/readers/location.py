@@ -54,7 +54,7 @@ class Location:
     parsed: dict[Path, Any] = field(default_factory=dict, compare=False, repr=False)
     # The files read so far that say they hold only part of their test set, each with words for a message,
     # such as "a.eval was written under --limit".
-    cuts: dict[Path, str] = field(default_factory=dict, compare=False, repr=False)
+    why_cut: dict[Path, str] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
     def of(cls, folder: Path, keys: Mapping[str, Any], *, is_truth: bool = False) -> Location:

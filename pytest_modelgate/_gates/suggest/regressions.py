@@ -122,7 +122,7 @@ def _aims(plan: Plan, evaluation: Evaluation, metrics: Mapping[str, Estimates]) 
         for column in plan.slice_columns:
             for aim in _on_slices(evaluation, metrics[name].query, column):
                 yield name, aim
-    if of_predictions and len(evaluation.setup.outputs) > 1:
+    if of_predictions and len(evaluation.setup.output_names) > 1:
         yield of_predictions[0], {"by": OUTPUT}
     first_by_class = next((name for name in of_predictions if metrics[name].query.metric.by_class), None)
     if first_by_class is not None and (of_classes := _on_classes(evaluation, metrics[first_by_class].query)):

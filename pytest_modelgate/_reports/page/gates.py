@@ -33,8 +33,8 @@ def verdict_entry(verdict: GateVerdict, *, links_card: bool = False, has_bar: bo
     names_a_part = bool(gate["slice"]) or gate["label"] is not None
     is_of_one_part = names_a_part and not is_disparity
     support = detail.get("support", "") if is_of_one_part else ""
-    facts = [support, detail.get("evidence", ""), _cutoff(detail)]
-    # Most messages also come split into a claim, remarks and the evidence.
+    facts = [support, detail.get("grounds", ""), _cutoff(detail)]
+    # Most messages also come split into a claim, remarks and the grounds.
     is_split = "claim" in detail
     return Entry(
         verdict.status,

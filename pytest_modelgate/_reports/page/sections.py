@@ -117,7 +117,7 @@ def _error_entries(report: Report) -> list[Entry]:
 
 def _weak_entry(weak: WeakModel) -> Entry:
     link = card_link(weak.verdicts[0].check)
-    return Entry("warned", claim=weak.gates, model=link, names=["weak"], doubt=weak.remedy)
+    return Entry("warned", claim=weak.claim, model=link, names=["weak"], doubt=weak.remedy)
 
 
 def _audit_entry(audit: Audit) -> Entry:

@@ -15,8 +15,8 @@ from ..._data.nested import Nested
 from ..._data.row_array import RowArray
 from ..._stats.changes import Changes
 
-# What a shown column holds. REFERENCE is the true text, as BLEU uses the word, and not the side of that name.
-REFERENCE, THIS_MODEL, BASELINE = "reference", "this model", "baseline"
+# What a shown column holds.
+TRUE_TEXT, THIS_MODEL, BASELINE = "reference", "this model", "baseline"
 # A task's way to turn a truth and an output into its named arrays.
 Count: TypeAlias = Callable[[Column, Column], Mapping[str, RowArray]]
 _TRUTH_COLUMN, _OUTPUT_COLUMN = COMPARED_TEXTS
@@ -99,7 +99,7 @@ def as_column(cells: Sequence[Any]) -> Column:
 class Explanation:
     """What a task adds to a listing."""
 
-    roles: dict[str, str] = field(default_factory=dict)  # by heading: REFERENCE, THIS_MODEL or BASELINE
+    roles: dict[str, str] = field(default_factory=dict)  # by heading: TRUE_TEXT, THIS_MODEL or BASELINE
     # By row, pairs of a word and its value that the card adds to the row, such as ("lost", "person").
     outcomes: dict[int, list[tuple[str, str]]] = field(default_factory=dict)
     # By row and heading, a cell's text in parts. The second, the fourth and so on are highlighted.

@@ -107,7 +107,9 @@ def _measures(setup: Setup, gated: Sequence[MetricQuery], task: Task) -> dict[st
             high=math.inf,
             terms=(loss.term,),
         )
-        sums = Sums(scope, len(setup.source.schemas), loss.view, has_products=False, families=(metric.terms,))
+        sums = Sums(
+            scope, len(setup.source.schemas), loss.view, has_products=False, terms_by_metric=(metric.terms,)
+        )
         measures = {name: _Measure(MetricQuery(metric), sums), **measures}
     return dict(list(measures.items())[:_MOST_CHARTS])
 
@@ -122,7 +124,7 @@ def _metric_measure(query: MetricQuery, setup: Setup) -> _Measure | None:
     elif not isinstance(metric, MeanMetric) or metric.name in setup.source.schemas[0].scalars:
         # Only sums can be pooled into periods, and a scalar is the same in every one.
         return None
-    elif CENTRED[0] in metric.terms or metric.noise_bias or (setup.outputs and metric.uses != "values"):
+    elif CENTRED[0] in metric.terms or metric.noise_bias or (setup.output_names and metric.uses != "values"):
         # R² (which has centred terms) and calibration error (which has a noise bias) change with a period's
         # length. A regression with several outputs would need the mean over its outputs.
         return None

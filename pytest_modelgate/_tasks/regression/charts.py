@@ -49,7 +49,7 @@ def _statistics(setup: Setup) -> tuple[Sample, Sums]:
     sample = Sample(ALL_ROWS, terms=((Term(truth), CANDIDATE), *predictions))
     # No chart reads the products. But the metrics' own sums have them, for their intervals, and two `Sums`
     # are collected as one only if they agree in `has_products`.
-    return sample, Sums(ALL_ROWS, sides, RowView(), has_products=True, families=(_SQUARES,))
+    return sample, Sums(ALL_ROWS, sides, RowView(), has_products=True, terms_by_metric=(_SQUARES,))
 
 
 def _bias(setup: Setup) -> MetricQuery:
@@ -58,7 +58,7 @@ def _bias(setup: Setup) -> MetricQuery:
 
 def truth_summary(evaluation: Evaluation) -> list[float] | None:
     """Return the range of the sampled truth. Checks share a card of the report only if theirs are equal."""
-    if not evaluation.source.schemas[0].has_pred or evaluation.setup.outputs:
+    if not evaluation.source.schemas[0].has_pred or evaluation.setup.output_names:
         return None
     sample, _ = _statistics(evaluation.setup)
     actual = evaluation.state(sample)[:, _TRUTH_COLUMN]
@@ -154,7 +154,7 @@ def _output_cell(new: float, old: float) -> charts.Cell:
 
 def _output_table(evaluation: Evaluation) -> charts.Chart:
     """Return the errors of each output, or target, of a model that has several, beside the baseline's."""
-    outputs, columns = evaluation.setup.outputs[:_MOST_OUTPUTS], []
+    outputs, columns = evaluation.setup.output_names[:_MOST_OUTPUTS], []
     for estimates in map(evaluation.estimates, _BY_OUTPUT):
         pairs = zip(estimates.values().tolist(), estimates.values(REFERENCE).tolist(), strict=True)
         columns.append([_output_cell(new, old) for new, old in pairs])
@@ -170,7 +170,7 @@ def _output_table(evaluation: Evaluation) -> charts.Chart:
 
 def request_statistics(request: Request, gated: Sequence[MetricQuery]) -> None:
     """Ask for a sample of the rows, the sums of squares and the bias."""
-    if request.setup.outputs:
+    if request.setup.output_names:
         for query in _BY_OUTPUT:
             request.ask(query, is_needed=False)
     elif request.source.schemas[0].has_pred:
@@ -182,7 +182,7 @@ def make_charts(evaluation: Evaluation, gated: Sequence[MetricQuery]) -> list[ch
     """Return the two scatter plots, the histogram of residuals, the bias and the sums of squares."""
     if not evaluation.source.schemas[0].has_pred:
         return []
-    if evaluation.setup.outputs:
+    if evaluation.setup.output_names:
         return [_output_table(evaluation)]
     sample, sums = _statistics(evaluation.setup)
     columns = evaluation.state(sample).T

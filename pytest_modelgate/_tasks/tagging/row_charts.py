@@ -11,7 +11,7 @@ import numpy as np
 
 from ..._data.column import Column
 from ..._spec.labels import Label
-from ..charts.listed_rows import BASELINE, REFERENCE, THIS_MODEL, Count, Explanation, ListedRows, as_column
+from ..charts.listed_rows import BASELINE, THIS_MODEL, TRUE_TEXT, Count, Explanation, ListedRows, as_column
 from ..class_counts.totals import FN, FP
 
 # What a listing keeps of each sentence for both models: its entity types, and the TP, FP and FN of each.
@@ -71,8 +71,8 @@ def explain_sentences(rows: ListedRows, reader: Reader) -> Explanation:
     # Shown tags are hard to read, so each column of them is given as its entities.
     for heading, role in explanation.roles.items():
         for row, sentence in enumerate(reader.sentences(true_tags, as_column(rows.shown[heading]))):
-            # The truth (REFERENCE here) is marked against the candidate, and each model against the truth.
-            other = predicted[row] if role == REFERENCE else true[row]
+            # The truth (TRUE_TEXT here) is marked against the candidate, and each model against the truth.
+            other = predicted[row] if role == TRUE_TEXT else true[row]
             explanation.cells[row, heading] = _marked_entities(sentence, other, words[row])
     return explanation
 
@@ -94,7 +94,7 @@ def _roles(rows: ListedRows, reader: Reader) -> dict[str, str]:
         if not isinstance(cells[0], str)  # the task takes tags only as lists
     }
     roles: dict[str, str] = {}
-    for role, tags in [(REFERENCE, rows.truths), (THIS_MODEL, rows.outputs)]:
+    for role, tags in [(TRUE_TEXT, rows.truths), (THIS_MODEL, rows.outputs)]:
         wanted = list(map(_items, tags))
         for heading, items in items_by_heading.items():
             if heading not in roles and items == wanted:

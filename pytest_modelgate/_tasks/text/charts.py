@@ -13,16 +13,22 @@ from ..._estimates.evaluation import Evaluation
 from ..._estimates.request import Request
 from ..._estimates.setup import Setup
 from ..._metrics.base import array_terms
-from ..._metrics.text import BLEU_ORDERS, EDITS, INSERTIONS, LENGTH, REFERENCE_TEXTS, SUBSTITUTIONS
+from ..._metrics.text import (
+    ALL_NGRAMS,
+    EDITS,
+    INSERTIONS,
+    LENGTH,
+    MATCHED_NGRAMS,
+    REFERENCE_TEXTS,
+    SUBSTITUTIONS,
+)
 from ..._records import charts
 from ..._spec.model import ALL_ROWS
 from ..._stats.rows import RowView
 from ..._stats.sums import Sums
 
-# The columns of `bleu_counts`. The last two have a column for each length of n-gram.
+# The first two columns of `bleu_counts`. MATCHED_NGRAMS and ALL_NGRAMS follow them.
 _OUTPUT_LENGTH, _REFERENCE_LENGTH = 0, 1
-_MATCHED_NGRAMS = slice(2, 2 + BLEU_ORDERS)
-_ALL_NGRAMS = slice(2 + BLEU_ORDERS, 2 + 2 * BLEU_ORDERS)
 
 
 def _statistics(setup: Setup) -> dict[str, Sums]:
@@ -33,9 +39,9 @@ def _statistics(setup: Setup) -> dict[str, Sums]:
             # The candidate, and the baseline if it has these counts too.
             sides = sum(name in schema.arrays for schema in setup.source.schemas)
             # How many columns to sum: all of bleu_counts, or those of edit_counts before REFERENCE_TEXTS.
-            columns = _ALL_NGRAMS.stop if name.startswith("bleu/") else REFERENCE_TEXTS
+            columns = ALL_NGRAMS.stop if name.startswith("bleu/") else REFERENCE_TEXTS
             terms = array_terms(name, columns)
-            statistics[name] = Sums(ALL_ROWS, sides, RowView(), has_products=False, families=(terms,))
+            statistics[name] = Sums(ALL_ROWS, sides, RowView(), has_products=False, terms_by_metric=(terms,))
     return statistics
 
 
@@ -49,7 +55,7 @@ def make_charts(evaluation: Evaluation) -> list[charts.Chart]:
     drawn = []
     for name, statistic in _statistics(evaluation.setup).items():
         totals = evaluation.sums(statistic)
-        terms = statistic.families[0]
+        terms = statistic.terms_by_metric[0]
         # Each is [column, slice, cluster].
         by_side = [totals.sums[totals.at(terms, side)] for side in range(statistic.sides)]
         # [column, side]: the sum over the clusters, and then the mean over the slices. With ALL_ROWS, each
@@ -95,7 +101,7 @@ def _edit_table(name: str, sums: Array) -> charts.Chart:
 
 def _bleu_table(sums: Array) -> charts.Chart:
     """Return the table of BLEU's n-gram precisions and length, from summed counts [column, side]."""
-    precisions = sums[_MATCHED_NGRAMS] / sums[_ALL_NGRAMS]
+    precisions = sums[MATCHED_NGRAMS] / sums[ALL_NGRAMS]
     rows = {
         f"{order}-gram precision": _cells(shares, is_higher_better=True)
         for order, shares in enumerate(precisions, 1)

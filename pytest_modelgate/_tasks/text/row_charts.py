@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..charts.listed_rows import BASELINE, REFERENCE, THIS_MODEL, Count, Explanation, ListedRows
+from ..charts.listed_rows import BASELINE, THIS_MODEL, TRUE_TEXT, Count, Explanation, ListedRows
 
 # A text in pieces that are unmarked and marked by turns. The first and the last are unmarked.
 _MarkedText: TypeAlias = list[str]
@@ -37,7 +37,7 @@ def explain_texts(rows: ListedRows, count: Count | None) -> Explanation:
         return Explanation()
     explanation = Explanation(roles=_roles(rows, count))
     headings = {role: heading for heading, role in explanation.roles.items()}
-    reference_headings = [heading for heading, role in explanation.roles.items() if role == REFERENCE]
+    reference_headings = [heading for heading, role in explanation.roles.items() if role == TRUE_TEXT]
     for row, length in enumerate(rows.lengths):
         references = {heading: _texts(rows.shown[heading][row]) for heading in reference_headings}
         shown_references = [text for texts in references.values() for text in texts]
@@ -87,7 +87,7 @@ def _roles(rows: ListedRows, count: Count | None) -> dict[str, str]:
         reference_headings = with_all_references[:1]
     else:  # several references may stand in a column each
         reference_headings = [heading for heading in others if _are_among(columns[heading], truths)]
-    roles |= dict.fromkeys(reference_headings, REFERENCE)
+    roles |= dict.fromkeys(reference_headings, TRUE_TEXT)
     if count is None:
         return roles
     baseline = rows.baseline_heading([heading for heading in others if heading not in roles], count)
