@@ -17,6 +17,7 @@ from .._common.text import one_line
 from .._data.batch import Batch, Output, OutputSchema
 from .._data.coded import Array
 from .._data.column import Column
+from .._data.nested import IndicatorMatrix
 from .._data.reading import ReadOptions
 from .._data.row_array import RowArray
 from .._data.source import MemorySource
@@ -44,6 +45,8 @@ class Snapshot:
     runs: Sequence[StoredRun]
     # For each array that a user's per_row gave, the digest of that function. Formats before 4 have none.
     made_by: Mapping[str, str] = field(default_factory=dict)
+    # Formats before 4 digested a multilabel cell that ignore_label leaves out as if it were a 0.
+    digests_ignored_cells: bool = True
 
     @classmethod
     def of(cls, task: Task, batches: Sequence[Batch], evaluation: Evaluation) -> Snapshot:
@@ -85,18 +88,26 @@ class Snapshot:
         # is kept, or the change to the test set would be hidden.
         shared, fingerprint = batch[todays_rows], self.fingerprint
         if self._fits(task, shared, old_keys[todays_rows]):
-            fingerprint = _fingerprint(task, shared, keys[todays_rows])
+            fingerprint = _fingerprint(task, self._as_digested(shared), keys[todays_rows])
         return replace(self, fingerprint=fingerprint, keys=new_keys[order], runs=runs)
+
+    def has_truth_of(self, task: Task, batch: Batch, order: Array) -> bool:
+        """Return whether the fingerprint's truth is the batch's, with its rows arranged as ``order`` says."""
+        digests = task.truth_digests(self._as_digested(batch).truth, order)
+        return any(digest == self.fingerprint["truth"] for digest in digests)
+
+    def _as_digested(self, batch: Batch) -> Batch:
+        """Return the batch with only as much of its truth as this snapshot's format digests."""
+        if self.digests_ignored_cells or not isinstance(batch.truth, IndicatorMatrix):
+            return batch
+        return replace(batch, truth=replace(batch.truth, ignored=None))
 
     def _fits(self, task: Task, batch: Batch, keys: Array) -> bool:
         """Return whether the fingerprint is that of exactly these rows."""
         if len(batch) != self.rows:
             return False
         order = stored_order(batch, keys)
-        has_same_truth = any(
-            digest == self.fingerprint["truth"] for digest in task.truth_digests(batch.truth, order)
-        )
-        return has_same_truth and all(
+        return self.has_truth_of(task, batch, order) and all(
             digest == self.fingerprint[part] for part, digest in row_digests(batch, keys, order).items()
         )
 
@@ -194,6 +205,7 @@ class Snapshot:
                     keys=archive.get("ids"),
                     runs=runs,
                     made_by=made_by,
+                    digests_ignored_cells=version >= 4,
                 )
             snapshot._check()
         except (LookupError, TypeError, AttributeError):

@@ -155,7 +155,7 @@ def _mismatch(batch: Batch, old: Snapshot, task: Task) -> str:
     """Return what differs between these rows and those that a snapshot was taken of, if anything does."""
     keys = task.row_keys(batch)
     order = stored_order(batch, keys)
-    if not any(digest == old.fingerprint["truth"] for digest in task.truth_digests(batch.truth, order)):
+    if not old.has_truth_of(task, batch, order):
         return _MISMATCHES["truth"]
     digests = row_digests(batch, keys, order)
     return next((_MISMATCHES[part] for part in digests if digests[part] != old.fingerprint[part]), "")

@@ -1,5 +1,7 @@
 """Padding in rankings, and cells of a multilabel truth that are not known."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -74,6 +76,25 @@ def test_predictions_in_ignored_cells_are_no_change_from_a_stored_baseline(recor
     record(gates, TRUTH, PREDICTED, model=model)
     result = judge(gates, TRUTH, np.where(KNOWN, PREDICTED, 1), model=model)
     assert ([gate.value for gate in result.gates], result.broken.count) == ([0, 0], 0)
+
+
+def test_ignoring_a_new_models_false_positives_is_another_truth(record, judge):
+    gates, model = "precision: {max_regression: 0}", "task: multilabel, ignore_label: -100"
+    record(gates, UNMASKED_TRUTH, PREDICTED, model=model)
+    is_hidden = ~KNOWN & (UNMASKED_TRUTH == 0) & KNOWN.any(axis=1, keepdims=True)
+    result = judge(gates, np.where(is_hidden, -100, UNMASKED_TRUTH), PREDICTED | is_hidden, model=model)
+    assert not result.passed
+    assert "another truth" in result.gates[0].message
+
+
+def test_a_baseline_of_format_3_still_fits_its_ignored_cells(record, judge, session):
+    gates, model = "precision: {max_regression: 0}", "task: multilabel, ignore_label: -100"
+    kept = KNOWN.any(axis=1)
+    # That format digested an ignored cell as a 0.
+    record(gates, (TRUTH == 1)[kept], (PREDICTED * KNOWN)[kept], model=model)
+    path = session.baselines / "m.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 3}))
+    assert judge(gates, TRUTH, PREDICTED, model=model).passed
 
 
 def test_a_baselines_predictions_in_cells_that_are_now_ignored_count_for_nothing(judge):

@@ -46,7 +46,7 @@ class Multilabel(Task):
             batch.truth, default_names, classes=reading.labels, ignore_label=reading.ignore_label
         )
         assert truth.names is not None
-        # The setting `labels` reorders the columns, so the order in which the user gave them may be another.
+        # With a truth frame of columns [b, a], `classes` is [a, b], and an unnamed y_pred is read as [b, a].
         classes = truth.names
         column_order = default_names or classes
         outputs = (
@@ -65,10 +65,13 @@ class Multilabel(Task):
         return label_loss(setup, meanings=("more wrong labels than before", "fewer wrong labels"))
 
     def truth_digests(self, truth: Column, order: Array) -> Iterator[str]:
-        class_lists = _class_lists(truth.data[order], truth.names or ())
-        assert class_lists.lengths is not None
-        of_classes_and_lengths = array_digest(json.dumps(class_lists.labels), class_lists.lengths)
-        yield array_digest(of_classes_and_lengths, class_lists.numbers)
+        assert isinstance(truth, IndicatorMatrix)
+        classes = truth.names or ()
+        digest = _matrix_digest(truth.data[order], classes)
+        # Ignoring the cells that a new model gets wrong must count as a change of the test set.
+        if truth.ignored is not None and truth.ignored.any():
+            digest = array_digest(digest + _matrix_digest(truth.ignored[order], classes), np.empty(0))
+        yield digest
 
     def dump(self, batch: Batch, evaluation: Evaluation) -> Mapping[str, RowArray]:
         arrays = dump_scores(batch, evaluation)
@@ -134,6 +137,15 @@ def _with_ordered_scores(
     are_classes = schema.names_are_classes or any(str(header).casefold() in class_texts for header in headers)
     names = headers if headers and are_classes else default_names
     return replace(output, y_score=reorder_columns(scores, names, classes, "y_score"))
+
+
+def _matrix_digest(indicators: Any, classes: Sequence[Label]) -> str:
+    """Return the digest of a matrix [row, class], whatever the order of its columns."""
+    class_lists = _class_lists(indicators, classes)
+    assert class_lists.lengths is not None
+    # array_digest takes one text and one array, so the first digest is the text of the second.
+    of_classes_and_lengths = array_digest(json.dumps(class_lists.labels), class_lists.lengths)
+    return array_digest(of_classes_and_lengths, class_lists.numbers)
 
 
 def _class_lists(indicators: Any, classes: Sequence[Label]) -> RowArray:
