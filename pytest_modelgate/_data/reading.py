@@ -86,7 +86,10 @@ class ReadOptions:
         return self.without_rounding(replace(batch, outputs=tuple(outputs)))
 
     def with_arrays(self, output: Output, truth: Column) -> Output:
-        """Return an output with the named arrays that its ``y_pred`` gives against this truth."""
+        """Return an output with the named arrays that its ``y_pred`` gives against this truth.
+
+        A ``CountedTask`` has made its arrays in ``read`` and dropped ``y_pred``, so its output is left alone.
+        """
         if output.y_pred is None or self.task is None:
             return output
         arrays = {**self.task.row_arrays(truth, output.y_pred), **self.per_row_arrays(truth, output.y_pred)}
@@ -113,7 +116,7 @@ class ReadOptions:
             numbers = _snap_to_new(old.y_pred.numbers, new.y_pred.numbers, limit)
             old = replace(old, y_pred=replace(old.y_pred, data=numbers))
         old = replace(old, arrays={**old.arrays, **self._same_per_row_arrays(new, old)})
-        # Scores are compared with one another, so they count as the same only if all of them do.
+        # Rows are ranked by score, and snapping only some could reorder them. So it is all scores or none.
         if _have_same_scores(new, old):
             old = replace(old, y_score=new.y_score, logits=new.logits, is_softmax=new.is_softmax)
         return replace(batch, outputs=(new, old))
@@ -142,7 +145,7 @@ class ReadOptions:
             return output
         is_softmax = scores.shape[1] > 1 and not self.is_multilabel
         if is_softmax and scores.dtype.kind == "f":
-            masked = np.finfo(scores.dtype).min  # stands for minus infinity
+            masked = np.finfo(scores.dtype).min  # a batch's checks have put this in place of minus infinity
             suspects = scores[scores[:, 0] == masked]  # the first class rules out most rows cheaply
             if (suspects == masked).all(axis=1).any():
                 raise InputError(
@@ -156,27 +159,28 @@ class ReadOptions:
 def per_row_numbers(metric: PerRowMetric, truth: Column, predicted: Column) -> Array:
     """Return what the user's ``per_row`` gives for each row, as [row, number]."""
     returned = list(map(metric.per_row, cells_of(truth), cells_of(predicted)))
+    if not returned:
+        return np.empty((0, 1))
     with suppress(TypeError, ValueError):
-        width = -1 if returned else 1  # NumPy cannot infer the width of no rows
-        numbers = np.array(returned, np.float64).reshape(len(returned), width)
+        numbers = np.array(returned, np.float64).reshape(len(returned), -1)
         if numbers.shape[1] > 0 and np.isfinite(numbers).all():
             return numbers
-    count_of_first_row = np.size(returned[0])
-    row = next(row for row, cell in enumerate(returned) if not _are_finite(cell, count_of_first_row))
+    # Some row is wrong. Only now is each row looked at, to name the first.
+    shapes = list(map(_shape_if_finite, returned))
+    row = next(row for row, shape in enumerate(shapes) if shape is None or shape != shapes[0])
     raise InputError(
         f"per_row of metric {quoted(metric.name)} returned {described(returned[row])} at "
         f"{truth.locator.describe(row)}. It must give every row the same count of finite numbers."
     )
 
 
-def _are_finite(numbers: Any, count: int) -> bool:
-    """Return whether these are exactly ``count`` finite numbers, and at least one."""
+def _shape_if_finite(returned: Any) -> tuple[int, ...] | None:
+    """Return the shape of what ``per_row`` gave for a row, or None unless it is finite numbers."""
     try:
-        return (
-            count > 0 and np.size(numbers) == count and bool(np.isfinite(np.array(numbers, np.float64)).all())
-        )
+        numbers = np.array(returned, np.float64)
     except (TypeError, ValueError):
-        return False
+        return None
+    return numbers.shape if numbers.size and np.isfinite(numbers).all() else None
 
 
 def _snap_to_new(old: Array, new: Array, limit: float = math.inf) -> Array:

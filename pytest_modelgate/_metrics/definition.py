@@ -8,6 +8,7 @@ or class counts only by its name.
 from __future__ import annotations
 
 import ast
+import datetime
 import dis
 import functools
 import hashlib
@@ -19,6 +20,7 @@ import operator
 import re
 import sys
 import sysconfig
+from collections import deque
 from collections.abc import Iterator, Mapping, Set
 from contextlib import suppress
 from numbers import Number
@@ -39,7 +41,8 @@ class Definition:
     """A function, as it is when its metric is registered and as it is when the metric is used.
 
     Its data is digested at registration, before any cache has filled up. Its code is digested again at each
-    use, since a helper or a constant may be defined further down in the file.
+    use, since a helper or a constant may be defined further down in the file. That second digest takes
+    no values but those of constants, which are the variables with a name in capitals.
     """
 
     def __init__(self, function: object) -> None:
@@ -117,13 +120,15 @@ class _Describer:
             return [value.pattern, int(value.flags)]
         if isinstance(value, (slice, range, operator.itemgetter, operator.attrgetter, operator.methodcaller)):
             return re.sub(r" at 0x\w+", "", repr(value))  # these show their arguments in no other way
+        if isinstance(value, (datetime.date, datetime.time, datetime.timedelta)):
+            return str(value)
         if isinstance(value, SimpleNamespace):
             return self._members(vars(value))
         if isinstance(value, dict):
             return sorted(ascii(self.describe(item)) for item in value.items())
         if isinstance(value, Set):
             return sorted(ascii(self.describe(item)) for item in value)
-        if isinstance(value, (list, tuple)):
+        if isinstance(value, (list, tuple, deque)):
             return list(map(self.describe, value))
         if hasattr(type(value), "tolist"):  # an array, a series or a tensor
             shape = tuple(getattr(value, "shape", ()))
@@ -332,6 +337,7 @@ def _is_docstring(node: Any) -> bool:
 def _is_users(kind: type) -> bool:
     """Return whether a class was written by the user, and not by a library."""
     module = sys.modules.get(kind.__module__)
+    # A library's modules stay registered. One that is not, such as a replaced conftest, is the user's.
     return module is None or _is_users_module(module)
 
 
@@ -343,6 +349,7 @@ def _is_users_module(module: ModuleType) -> bool:
 @functools.cache
 def _is_users_file(file: str) -> bool:
     path = Path(file)
-    is_installed = not {"site-packages", "dist-packages", "pytest_modelgate"}.isdisjoint(path.parts)
+    is_installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+    is_of_plugin = path.is_relative_to(Path(__file__).parents[1])  # as under an editable install
     is_standard = path.is_relative_to(sysconfig.get_path("stdlib")) or file.startswith("<frozen")
-    return not (is_installed or is_standard)
+    return not (is_installed or is_of_plugin or is_standard)

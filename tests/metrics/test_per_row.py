@@ -91,6 +91,8 @@ def test_evaluate_shows_a_per_row_metric_only_where_per_row_accepts_the_rows():
     [
         (lambda true, predicted: (1, math.nan if true == "b" else 1), r"returned \(1, nan\) at row 1"),
         (lambda true, predicted: (1, 1) if true == "a" else (1,), "same count of finite numbers"),
+        (lambda true, predicted: 1.0 if true == "a" else [1.0], "of type list at row 1"),
+        (lambda true, predicted: (1.0, [2.0, 3.0]), "at row 0"),
         (lambda true, predicted: None, "same count of finite numbers"),
         (lambda true, predicted: (1, 2, 3), "gives 3 numbers, so its function must take as many"),
     ],

@@ -152,13 +152,15 @@ def test_a_function_with_no_source_is_told_by_its_bytecode(record, judge):
         "setting = re.compile('a{}').match",
         "class Setting(dict): pass\nsetting = Setting(length={})",
         "setting = [numpy.abs, numpy.square][{} > 5]",
+        "setting = datetime.timedelta(days={})",
+        "setting = datetime.date(2025, 1, {})",
+        "setting = collections.deque([{}])",
     ],
-    ids=["named tuple", "slots", "namespace", "itemgetter", "bound method", "dict subclass", "ufunc"],
 )
 def test_a_setting_counts_in_whatever_it_is_kept(setting, assert_value_counts):
     source = "\n".join(
         [
-            "import dataclasses, numpy, operator, re, types, typing, pytest_modelgate",
+            "import collections, dataclasses, datetime, numpy, operator, re, types, typing, pytest_modelgate",
             setting,
             "def hit(truth, answer): return truth == answer and setting is not None",
             "pytest_modelgate.register_metric('hits', float, per_row=hit, greater_is_better=True)",
