@@ -7,7 +7,7 @@ import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 
 from .._common.errors import ConfigError, InputError
@@ -16,7 +16,7 @@ from .._common.text import quoted, suggestion
 from .._metrics.base import Metric
 from .._metrics.catalogue import find_metric, known_metric
 from .._metrics.values import value_metric
-from .formats import FORMATS, default_columns
+from .formats import FORMATS, default_columns, ending_of
 from .gates import SettingError, build_gates, default_rule, options_from
 from .labels import LabelIndex
 from .model import Config, Gate, Model, Store, allowed_values
@@ -168,7 +168,7 @@ class _ConfigReader:
             if not test.keys() & {"y_pred", "y_score"}:
                 raise self._error(node, f"data has no y_pred or y_score. {remedy}")
         tables = {"test": test}
-        for table_name in OTHER_TABLES.keys() & keys:
+        for table_name in sorted(OTHER_TABLES.keys() & keys):
             tables[table_name] = self._other_table(table_name, keys[table_name], given, test, declared)
         return tables
 
@@ -308,11 +308,12 @@ def _inherited(parent: Mapping[str, Any], child: Mapping[str, Any], table_name: 
     # Naming one output drops the others, or the model's own would pose as the baseline's.
     if child.keys() & _OUTPUTS:
         dropped.update(_OUTPUTS)
-    has_other_ending = PurePath(child.get("path", "")).suffix not in ("", PurePath(parent["path"]).suffix)
+    has_other_ending = ending_of(child.get("path", "")) not in ("", ending_of(parent["path"]))
     if has_other_ending:
         dropped.update(_PART_KEYS)
         # The new ending decides the format, unless the parent's format names its own columns, as trec does.
-        if not default_columns(parent["path"], parent.get("format")):
+        names_its_columns = bool(default_columns(parent["path"], parent.get("format")))
+        if not names_its_columns:
             dropped.add("format")
     return {key: value for key, value in parent.items() if key not in dropped}
 

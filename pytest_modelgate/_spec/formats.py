@@ -70,11 +70,16 @@ FORMATS = {
 }
 
 
+def ending_of(path: str) -> str:
+    """Return a path's ending in lower case and without that of compression, as ".csv" for "a.CSV.gz"."""
+    return PurePath(_COMPRESSION_ENDING.sub("", path.lower())).suffix
+
+
 def format_of(path: str, named: str | None = None) -> Format | None:
     """Return the format that is named or else that of the path's ending, if it has a known one."""
     if named:
         return FORMATS[named]
-    ending = PurePath(_COMPRESSION_ENDING.sub("", path.lower())).suffix
+    ending = ending_of(path)
     return next((file_format for file_format in FORMATS.values() if ending in file_format.endings), None)
 
 

@@ -197,45 +197,51 @@ def _why_out_of_range(metric: Metric, rule: Rule, limit: Limit, amount: Amount) 
     return f"{amount} is out of range: {what} on {metric.name} must be {allowed}.{hint}"
 
 
-def _check_scale(metric: Metric, rule: Rule, typed: Amount) -> None:
+def _check_scale(metric: Metric, rule: Rule, amount: Amount) -> None:
     """Refuse a limit that is in range but mixes up scales, such as min 0.3 on BLEU or 0.9% on recall."""
-    if metric.high == 100 and rule is MIN and 0 < typed.plain < 1:
-        meant = typed.number if typed.percent else 100 * typed.number
+    is_fraction = amount.plain > 0 and (amount.plain < 1 or amount.percent)  # "100%" is the fraction 1
+    if metric.high == 100 and rule is MIN and is_fraction:
+        meant = amount.number if amount.percent else 100 * amount.number
         raise SettingError(
-            f"{metric.name} runs from 0 to 100, so min {typed} would pass any model. Did you mean {meant:g}?",
+            f"{metric.name} runs from 0 to 100, so min {amount} would pass any model. "
+            f"Did you mean {meant:g}?",
             rule.name,
         )
-    is_divided_by_100 = rule.is_fixed and typed.percent and metric.unit != "%"
+    is_divided_by_100 = rule.is_fixed and amount.percent and metric.unit != "%"
     if not is_divided_by_100:
         return
-    read_as = f"{rule.name} {typed} on {metric.name} would be read as {typed.plain:g}"
+    read_as = f"{rule.name} {amount} on {metric.name} would be read as {amount.plain:g}"
     if metric.in_unit_of_truth:
         raise SettingError(
             f"{read_as} in the truth's unit, not as a share of the truth. "
             "Give a plain number or, for a share, gate wape or mape.",
             rule.name,
         )
-    if rule.is_floor and 0 < typed.number < 1:  # a minimum under 1% would pass almost any model
+    if rule.is_floor and 0 < amount.number < 1:  # a minimum under 1% would pass almost any model
         raise SettingError(
-            f"{read_as}. Did you mean {typed.number:g}, with no percent sign? If not, write {typed.plain:g}.",
+            f"{read_as}. Did you mean {amount.number:g}, with no percent sign? "
+            f"If not, write {amount.plain:g}.",
             rule.name,
         )
 
 
-def _warning(metric: Metric, rule: Rule, limit: Limit, typed: Amount) -> str:
+def _warning(metric: Metric, rule: Rule, limit: Limit, amount: Amount) -> str:
     """Return a warning for a limit that nothing can break, or an empty string."""
     low, high = _limit_range(metric, rule, limit)
-    if metric.highest_limit and rule.is_fixed:  # limits stop there, but the metric's values do not
+    if metric.highest_limit:  # limits stop there, but the metric's values do not
         high = metric.high
     loosest = low if rule.is_floor else high
     # A gain of 0 still forbids a loss, and a strict limit still forbids its own value.
     if limit.amount == loosest and not (rule.is_gain or rule.is_strict):
-        return f"no model can break {rule.name} {typed} on {metric.name}. Tighten it, or remove it."
+        return f"no model can break {rule.name} {amount} on {metric.name}. Tighten it, or remove it."
     return ""
 
 
 def _check_direction(metric: Metric, limits: Mapping[Rule, Limit]) -> None:
-    """Refuse a lone min or max that bounds only the good end of the metric, and a min above the max."""
+    """Refuse a lone min or max that bounds only the good end of the metric, and a min above the max.
+
+    The metric's direction is known, since a user's value can be gated only once it is declared with one.
+    """
     fixed_rules = [rule for rule in limits if rule.is_fixed]
     floor = next((rule for rule in fixed_rules if rule.is_floor), None)
     ceiling = next((rule for rule in fixed_rules if not rule.is_floor), None)

@@ -19,6 +19,7 @@ HEAD = "models:\n  m:\n    gates:\n      "
         (HEAD + "recal: 0.9", ":4: unknown metric 'recal'. Did you mean 'recall'"),
         (HEAD + "recall@5: 0.9", ":4: unknown metric 'recall@5'. Give k as an option"),
         (HEAD + "recall: {k: 5, min: 0.9}", ":4: k has no effect on recall. For a ranking, use recall_at_k"),
+        (HEAD + "bleu: {min: 100%}", ":4: bleu runs from 0 to 100.*Did you mean 100?"),
         (HEAD + "f1: {k: 5, min: 0.9}", ":4: k has no effect on f1. Remove it"),
         (HEAD + "recall:\n        mni: 0.9", ":5: unknown key 'mni'.*Did you mean 'min'"),
         (HEAD + "recall:\n        min:", ":5: min has no value"),
@@ -103,3 +104,12 @@ def test_a_models_quantile_that_only_a_value_could_have_meant_is_refused(configu
         configure(model % "800")
     (gate,) = configure(model % "{max: 800, quantile: 0.5}").model("m").gates
     assert gate.query.options.quantile == 0.5
+
+
+@pytest.mark.parametrize(
+    ("new", "old", "key"), [("new.xlsx", "OLD.XLSX", "sheet"), ("new.json", "old.json.gz", "rows")]
+)
+def test_a_baseline_file_of_the_same_kind_is_read_at_the_same_place(new, old, key, configure):
+    data = f"{{path: {new}, {key}: test, y_true: y, y_pred: p, baseline: {{path: {old}}}}}"
+    tables = configure(f"{HEAD}mae: {{max_regression: 0}}\n    data: {data}").model("m").data
+    assert tables["baseline"][key] == tables["test"][key]

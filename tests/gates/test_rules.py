@@ -284,8 +284,9 @@ def test_a_limit_that_nothing_can_break_warns(judge, session):
     assert "no model can break min 0" in warning
 
 
-def test_a_wer_of_1_can_be_broken_and_so_does_not_warn(judge, session):
-    assert not judge("wer: {max: 1}", ["yes"], ["no no no"]).passed
+@pytest.mark.parametrize("rule", ["max", "max_regression"])
+def test_a_wer_of_1_can_be_broken_and_so_does_not_warn(rule, judge, session):
+    assert not judge(f"wer: {{{rule}: 1}}", ["yes"], ["no no no"], baseline=(["yes"], ["yes"])).passed
     assert session.recorder.checks[-1]["warnings"] == []
 
 
