@@ -36,8 +36,9 @@ from .search import column_estimates
 from .table import MetricTable, optional_estimates
 from .todays_truth import basis_words, on_todays_truth
 
-# The confidence at which a gain counts as proven. At 99%, twenty updates of a sampled model raise false
-# alarms to 4.9% (benchmarks/teams.py).
+# The confidence at which a gain counts as proven. A model whose answers are random gets lucky at times, and
+# each lucky update raises the bar. After twenty updates an equal model fails in under 3% of runs, where a
+# confidence of 99% would give 4.9% (benchmarks/teams.py).
 _PROOF = 0.999
 _ROUNDING_OF_FLOATS = 1e-12  # as a share of the number
 _ROUNDING_OF_STORED_LOSS = 1e-5  # as a share of the loss, which the JSON file has to six digits
@@ -182,14 +183,14 @@ def _objection_by_proof(evidence: Evidence, gates: Sequence[Gate]) -> str:
     comparison, pairing = evidence.comparison, evidence.pairing
     assert comparison is not None
     today = _without_earlier_losses(evidence)
-    if pairing is None or not _has_intervals(evidence, gates):
+    if pairing is None or not _has_intervals(today, gates):  # no pairing: there is no baseline for these rows
         return _objection_by_value(today, gates)
     for loss in _losses(today, gates):
         is_proven = loss.low is not None and loss.low > 0
         is_unmeasured = loss.value is None
         if is_proven or is_unmeasured:
             return loss.message
-    if _is_proven_better(evidence, gates):
+    if _is_proven_better(today, gates):
         return ""
     adds_rows_or_runs = pairing.new > 0 or comparison.runs > comparison.old_runs
     if adds_rows_or_runs:
@@ -198,7 +199,10 @@ def _objection_by_proof(evidence: Evidence, gates: Sequence[Gate]) -> str:
 
 
 def _must_keep_up(evidence: Evidence) -> bool:
-    """Return whether a test set has moved half as far as ``min_shared`` allows, so no gain is needed."""
+    """Return whether a test set has moved half as far as ``min_shared`` allows, so no gain is needed.
+
+    The other half is time for an update to land, before so few rows are shared that the gates fail.
+    """
     pairing, min_shared = evidence.pairing, evidence.plan.model.min_shared
     if not (pairing and min_shared and pairing.gone):
         return False
@@ -208,7 +212,11 @@ def _must_keep_up(evidence: Evidence) -> bool:
 
 
 def _objection(evidence: Evidence, gates: Sequence[Gate]) -> str:
-    """Return why an update would keep the stored baseline, or nothing if it would replace it."""
+    """Return why an update would keep the stored baseline, or nothing if it would replace it.
+
+    A test set that has moved far asks only that no gate fails. Otherwise, gates that excuse noise ask for a
+    proven gain, and the other gates ask that no value is worse.
+    """
     comparison = evidence.comparison
     assert comparison is not None
     if comparison.runs < comparison.old_runs:
@@ -234,6 +242,7 @@ def _objection(evidence: Evidence, gates: Sequence[Gate]) -> str:
             f"or if the seed no longer matters, run {comparison.stored.accept_command}"
         )
     # compared_gates takes a search as a gate on all rows, so the slices that it finds object here.
+    # One that only warns or is waived objects too, or its proven loss would become the new standard.
     of_searches = (result for gate in gates if gate.search for result in evidence.verdicts(gate))
     return next((result.message for result in of_searches if result.outcome != "passed"), "")
 
@@ -387,7 +396,8 @@ def review_of_replacement(evidence: Evidence) -> ChangeRecord | None:
     if drops_losses:
         return change("replaced by one that no longer carries the losses of updates without proof")
     steps = _gated_changes(judged, gates)
-    return change(f"raised ({steps})" if steps else "raised", Gravity.NOT_EASIER)
+    verb = "renewed for a test set that has moved" if _must_keep_up(judged) else "raised"
+    return change(f"{verb} ({steps})" if steps else verb, Gravity.NOT_EASIER)
 
 
 def _changes_and_first_loss(evidence: Evidence, gates: Sequence[Gate]) -> str:
@@ -431,12 +441,12 @@ def _compared(plan: Plan) -> Evidence:
 def _gated_changes(evidence: Evidence, gates: Sequence[Gate]) -> str:
     """Return each gate's old and new value, as in 'f1 0.220 -> 0.320'.
 
-    A gate by slice or class has many values, and is left out.
+    A gate on slices, on classes or with ``where`` is left out, as its name does not say which rows it has.
     """
     by_name = {
         gate.name: evidence.estimates(gate)
         for gate in gates
-        if not (gate.query.scope.by or gate.query.per_class)
+        if not (gate.query.scope.columns or gate.query.per_class)
     }
     return ", ".join(
         f"{one_line(name)} {_old_to_new(estimates)}"

@@ -30,4 +30,5 @@ def may_be_integer_labels(column: Column) -> bool:
     if not column.has_more_values_than(MOST_VALUES) or column.has_more_values_than(_MOST_NUMBERED):
         return False
     keys = column.keys.without_unused()
-    return all(type(key) is int for key in keys.values) and are_worth_gating(np.bincount(keys.codes))
+    are_whole = all(key is None or type(key) is int for key in keys.values)  # None is a missing cell
+    return are_whole and are_worth_gating(np.bincount(keys.codes))

@@ -291,8 +291,10 @@ def test_a_column_of_addresses_is_neither_named_nor_advised(audit, judge, sessio
     assert "secret" not in str(session.recorder.checks)
 
 
-def test_each_of_many_numbered_speakers_is_a_slice(audit, judge):
-    judge("mae: 30", 100.0 + ROWS % 2, np.full(1000, 100.0), slices={"speaker": ROWS // 40})
+@pytest.mark.parametrize("last", [24, np.nan])
+def test_each_of_many_numbered_speakers_is_a_slice(last, audit, judge):
+    speakers = np.append(ROWS[:-1] // 40, last)
+    judge("mae: 30", 100.0 + ROWS % 2, np.full(1000, 100.0), slices={"speaker": speakers})
     assert "fails on speaker=0 (40 rows) passes" in audit()["slice"]["message"]
 
 

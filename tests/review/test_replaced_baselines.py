@@ -85,6 +85,19 @@ def test_a_baseline_that_took_in_new_rows_is_not_easier(trained):
     assert [easier for _, easier in trained.changes] == [False]
 
 
+def test_a_baseline_that_only_keeps_up_with_its_rows_is_not_called_raised(trained):
+    trained.git("checkout -q main")
+    (trained.path / "modelgate.yaml").write_text(
+        MODEL.replace("    values", "    min_shared: 60%\n    values")
+    )
+    trained.commit()
+    trained.git("checkout -qB request")
+    record(trained, 99, 102, 104, rows=range(50, 250), flag="--modelgate-update")
+    trained.run(AGAINST, status=0)
+    ((message, is_easier),) = trained.changes
+    assert ("renewed for a test set that has moved" in message, is_easier) == (True, False)
+
+
 def test_a_baseline_that_left_out_rows_is_easier(trained):
     record(trained, 100, 102, 104, rows=range(150))
     score(trained, 160)
