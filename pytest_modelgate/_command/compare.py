@@ -178,6 +178,7 @@ def _gates_on_all_rows(plan: Plan) -> list[Gate]:
         is_on_subsets = gate.query.scope.columns or gate.query.per_class
         name = query.metric.name if is_on_subsets else gate.name
         by_measure.setdefault(measure, Gate(name, query, MAX_REGRESSION, Limit(0)))
+    # Only under "pass" does the judge always give an interval, and narrow it as a regression gate's is.
     return [_with_options(gate, if_unsure="pass") for gate in by_measure.values()]
 
 

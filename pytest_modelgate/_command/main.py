@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from .._common.errors import ConfigError, InputError
 from .options import CommandLine, options_named_in, parse_options
 
-_NOT_WORSE, _WORSE, _BAD_INPUT, _INTERRUPTED = 0, 1, 2, 130
+_NOT_WORSE, _WORSE, _ERROR, _INTERRUPTED = 0, 1, 2, 130
 
 
 def program() -> int:
@@ -35,7 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except Exception:
         # Left uncaught, it would give the status 1, which says that a candidate is worse.
         traceback.print_exc()
-    return _BAD_INPUT
+    return _ERROR
 
 
 def _compare(options: CommandLine) -> int:

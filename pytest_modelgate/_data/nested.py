@@ -181,6 +181,7 @@ class Nested(Column):
 
     @property
     def is_numeric(self) -> bool:
+        """False even for a matrix of numbers, as callers take it to mean one number in each row."""
         return False
 
     def head(self) -> Nested:

@@ -82,7 +82,7 @@ class Predictions:
         cutoff: Without ``y_pred``, a row is positive when its score is at least this.
         labels: Every class, in order.
         logits: Whether the scores are logits, which are then made into probabilities.
-        ignore_label: Rows or multilabel cells with this truth are left out, as is this item of a ranking.
+        ignore_label: Rows or multilabel cells with this truth are left out. In a ranking, it is the padding.
         sample_weight: Each row's importance.
         slices: A mapping from name to column, or a data frame, for ``by`` and ``where``.
         ids: A unique name for each row, or a list of columns that together give one.
@@ -193,7 +193,8 @@ def as_predictions(
         names_columns = isinstance(y_true, str) or y_true is like._named.get("y_true")
         if names_columns:
             # Weights, ids, groups and time are not taken over: a baseline gets the candidate's when the two
-            # are paired. But the runs say which rows of the table belong together.
+            # are paired. But the runs say which rows of the table belong together. Settings such as `labels`
+            # are no concern here, as the check reads both models by the same ones.
             inherited = {"data": like._data, "runs": like._named.get("runs")}
     try:
         if as_scores:
@@ -236,7 +237,7 @@ def _open_table(arguments: Mapping[str, Any], data: Any) -> _Opened:
     layout = layout_of(arguments)
     schema = schema_of(layout, arguments, names_are_classes=isinstance(arguments.get("y_score"), Mapping))
     all_columns = list(data.items()) if isinstance(data, Mapping) else frame_columns(data)
-    if not all_columns:  # a path, batches or a Dask frame
+    if all_columns is None:  # a path, batches or a Dask frame
         return _Opened(_stream(data, layout, schema))
     columns, layout = frame_table(all_columns, layout)
     # A repeated name is no slice, and does no harm unless a gate asks for it.

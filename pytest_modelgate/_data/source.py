@@ -64,11 +64,17 @@ class Input(ABC):
         return truth if isinstance(truth, Nested) else None
 
     def has_written_text(self) -> bool:
-        """Return whether it is a file without types, whose truth or predictions are not all numbers."""
+        """Return whether it is a file without types, whose truth or predictions are not all numbers.
+
+        A metric with ``per_row`` then gets every cell as it was written, and not as a number.
+        """
         return False
 
     def why_partial(self) -> str:
-        """Return how the rows that were read show that they are only part of a test set, or else ""."""
+        """Return how the rows that were read show that they are only part of a test set, or else "".
+
+        An Inspect log that was written under ``--limit`` says so, for example.
+        """
         return ""
 
     @abstractmethod
@@ -81,7 +87,10 @@ class Input(ABC):
 
 
 class Source(Input):
-    """Rows in memory, in files, in batches or in a Dask frame."""
+    """Rows in memory, in files, in batches or in a Dask frame.
+
+    It is an ``Input`` too, as one object serves before and after ``opened``.
+    """
 
     is_repeatable = True  # whether its rows can be read twice
     is_streamed = False  # whether it holds only some of its rows at a time
@@ -172,7 +181,7 @@ class MemorySource(Source):
 def join_runs(batches: Sequence[Batch], names: Sequence[object] | None = None) -> Batch:
     """Return the batches as one, whose ``runs`` column says which of them each row came from.
 
-    ``names`` has a name for each batch. Without it, the runs are numbered from 0.
+    ``names`` has a name for each batch, in sorted order. Without it, the runs are numbered from 0.
     """
     code_of_batch = np.arange(len(batches), dtype=np.min_scalar_type(len(batches)))
     codes = np.repeat(code_of_batch, [len(batch) for batch in batches])

@@ -99,7 +99,7 @@ def _scores(evaluation: Evaluation, batch: Batch, side: int) -> Array:
         return table[:, columns[positive]]
     if len(columns) == table.shape[1]:
         order = [columns[position] for position in sorted(columns)]
-    else:  # the truth lacks some of the scored classes, whose columns may hold a wrong answer
+    else:  # the truth lacks some scored classes. Their columns stay, as a row's top score may be in one
         labels = evaluation.setup.score_labels[side]
         order = sorted(range(len(labels)), key=lambda column: label_order(labels[column]))
     is_in_order = order == list(range(table.shape[1]))
@@ -158,6 +158,7 @@ class Bootstrap(Estimator):
         self._metric, self._row_index = query.metric, rows
         self._truth, self._outputs = batch.truth.original, outputs
         columns = {name: _cells(batch.slices[name]) for name in query.metric.columns}
+        # Only a baseline that is passed in or read from a file can have columns of its own. None are stored.
         baseline_columns = {
             name: _cells(batch.slices[baseline_column(name)])
             for name in columns

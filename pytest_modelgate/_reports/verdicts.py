@@ -13,6 +13,7 @@ from .._records import CheckRecord, GateName, GateRecord
 from .._spec.model import RULES, Rule
 
 # From the most pressing. "expected" is a broken gate whose test did not fail, as under pytest.raises.
+# "accepted" is a broken baseline gate that --modelgate-accept has let through.
 STATUSES = ("failed", "warned", "expected", "waived", "accepted", "skipped", "passed")
 _ROUNDING = 1e-12  # a shortfall within this of 0 counts as a value that equals its limit
 # A close call misses or meets its limit by at most this share of the limit or, for a difference, of the
@@ -67,8 +68,9 @@ class GateVerdict(NamedTuple):
         if not gate["unsure"] or gate["value"] is None or gate["limit"] is None:
             return False
         if self.is_within_noise or detail.get("left_open"):
-            return False  # noise excuses a miss here, so it would pass on either side of the limit
-        # The limit of a difference is often 0, so there the metric's own value gives the scale.
+            # Only a gate under `if_unsure: pass` has these, and it passes on either side of the limit.
+            return False
+        # The limit of a difference is often 0, so there the value that it is a difference from is the scale.
         compared = detail.get("compared")
         scale = compared[0] if compared else gate["limit"]  # the first is the reference's value
         return abs(gate["value"] - gate["limit"]) <= _NEAR * abs(scale or 0.0)
@@ -103,7 +105,8 @@ class GateVerdict(NamedTuple):
         if value is None or limit is None:
             return math.inf  # a gate that could not be measured ranks as the worst
         miss = limit - value if self.rule.is_floor else value - limit
-        # The limit of a difference is often 0, so there the metric's own value gives the scale.
+        # The limit of a difference is often 0, so there the scale is the metric's value on all rows. Unlike
+        # a slice's own value, that is the same for all slices, which then rank by the size of their miss.
         scale = limit if self.rule.is_fixed else (self._metric_value or limit)
         share = miss / abs(scale or 1.0)
         # Above a ceiling, the excess is taken as a share of the value and not of the limit. It then stays
@@ -115,6 +118,7 @@ class GateVerdict(NamedTuple):
     def _metric_value(self) -> float | None:
         """Return the value of the gate's metric, if the check's table of metrics has it."""
         metrics = self.check["metrics"]
+        # A gate's name is its key in the YAML file, which differs from its metric's if it sets `metric`.
         estimate = metrics.get(self.gate["name"]) or metrics.get(self.gate["metric"])
         return estimate["value"] if estimate else None
 
@@ -183,7 +187,11 @@ def _search_rank(verdict: GateVerdict) -> int:
 
 @dataclass
 class GateGroup:
-    """The verdicts of one gate."""
+    """The verdicts of one gate: mostly one on the whole, or else one on each slice or class.
+
+    A disparity has both, and so has a gate with no slice that reaches ``min_rows``. Its parts are then the
+    skipped slices, so the first verdict always tells whether the gate is broken.
+    """
 
     whole: GateVerdict | None = None  # on the gate as a whole, if there is one
     parts: list[GateVerdict] = field(default_factory=list)  # on its slices or classes

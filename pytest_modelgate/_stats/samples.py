@@ -1,4 +1,4 @@
-"""Small statistics that no metric reads: what kind of data this is, and a sample of rows to plot."""
+"""Small statistics that no metric reads: the kind of data, the true labels, and a sample of rows to plot."""
 
 from __future__ import annotations
 
@@ -58,7 +58,7 @@ def _merged_profile(profiles: Sequence[ColumnProfile]) -> ColumnProfile:
 def _profile(column: Column) -> ColumnProfile:
     data = column.data
     if isinstance(data, Coded):
-        values = list(map(as_key, data.values))
+        values = list(map(as_key, data.values))  # which makes 2.0 the integer 2, so any float is a fraction
         kinds = set(map(type, values))
         return ColumnProfile(
             frozenset(values[: FEW_VALUES + 1]), has_text=str in kinds, has_fractions=float in kinds

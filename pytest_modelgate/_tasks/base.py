@@ -44,7 +44,10 @@ class Task:
         return batch
 
     def row_arrays(self, truth: Column, predicted: Column) -> Mapping[str, RowArray]:
-        """Return the named arrays that the task's metrics read, from columns that ``read`` has left."""
+        """Return the named arrays that the task's metrics read, from columns that ``read`` has left.
+
+        It is for a task that keeps ``y_pred``. One that keeps only counts overrides ``CountedTask.count``.
+        """
         return {}
 
     def suggested_metrics(self, class_count: int | None) -> Sequence[str]:

@@ -119,3 +119,9 @@ def test_labels_may_contain_brackets(classes):
 def test_a_multilabel_truth_with_no_class_is_refused(empty):
     with pytest.raises(InputError, match=r"only empty rows|has shape \(2, 0\)"):
         metrics.f1(empty, empty, task="multilabel")
+
+
+@pytest.mark.parametrize("data", [{}, pd.DataFrame()])
+def test_a_table_with_no_columns_is_refused_for_the_column_that_it_lacks(data):
+    with pytest.raises(InputError, match="no column"):
+        evaluate("y", "p", data=data)

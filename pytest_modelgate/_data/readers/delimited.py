@@ -50,10 +50,12 @@ class _Dialect:
         any_cell = rf'(?:{leading_spaces}"{in_quotes}{closing_quote_or_end})?{rest_of_cell}'
         quoted_cell = rf'"{in_quotes}"[ \t]*'
         # Text may follow a closing quote on the line that it opened on, as in: "Hello" she said
+        # Not after \", though. That is likely an escaped quote, which must be refused and not misread.
         text_after_quote = rf'"(?:(?:[^"\n]|"")*[^"\\\n])?"[^"{separator}\n]{rest_of_cell}'
         unquoted_cell = rf'(?:[^ "{separator}\n]{rest_of_cell})?'
         valid_cell = f"{leading_spaces}(?:{quoted_cell}|{text_after_quote}|{unquoted_cell})"
-        # Quoted on one line and with no backslash, or with no quote at all. The + allows "" inside it.
+        # Quoted on one line and with no backslash, which may be an escape. Or with no quote at all.
+        # The + allows "" inside it.
         plain_cell = rf'(?:"[^"\\\n]*")+|[^"{separator}\n]*'
 
         def row_of(cell: str) -> str:
@@ -279,7 +281,7 @@ def _is_several_tsv_rows(row: str, tabs_per_row: int) -> bool:
 
     TSV is often written unquoted, so such lines are taken for rows that a stray quote has joined.
     """
-    lines = [line for line in row.split("\n")[:-1] if line.strip("\r")]  # a blank line is no row
+    lines = [line for line in row.split("\n")[:-1] if line]  # a blank line is no row
     return len(lines) > 1 and all(line.count("\t") == tabs_per_row for line in lines)
 
 

@@ -16,7 +16,8 @@ from .text_table import TextTable
 def read_predictions(file: DataFile) -> Iterator[TextTable]:
     """Yield a model's lines as a single table, or refuse them if the truth has more or fewer.
 
-    This format always has its truth in a second file, though that may be of another format.
+    This format always has its truth in a second file, though that may be of another format. Where the
+    YAML file names none, its loader has set the truth's to "lines".
     """
     lines = file.parsed_once(_lines)
     truth = file.truth_file()

@@ -17,6 +17,7 @@ from .location import Location
 
 # The search for what a typo stands for compares at most this many pairs of a listed value and a table's.
 _MOST_COMPARISONS = 2000
+# A gate's own `where` drops no row from the check, so it refuses no cell: a doubtful one is another slice.
 _REMEDY = (
     "No row is dropped on a guess: mend it, list its value in where (null for a missing one) "
     "to read it, or move where to the gates."

@@ -169,6 +169,7 @@ class EmptyRowCheck:
         self._filled_rows = self._last_filled = 0
 
     def add_empty(self, line: int, *, is_blank_line: bool = False) -> None:
+        """Note an empty row. One such as ",," may be an example, and a blank line is mostly spacing."""
         if not is_blank_line:
             self._empty.append(line)
         elif self._width == 1:  # only then can a line with no separator be a row

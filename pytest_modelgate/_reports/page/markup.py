@@ -33,11 +33,12 @@ def tag(name: str, /, *children: object, css: str = "", **attributes: object) ->
     """
     start = f'<{name} class="{_escaped(css)}"' if css else f"<{name}"
     for key, value in attributes.items():
+        attribute = key.replace("_", "-")
         if value is True:
-            start += f" {key}"
+            start += f" {attribute}"
         elif value is not False:
             text = f"{value:.4g}" if isinstance(value, float) else _escaped(value)
-            start += f' {key.replace("_", "-")}="{text}"'
+            start += f' {attribute}="{text}"'
     if name in _SELF_CLOSING:
         return Markup(f"{start}/>")
     return Markup(f"{start}>{joined(children)}</{name}>" + ("\n" if name in _BLOCKS else ""))

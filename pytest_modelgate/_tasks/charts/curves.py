@@ -192,7 +192,7 @@ def _sweep(rows: ScoredRows, side: int, position: int) -> dict[str, list[tuple[f
     cutoffs = np.linspace(low, high, _POINTS + 1)
     tp, fp = positive.at_least(cutoffs), negative.at_least(cutoffs)
     metrics = {
-        "precision": np.nan_to_num(tp / (tp + fp)),  # drawn as 0 where no row is flagged
+        "precision": np.nan_to_num(tp / (tp + fp)),  # 0 / 0 where no row is flagged, which is drawn as 0
         "recall": tp / positive.total(),
         "f1": 2 * tp / (tp + fp + positive.total()),
     }
@@ -227,8 +227,9 @@ def across_cutoffs(rows: ScoredRows, position: int, cutoff: float | None) -> lis
 def _reliability(rows: ScoredRows, side: int, position: int | None) -> tuple[list[list[float]], list[float]]:
     """Return a point [mean probability, observed share] for each bin that has rows, and the bins' sizes.
 
-    The probability is that of the class at ``position`` or, if that is None, each row's highest. Where the
-    scores are not probabilities, there are no bins.
+    Each row has one true class, so this is not for multilabel. The probability is that of the class at
+    ``position`` or, if that is None, each row's highest. Where the scores are not probabilities, there are no
+    bins.
     """
     if side >= len(rows.scores) or not rows.are_probabilities(side):
         return [], []
@@ -251,7 +252,7 @@ def _reliability(rows: ScoredRows, side: int, position: int | None) -> tuple[lis
     mean_probability = np.bincount(bins, weighted, BINS) / bin_weights
     observed_share = weight_sums[WEIGHT, :, 1] / bin_weights
 
-    is_filled = bin_weights > 0
+    is_filled = bin_weights > 0  # the others are 0 / 0. Charts are made with NumPy's warnings off
     bin_rows = weight_sums[ROWS].sum(axis=1)
     return _points(mean_probability[is_filled], observed_share[is_filled]), bin_rows[is_filled].tolist()
 

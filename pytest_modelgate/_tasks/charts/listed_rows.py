@@ -15,7 +15,7 @@ from ..._data.nested import Nested
 from ..._data.row_array import RowArray
 from ..._stats.changes import Changes
 
-# What a shown column holds.
+# What a shown column holds, in the report's words.
 TRUE_TEXT, THIS_MODEL, BASELINE = "reference", "this model", "baseline"
 # A task's way to turn a truth and an output into its named arrays.
 Count: TypeAlias = Callable[[Column, Column], Mapping[str, RowArray]]
@@ -97,7 +97,7 @@ def as_column(cells: Sequence[Any]) -> Column:
 
 @dataclass
 class Explanation:
-    """What a task adds to a listing."""
+    """What a task adds to a listing. A *row* here is an index into the listing, not into the test set."""
 
     roles: dict[str, str] = field(default_factory=dict)  # by heading: TRUE_TEXT, THIS_MODEL or BASELINE
     # By row, pairs of a word and its value that the card adds to the row, such as ("lost", "person").

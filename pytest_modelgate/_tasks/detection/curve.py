@@ -39,7 +39,7 @@ class Curves:
 
     @cached_property
     def _step_weights(self) -> Array:
-        """[2, threshold, step]: the weight of the hits, and that of all detections. Zeros pad the ends."""
+        """[2, threshold, step]: the weight of the hits, and of all counted detections. Zeros pad the ends."""
         threshold_count, step_count = len(self._steps), self._steps.max(initial=0) + 1
         entries = (self._steps + step_count * np.arange(threshold_count)[:, None]).ravel()
         sums = np.zeros((2, threshold_count, step_count), self._weights.dtype)
@@ -70,6 +70,7 @@ class Curves:
         """Return [cluster]: the weighted sum of the hits' interpolated precisions, without that cluster.
 
         Divided by the true boxes, that is the area under the curve that COCO samples at 101 recalls.
+        The samples move in jumps as rows are left out, and a jackknife needs a smooth statistic.
         """
         # A *variant* is the curves without one cluster. Each cluster that has a detection gets its own.
         # Leaving out any other changes nothing, so those share the last variant.

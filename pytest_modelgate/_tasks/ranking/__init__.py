@@ -61,6 +61,7 @@ class Ranking(Task):
         return ("ndcg", "mrr", "recall_at_k", "map")
 
     def row_loss(self, setup: Setup, *, is_reported: bool) -> RowLoss | None:
+        # A stored baseline has `has_pred` too: it says that the model ranked, not that y_pred is kept.
         if not all(schema.has_pred for schema in setup.source.schemas):
             return None
         k = setup.options.k

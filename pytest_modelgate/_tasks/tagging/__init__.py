@@ -82,7 +82,7 @@ class Tagging(ClassCountTask):
         return [_named(side, rows, column, reading) for side, column in zip(tags, columns, strict=True)], rows
 
     def count(self, truth: Column, predicted: Column, reading: ReadOptions) -> Mapping[str, RowArray]:
-        (true_tags, tags), rows = self._sentences([truth, predicted], reading)
+        (true_tags, tags), rows = self._sentences([truth, predicted], reading)  # `rows` is [token]
         true_starts, true_ends, true_types = _entities(true_tags, rows)
         starts, ends, types = _entities(tags, rows)
         all_types = concatenate([true_types, types])
@@ -153,7 +153,10 @@ class Tagging(ClassCountTask):
         return found.relabel(lambda name: stored_names.get(name, name))
 
     def classes(self, truth: list[Label], predicted: list[Label], setup: Setup) -> Classes:
-        """Return the types of entity. The user's ``labels`` name tags, so B-PER and I-PER give one class."""
+        """Return the types of entity. The user's ``labels`` name tags, so B-PER and I-PER give one class.
+
+        A type that is only in ``predicted`` is no class. The estimator finds such types in the counts.
+        """
         named_tags = map(str, setup.labels or ())
         types = [_entity_type(tag) for tag in named_tags if _TAG.fullmatch(tag) and tag != "O"]
         # Not exclusive, as a sentence may hold entities of several types.

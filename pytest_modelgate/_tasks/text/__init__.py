@@ -71,7 +71,7 @@ class Text(CountedTask):
         if not writes_lists:
             check_no_printed_lists(truth, "If each is one reference, put it in a list of one.")
         arrays = {UNSPACED: _unspaced(truth, references, reading)}
-        for name, query in reading.arrays.items():
+        for name, query in reading.arrays.items():  # any other name is that of a per_row, which `read` adds
             if name in ("words", "characters"):
                 if name in reading.needed:  # with no gate, several references only leave the metric undefined
                     _check_one_reference(truth, references, query.metric.name)
@@ -116,6 +116,7 @@ class Text(CountedTask):
         setup, term = evaluation.setup, rows.changes.loss.term
         if term.function not in (array_column, sentence_score):  # the loss is one of the user's values
             return explain_texts(rows, None)
+        # Shown columns are counted too, to recognise the one that holds the baseline's output.
         # Only the array that the loss reads is counted again, with the tokeniser that a gate may name.
         array_name = term.arguments[0]  # as in each term that `row_loss` makes
         of_gates = [gate.query for gate in setup.model.gates]
@@ -183,11 +184,11 @@ def _unspaced(truth: Column, references: Sequence[Sequence[str]], reading: ReadO
     if not array_names:
         return marks
     is_unspaced = unspaced_rows([texts[0] for texts in references])
-    for column, name in array_names.items():
+    for mark_column, name in array_names.items():
         if name in reading.needed and is_unspaced.any():
-            remedy = f"Each sentence would count as one word. {UNSPACED_REMEDIES[column]}."
+            remedy = f"Each sentence would count as one word. {UNSPACED_REMEDIES[mark_column]}."
             truth.refuse(is_unspaced, "row with no spaces between its words", remedy)
-        marks[:, column] = is_unspaced
+        marks[:, mark_column] = is_unspaced
     return marks
 
 
