@@ -27,7 +27,7 @@ def comparison_text(options: CommandLine, candidates: Sequence[Candidate]) -> st
 def _table(candidates: Sequence[Candidate]) -> str:
     """Return a line for each metric of each candidate."""
     levels = {change.confidence for candidate in candidates for change in candidate.changes}
-    if not levels:
+    if not levels:  # no metric has a value for both the baseline and a candidate
         return ""
     has_one_level = len(levels) == 1
     interval_heading = f"{percent(min(levels))} interval" if has_one_level else "interval"
@@ -38,6 +38,7 @@ def _table(candidates: Sequence[Candidate]) -> str:
             rows.append([file, change.title, *_number_cells(change, has_one_level), _word(change)])
     lines = _aligned(rows)
     if len(candidates) > 1:
+        # `compare.py` ranks them by the first metric, and divides the rate of false alarms among them.
         lines.append(f"The best comes first. The intervals allow for {len(candidates):,} candidates at once.")
     return "\n".join(lines)
 

@@ -29,6 +29,8 @@ def visible_paths(path: Path) -> Iterator[Path]:
 
 def write_atomically(path: Path, content: bytes) -> None:
     """Write a file atomically, so that no reader ever sees a part of it."""
+    # It lies beside the file, as a rename is atomic only within one file system. The dot hides it, and the
+    # process id keeps two workers apart.
     temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
         with temporary.open("wb") as file:

@@ -17,7 +17,10 @@ EXACT_IN_FLOAT = 2**53  # float64 holds every whole number up to this
 
 
 def library(value: object) -> str:
-    """Return "dask", "pandas", "polars" or "pyarrow" if the value's class comes from it, or empty text."""
+    """Return "dask", "pandas", "polars" or "pyarrow" if the value's class comes from it, or empty text.
+
+    It goes by the names of modules, so that none of these libraries needs to be imported or installed.
+    """
     kind: type = type(value)
     return _library_of(kind)
 
@@ -47,7 +50,7 @@ def frame_columns(frame: Any) -> list[tuple[Any, Any]] | None:
 
 def to_array(raw: Any, name: str) -> Array:
     """Return a container as an array of any shape. No number becomes text, and a masked cell is None."""
-    if type(raw) is np.ndarray and raw.ndim:
+    if type(raw) is np.ndarray and raw.ndim:  # not a subclass, as a masked array needs the steps below
         return raw
     _refuse_names_and_dask(raw, name)
     if is_tensor(raw):
@@ -94,7 +97,10 @@ def _from_tensor(tensor: Any) -> Any:
 
 
 def category_order(raw: Any) -> tuple[Any, ...]:
-    """Return the categories of an ordered pandas, Polars or Arrow column, and else nothing."""
+    """Return the categories of an ordered pandas, Polars or Arrow column, and else nothing.
+
+    They give the order of the classes, which weighted kappa needs.
+    """
     dtype = getattr(raw, "dtype", None)
     if getattr(dtype, "ordered", False) or type(dtype).__name__ == "Enum":  # pandas, or Polars
         return tuple(raw.dtype.categories)
@@ -152,7 +158,7 @@ def _from_array(values: Array, name: str) -> Array | Coded:
         values = values[:, 0]
     if values.ndim > 1:
         raise not_one_column(name, f"has shape {values.shape}")
-    if values.dtype.kind in "biuf" or not len(values):
+    if values.dtype.kind in "biuf" or not len(values):  # `encode` takes no empty array
         return values
     if values.dtype.kind in "mM":  # dates or durations, whose `tolist` in NumPy can give whole numbers
         import pandas as pd
@@ -170,6 +176,7 @@ def _from_array(values: Array, name: str) -> Array | Coded:
 
 
 def pandas_index(raw: Any) -> Any:
+    """Return the index of a pandas Series or frame, for ``check_indexes``, and None for anything else."""
     return getattr(raw, "index", None) if library(raw) == "pandas" else None
 
 

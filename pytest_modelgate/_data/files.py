@@ -55,7 +55,7 @@ class FileSource(StreamSource):
         return any(name in table.columns for table in islice(tables, 1))
 
     def has_written_text(self) -> bool:
-        if not self._location.is_flat:
+        if not self._location.is_flat:  # such a format, as JSON or Parquet, gives each cell its type
             return False
         outcomes = [self.layout.y_true, *(output.y_pred for output in self.layout.outputs)]
         names = [name for name in outcomes if isinstance(name, str)]  # a mapping names columns of numbers
@@ -81,7 +81,7 @@ class FileSource(StreamSource):
         for batch in super().batches():
             may_have_classes = self.reading.task is None or self.reading.task.has_classes
             if may_have_classes:
-                if not self.reading.labels:
+                if not self.reading.labels:  # with `labels`, "" is either a named class or refused as unknown
                     _check_not_empty(batch.truth)
                 spellings.check(batch)
             are_outcomes_free_text = self.reading.cell_type == "text"
@@ -127,6 +127,7 @@ def _check_no_spreadsheet_error(batch: Batch, *, allowed: Sequence[object], othe
         ):
             is_error = column.data.lookup(errors.__contains__, bool)
             remedy = f"Mend the formula or, {other_remedy}."
+            # A message quotes only the texts in `classes`, as other cells may be private.
             column.refuse(is_error, "spreadsheet error", remedy, show=True, classes=errors)
 
 

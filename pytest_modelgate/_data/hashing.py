@@ -1,4 +1,8 @@
-"""64-bit hashes of ids and other values."""
+"""64-bit hashes of ids and other values.
+
+Use ``stable_digests`` for what a baseline stores. The ``hash_`` functions work on whole arrays, and agree
+between processes, but may change with a release of this package or of pandas.
+"""
 
 from __future__ import annotations
 
@@ -20,7 +24,7 @@ def stable_digests(values: Any, key: Callable[[Any], Any]) -> Array:
     for start in range(0, len(values), CHUNK):
         chunk = values[start : start + CHUNK]
         keys = map(key, chunk.tolist() if isinstance(chunk, np.ndarray) else chunk)
-        texts = (str(name).encode(errors="surrogatepass") for name in keys)
+        texts = (str(name).encode(errors="surrogatepass") for name in keys)  # allows half an emoji
         joined = b"".join([hashlib.blake2b(text, digest_size=8).digest() for text in texts])
         digests[start : start + CHUNK] = np.frombuffer(joined, "<u8")
     return digests

@@ -29,7 +29,9 @@ class ConfusionTables(NamedTuple):
 
     matrices: SparseConfusion
     unknown_labels: Sequence[Label] = ()  # the predicted labels that are no class
-    cut_class: int | None = None  # where a cutoff set one of many classes against the rest, that class
+    # Where a cutoff set one of three or more classes against the rest, that class's position. The matrices
+    # then serve only that class's metrics, as they do not say which of the others was predicted.
+    cut_class: int | None = None
 
 
 def as_classes(decided: Coded, classes: Classes) -> Coded:
@@ -135,7 +137,7 @@ def _averaged_classes(class_counts: ConfusionCounts, in_truth: Array) -> Array:
 
     With one label a row, a class that is only predicted already costs the true class a miss.
     """
-    is_multilabel = class_counts.rows is not None
+    is_multilabel = class_counts.rows is not None  # only a multilabel task's counts need a separate total
     return in_truth | (class_counts.fp > 0) if is_multilabel else in_truth
 
 
@@ -144,8 +146,11 @@ def of_all_classes(
 ) -> Any:
     """Return a metric of the whole matrix, or its average over the classes.
 
-    ``in_truth`` marks the classes that the truth has. An ``average`` of None leaves it to the metric, which
-    has none if it is of the whole matrix. In an average, an undefined class counts as the worst value.
+    ``in_truth`` marks the classes that the truth has. It is not worked out from the counts, since those may
+    be of a resample that lacks a class. An ``average`` of None leaves it to the metric, which has none if it
+    is of the whole matrix. In an average, an undefined class counts as the worst value.
+
+    The caller silences NumPy's warnings about 0 / 0.
     """
     metric, options = query.metric, query.options
     assert isinstance(metric, ConfusionMetric)

@@ -77,6 +77,7 @@ def _by_slice(evaluation: Evaluation, statistic: ScoreCounts) -> list[ScoredRows
 class ScoredRows:
     """One slice's rows with each model's scores. A ``position`` is a class's, or None for all pooled.
 
+    Whatever is given for each model is indexed by side: the candidate, and then the reference.
     The *weight sums* [3] of some rows are their number, their weight and the sum of their squared weights.
     One row of the arrays below may stand for several equal rows of the data, as its weight sums tell.
     """
@@ -85,7 +86,7 @@ class ScoredRows:
     indicators: Array | None  # a multilabel truth, as [row, label]
     order_scores: Sequence[Array]  # each model's [row, column], as ``Output.order_scores`` has them
     weight_sums: Array | None  # [3, row], as in `_stats/counts.py`. None if each is one row of weight 1
-    clusters: Coded
+    clusters: Coded  # each row's cluster. Its `values` list those of all slices, so some may have no row here
     columns: Sequence[dict[int, int]]  # for each model, from a class's position to its column
     classes: Classes
     has_logits: Sequence[bool]  # for each model
@@ -149,7 +150,10 @@ class ScoredRows:
         return [at for at in self.present if self.class_weight_sums[ROWS, at] == self.known_rows[at]]
 
     def rarest(self) -> float:
-        """Return the fewest positive or negative rows that a ``present`` class has."""
+        """Return the fewest positive or negative rows that a ``present`` class has.
+
+        This is what ``min_rows`` counts for an average, if the metric's ``support`` is "rarer class".
+        """
         positives = self.class_weight_sums[ROWS, self.present]
         negatives = self.known_rows[self.present] - positives
         return float(np.minimum(positives, negatives).min(initial=self.total[ROWS]))
@@ -175,7 +179,10 @@ class ScoredRows:
         return self.present if self.indicators is None else range(len(self.classes))
 
     def of_class(self, side: int, position: int | None) -> tuple[Array, Array, Array]:
-        """Return one class's scores, and which rows are its positives and its negatives."""
+        """Return one class's scores, and which rows are its positives and its negatives.
+
+        The caller has checked ``has_scores``. An ignored row is neither positive nor negative.
+        """
         if position is None:
             scores, positives, negatives = zip(*(self.of_class(side, at) for at in self._pooled), strict=True)
             return np.concatenate(scores), np.concatenate(positives), np.concatenate(negatives)
@@ -202,7 +209,7 @@ class ScoredRows:
         return self._steps[side, position]
 
     def are_labels(self, side: int) -> bool:
-        """Return whether a model's scores are all 0 or 1."""
+        """Return whether a model's scores are all 0 or 1, a sign that predicted labels were passed."""
         table = self.order_scores[side]
         # The first rows mostly settle it, which saves a pass over all of them.
         return all(((part == 0) | (part == 1)).all() for part in (table[:100], table))
@@ -234,6 +241,7 @@ class ScoredRows:
         # Each class is a sample of its own (DeLong et al. 1988), so each gets its own n / (n - 1).
         by_stratum = np.bincount(self.strata, squared, len(self.classes))
         factors = bessel_factor(self._stratum_weight_sums[WEIGHT], self._stratum_weight_sums[SQUARE])
+        # A class with no row has a factor of NaN, and adds nothing.
         return float(np.nansum(by_stratum * factors))
 
     @cached_property
@@ -273,7 +281,11 @@ class ScoredRows:
         return np.asarray((influence_by_bin * scale).sum(axis=1))
 
     def cluster_weights(self, target: int | str | None) -> Array:
-        """Return each cluster's weight of positives, or of negatives if those are rarer."""
+        """Return each cluster's weight of positives, or of negatives if those are rarer.
+
+        The jackknife counts independent clusters from these. If a few clusters hold most of the rarer kind,
+        it counts only a few, however many rows the others have.
+        """
         all_weights: Array = self._bin_weights.sum(axis=1)
         # The target is a class's position, or else an average such as "macro", for which all rows count.
         if not isinstance(target, int):
@@ -284,5 +296,5 @@ class ScoredRows:
             else self._by_bin(self._bins, self.weight_sums, self.indicators[:, target]).sum(axis=1)
         )
         rarer = min(positives, all_weights - positives, key=np.sum)
-        # A jackknife takes a weight of 0 for a cluster with no rows, so each keeps a tiny share of its own.
+        # To a jackknife, a weight of 0 means no rows. So a cluster with only the commoner kind gets a trace.
         return np.asarray(rarer + 1e-9 * all_weights)

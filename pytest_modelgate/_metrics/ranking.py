@@ -12,9 +12,9 @@ from .base import MeanMetric, Term, TermInputs, zero
 class Hits(NamedTuple):
     """The relevant items of some rankings, as arrays [item] sorted by query and rank. Ranks start at 1."""
 
-    query: Array
+    query: Array  # the position of the item's query among the rows
     rank: Array
-    grade: Array
+    grade: Array  # how relevant the truth says that the item is, which is always above 0
     queries: int  # how many there are, including those with no hit
 
 
@@ -67,6 +67,7 @@ def reciprocal_rank(rows: TermInputs, k: int | None) -> Any:
 def average_precision(rows: TermInputs, k: int | None) -> Any:
     hits = _hits(rows)
     precisions = _hit_number(hits) / hits.rank
+    # As in trec_eval, the divisor is the number of all relevant items, even if that is more than k.
     return _share(_sum_in_top_k(hits, k, precisions), _relevant_items(rows))
 
 

@@ -47,8 +47,8 @@ class Merge:
         self._gate_session, self._folder, self._log = gate_session, folder, log
         self._project = project_state(gate_session, config)
         self._tree = WorkingTree(gate_session, [folder, *output_paths(config)])
-        self._data: dict[str, dict[str, str | None]] = {}  # by model, once a part has asked for it
-        self.problems: list[str] = []
+        self._data: dict[str, dict[str, str | None]] = {}  # the cache of `_data_of`: model -> file -> digest
+        self.problems: list[str] = []  # what is amiss with the parts, for the controller to report
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self) -> bool:
@@ -174,6 +174,7 @@ def _report_failure(session: pytest.Session, attempt: Attempt, part_name: str) -
 def _latest_attempts(parts: Mapping[str, ShardPart]) -> dict[str, _SavedAttempt]:
     """Return each test's last attempt, from parts that come oldest first.
 
+    The keys are the log's: a node id and, under ``--dist=each``, a worker.
     A skip does not undo a test that ran.
     """
     latest: dict[str, _SavedAttempt] = {}
@@ -191,6 +192,7 @@ def _failed_parts(parts: Mapping[str, ShardPart]) -> Iterator[str]:
     """
     run_later: set[str] = set()  # the tests of the parts that were saved after the current one
     for name, part in reversed(list(parts.items())):
+        # A run that went wrong with no test selected has none to rerun, so nothing makes up for it.
         is_made_up_for = part["to_rerun"] and run_later.issuperset(part["to_rerun"])
         if part["failure"] and not is_made_up_for:
             remedy = (
@@ -228,6 +230,7 @@ def _coverage_problems(
             f"no part ran some tests of {listed(sorted(missing))}. "
             "Fetch the part that is missing, or run them with --modelgate-save."
         )
+    # `tests` is the most that any one part collected. If more ran, the parts did not collect the same ones.
     if surplus := [name for name, entry in functions.items() if ran[name] > entry["tests"]]:
         yield (
             f"the parts collected different tests of {listed(sorted(surplus))}, so a missing one would go "

@@ -82,6 +82,7 @@ def files_left_out(session: pytest.Session, gate_session: Session, commit: Commi
     What pytest collected under the old settings cannot be told, so any file that it does not read now counts.
     """
     root = gate_session.root
+    # A run that is given one YAML file by name reads no other, whatever pytest collects.
     reads_named_file_only = named_config(session.config) is not None
     of_run = {config.path.resolve() for config in gate_session.configs}
     old_and_new = cache(partial(_old_and_new, commit))  # many files share one ini file, and git is slow
@@ -96,6 +97,7 @@ def files_left_out(session: pytest.Session, gate_session: Session, commit: Commi
         if changed and (reads_named_file_only or not _whole_run_reads(session, file, root)):
             shown = shown_path(file, root)
             message = f"{shown_path(changed, root)} was changed, and pytest does not read this file of gates"
+            # The change concerns every model in the file, so the file's name stands in for a model's.
             yield change_record(model=shown, name=shown, message=message, gravity=Gravity.EASIER)
 
 

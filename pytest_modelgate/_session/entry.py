@@ -25,13 +25,13 @@ def public_function(function: Callable[P, R]) -> Callable[P, R]:
         __tracebackhide__ = True
         try:
             return function(*args, **kwargs)
-        except (BrokenGatesError, InputError) as caught:
+        except (BrokenGatesError, InputError) as caught:  # a GateFailure, or bad input
             # Our frames are dropped: pytest would print their arguments, which hold the user's rows.
             error: Exception = caught.with_traceback(None)
             # The public error classes give the package itself as their module, and the internal ones do not.
             if isinstance(caught, InputError) and type(caught).__module__ != InputError.__module__:
                 error = InputError(*caught.args)
-        except Exception as caught:
+        except Exception as caught:  # any other error keeps its whole traceback
             note_raised(caught)
             raise
         note_raised(error)

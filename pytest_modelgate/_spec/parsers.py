@@ -1,6 +1,7 @@
 """The types of the settings' values: how each is read, and its JSON Schema.
 
-Each private reader takes text from YAML or a Python argument, and returns None if that is not of its type.
+Each private reader takes a value from YAML or a Python argument, and returns None if it is not of its type.
+YAML's numbers and booleans arrive unconverted, as ``UntypedText``.
 The reader of a mapping may instead raise an InputError about one of its entries.
 """
 
@@ -24,6 +25,7 @@ from .labels import Label, UntypedText, plain_label
 from .model import Waiver, Where
 
 NAME_PATTERN = r"^[^\W_][\w.-]*$"
+# Stricter than `float`, which also takes "nan", "inf" and the digits of other scripts.
 _NUMBER = re.compile(r"[+-]?(\d+(_\d+)*\.?\d*|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
 
 
@@ -137,6 +139,7 @@ def _label(value: Any) -> Label | None:
 
 def _distinct_items(read: Callable[[Any], Any], values: Any) -> tuple[Any, ...] | None:
     """Return a list's items as ``read`` gives them, or None if it is empty or has a bad or repeated one."""
+    # A set is refused, as it has no order, and the order of `labels` matters.
     is_list_like = hasattr(values, "__iter__") and not isinstance(values, (str, Mapping, set, frozenset))
     if not is_list_like:
         return None
@@ -156,7 +159,10 @@ def _one_or_more_names(value: Any) -> str | tuple[str, ...] | None:
 
 
 def _where(value: Any) -> Where | None:
-    """Read a mapping from each column to one label or a list of distinct ones. YAML's null becomes None."""
+    """Read a mapping from each column to one label or a list of distinct ones.
+
+    YAML's null becomes None, which selects the rows that have no value in that column.
+    """
 
     def wanted(item: Any) -> Any:
         if isinstance(item, list):
@@ -176,6 +182,7 @@ def _class_columns(value: Any) -> str | dict[UntypedText, str] | None:
     """Read one column's name, or a mapping from each class to its column."""
     if isinstance(value, Mapping):
         columns = _distinct_items(_text, list(value.values()))
+        # A key is text, but the class that it names may be a number or a boolean in the data.
         return dict(zip(map(UntypedText, value), columns, strict=True)) if columns else None
     return _text(value)
 
@@ -221,6 +228,7 @@ def _cutoff(value: Any) -> Any:
 
 def _day(value: Any) -> date | None:
     try:
+        # From Python 3.11 on, `fromisoformat` alone would also take 20270301 and 2027-W09-1.
         return date.fromisoformat(value) if re.fullmatch(r"\d{4}-\d\d-\d\d", value) else None
     except (TypeError, ValueError):
         return None
@@ -267,6 +275,7 @@ def _encoding(value: Any) -> str | None:
 
 def _separator(value: Any) -> str | None:
     text = "\t" if value in ("tab", r"\t") else _text(value)
+    # Arrow's parser takes only one ASCII character.
     return text if text and len(text) == 1 and text.isascii() and text not in '"\r\n' else None
 
 
@@ -278,6 +287,7 @@ _STRING = {"type": "string", "minLength": 1}
 # To a schema, an unquoted 2024 or true is not a string, though the readers get it as text.
 _SCALAR = {"type": ["string", "number", "boolean"]}
 NUMBER = numbers("a finite number", lambda _: True)
+# Unlike NUMBER it gives an Amount, as the percent sign matters: `max_regression: 5%` is relative.
 LIMIT = ValueType("a finite number or a percentage", NUMBER.schema, _amount)
 NAME = ValueType("a letter or digit followed by letters, digits, '_', '-' and '.'", _STRING, _name)
 TEXT = ValueType("text", _STRING, _text)
@@ -289,15 +299,18 @@ LABELS = ValueType(
     "a list of distinct labels", {"type": "array", "items": _SCALAR}, lambda v: _distinct_items(_label, v)
 )
 SLICES = ValueType("a slice name or a list of them", {"type": ["string", "array"], "items": _SCALAR}, _names)
+# For `ids` and `groups`, where several columns may make up one key.
 ID_COLUMNS = ValueType(
     "a column's name, or a list of distinct ones", {"anyOf": [_SCALAR, SLICES.schema]}, _one_or_more_names
 )
+# For `show`: the columns that a report prints beside a row.
 COLUMN_LIST = ValueType(
     "a list of columns, or a mapping from a heading to its column",
     {"type": ["string", "array", "object"]},
     lambda value: _class_columns(value) if isinstance(value, Mapping) else _names(value),
 )
 WHERE = ValueType("a mapping such as {region: north}", {"type": "object", "minProperties": 1}, _where)
+# For `y_true`, `y_pred` and `y_score`.
 COLUMNS = ValueType(
     "a column's name, or a mapping from each class or output to its own column",
     {"type": ["string", "number", "object"]},

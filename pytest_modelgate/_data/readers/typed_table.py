@@ -23,6 +23,10 @@ class TypedTable(FileTable):
     """A batch of rows. A column is an Arrow array or, if no Arrow type holds it exactly, a list."""
 
     def convert(self, name: str, cell_type: CellType, title: str) -> Column:
+        """Return a column in its own types, apart from two changes.
+
+        True and false become numbers in a "value", such as a judge's verdict. Labels and slices are trimmed.
+        """
         self._check_single_values(name, title)
         column = Column.of(_without_rounding(self.columns[name]), title, self.locator)
         data = column.data
@@ -31,7 +35,7 @@ class TypedTable(FileTable):
         if cell_type == "value":
             return replace(column, data=data.relabel(_boolean_as_number))
         # Of the keys, only slices are trimmed. Ids must not be, as a stored baseline knows its rows by them.
-        is_slice = name in self.file.optional
+        is_slice = name in self.file.optional  # slices are asked for as columns that a file may lack
         if cell_type == "label" or is_slice:
             return replace(column, data=data.relabel(_trimmed))
         return column
@@ -100,7 +104,7 @@ def _without_rounding(cells: Any) -> Any:
     has_integer_nulls = pa.types.is_integer(cells.type) and cells.null_count
     if has_integer_nulls or cells.type in (pa.string(), pa.large_string()):
         return as_coded(cells)
-    if cells.type == pa.uint64():
+    if cells.type == pa.uint64():  # NumPy also makes floats of uint64 that is mixed with int64
         return cells.cast(pa.int64()) if pc.max(cells).as_py() < 2**63 else as_coded(cells)
     return cells
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _FOLDER = Path(__file__).with_name("templates")
 _PAGE = "report.html"
-_PUBLIC_BLOCKS = ("title", "head", "header", "card_footer", "footer")
+_PUBLIC_BLOCKS = ("title", "head", "header", "card_footer", "footer")  # those that a team may fill
 # A team's file goes by this prefix and its name, so that it may itself be called report.html.
 _OWN = "own"
 # In our own assets: a line that is all comment, a line's indentation, or a comment after a statement.
@@ -35,7 +35,8 @@ _SPACE_IN_STYLES = re.compile(r"(?<=[:;,{]) | (?=\{)|; (?=\})|(?<=\})\n")
 def render_page(page: Page, report: Mapping[str, object], template: Path | None) -> str:
     """Return ``report.html``, from a team's own ``template`` if there is one.
 
-    Our templates read ``page`` as ``_page``. A team's blocks read ``report``, the fields of ``report.json``.
+    Our templates read ``page`` as ``_page``, which is private and may change in any release.
+    A team's blocks read ``report``, the fields of ``report.json``.
     """
     if template is None:
         return _our_environment().get_template(_PAGE).render(_page=page, report=report)
@@ -172,6 +173,9 @@ def _as_text(value: object) -> object:
 
 
 def _asset(name: str) -> Markup:
-    """Return one of our files without comments and indentation. Unlike ``include``, it is not compiled."""
+    """Return our styles, script or icons to put inline, without comments and indentation.
+
+    A template calls it as ``{{ "report.css" | asset }}``. Unlike with ``include``, the file is not compiled.
+    """
     text = _COMMENT_OR_INDENT.sub("", (_FOLDER / name).read_text(encoding="utf-8"))
     return Markup(_SPACE_IN_STYLES.sub("", text) if name.endswith(".css") else text)

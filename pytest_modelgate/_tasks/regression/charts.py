@@ -24,7 +24,7 @@ from ..._stats.samples import Sample
 from ..._stats.sums import Sums
 from ..charts.values import LARGEST_DRAWN, bin_count, histogram_plot
 
-_DRAWN_POINTS = 600
+_DRAWN_POINTS = 600  # of one scatter plot. More would show finer patterns, but make the page larger
 _MOST_BINS = 30
 _RESIDUAL = "Predicted minus actual"
 _BY_OUTPUT = [MetricQuery(BUILT_IN[name], scope=Scope((OUTPUT,))) for name in ("mae", "rmse", "r2", "bias")]
@@ -53,12 +53,13 @@ def _statistics(setup: Setup) -> tuple[Sample, Sums]:
 
 
 def _bias(setup: Setup) -> MetricQuery:
+    """Return the query of the bias. It takes the model's options, for the confidence of its interval."""
     return MetricQuery(BUILT_IN["bias"]).with_defaults(setup.model.options)
 
 
 def truth_summary(evaluation: Evaluation) -> list[float] | None:
     """Return the range of the sampled truth. Checks share a card of the report only if theirs are equal."""
-    if not evaluation.source.schemas[0].has_pred or evaluation.setup.output_names:
+    if not evaluation.source.schemas[CANDIDATE].has_pred or evaluation.setup.output_names:
         return None
     sample, _ = _statistics(evaluation.setup)
     actual = evaluation.state(sample)[:, _TRUTH_COLUMN]
@@ -92,8 +93,10 @@ def _scatter_plots(actual: Array, predictions: Array) -> tuple[charts.Chart, cha
 
 
 def _residual_histogram(residuals: Array) -> charts.Chart:
-    """Return the histogram of residuals [model, row]. The outer bins take the tails, and 0 is an edge."""
+    """Return the histogram of sampled residuals [side, row]. Outer bins take the tails, and 0 is an edge."""
     new = residuals[CANDIDATE]
+    # The range leaves out 0.2% at each end, or one outlier would squeeze all other rows into one bar.
+    # With "nearest" the ends are real residuals, so up to 250 rows lose nothing.
     ends = np.quantile(residuals, [0.002, 0.998], axis=1, method="nearest")
     low, high = min(float(ends.min()), 0.0), max(float(ends.max()), 0.0)
 
@@ -169,18 +172,18 @@ def _output_table(evaluation: Evaluation) -> charts.Chart:
 
 
 def request_statistics(request: Request, gated: Sequence[MetricQuery]) -> None:
-    """Ask for a sample of the rows, the sums of squares and the bias."""
+    """Ask for what ``make_charts`` reads. Both take ``gated`` only to match the methods of ``Task``."""
     if request.setup.output_names:
         for query in _BY_OUTPUT:
             request.ask(query, is_needed=False)
-    elif request.source.schemas[0].has_pred:
+    elif request.source.schemas[CANDIDATE].has_pred:
         request.want(_statistics(request.setup))
         request.ask(_bias(request.setup), is_needed=False)
 
 
 def make_charts(evaluation: Evaluation, gated: Sequence[MetricQuery]) -> list[charts.Chart]:
     """Return the two scatter plots, the histogram of residuals, the bias and the sums of squares."""
-    if not evaluation.source.schemas[0].has_pred:
+    if not evaluation.source.schemas[CANDIDATE].has_pred:
         return []
     if evaluation.setup.output_names:
         return [_output_table(evaluation)]

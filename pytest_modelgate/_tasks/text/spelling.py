@@ -10,10 +10,11 @@ import numpy as np
 from ..._data.coded import Array
 from ..._spec.labels import normalize_unicode
 
-_WHITE_SPACE = re.compile(r"\r\n|\s")
+_WHITE_SPACE = re.compile(r"\r\n|\s")  # a Windows line break is one space, as "\n" is. Runs are not joined
 
 # Each script's characters, and the most that its words have on average. If the stretches between spaces are
-# longer than that, nobody has split the text into words.
+# longer than that, nobody has split the text into words. A lower limit would refuse split text that has long
+# words, and a higher one would take short sentences for words.
 _UNSPACED_SCRIPTS = (
     (re.compile("[\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]"), 3),  # kana and Han
     (re.compile("[\u0e00-\u109f\u1780-\u17ff]"), 10),  # Thai, Lao, Tibetan, Myanmar and Khmer
@@ -25,7 +26,7 @@ _LEAST_SHARE_OF_ROWS = 0.01  # fewer such rows are strays, which hardly move a c
 
 def normalised(text: str) -> str:
     """Return text with its accents composed (NFC), and a plain space for each white space character."""
-    if text.isascii() and text.isprintable():
+    if text.isascii() and text.isprintable():  # a shortcut: no accent, and no white space but the plain one
         return text
     return normalize_unicode(_WHITE_SPACE.sub(" ", text))
 
@@ -33,6 +34,7 @@ def normalised(text: str) -> str:
 def unspaced_rows(texts: Sequence[str]) -> Array:
     """Return [row]: whether a text is in a script without spaces, and was not split into words.
 
+    A metric of words would count each such sentence as one word.
     Whether words were split is decided once for each script, from all of the rows that are written in it.
     """
     is_unspaced = np.zeros(len(texts), bool)
