@@ -54,6 +54,7 @@ def _check_metric(
     settings = read_keywords(keywords, GateKeywords)
     model = model_with_settings(keywords.get("model"), settings)
     model = _with_value_declared(model, name, limits, keywords.get("values"))
+    # A name such as map has a definition for each of several tasks, and the rows have not been read yet.
     metric = definition_for(find_metric(name, model.values), model.task, options_from(settings))
     amounts = {
         rule.name: LIMIT.parse("the limit", limit) for rule, limit in limits.items() if limit is not None
@@ -158,6 +159,7 @@ def _helper(name: str, rule: Rule) -> Helper:
     return public_function(helper)
 
 
+# BELOW is strict, as the names say: a value at the limit fails. MIN and MAX let it pass.
 assert_mse_below = _helper("mse", BELOW)
 assert_rmse_below = _helper("rmse", BELOW)
 assert_rmsle_below = _helper("rmsle", BELOW)

@@ -56,7 +56,10 @@ class DaskSource(StreamSource):
         )
 
     def _selected(self) -> Any:
-        """Return the frame with only the columns that are needed, and note the slices that it lacks."""
+        """Return the frame with only the columns that are needed.
+
+        A slice's column that it lacks is no error here. It is noted in ``absent``, for ``why_no_slice``.
+        """
         columns = list(self.layout.required(self.reading))
         for column in self.layout.slice_columns(self.reading).values():
             if column not in self._frame.columns:
@@ -106,9 +109,10 @@ class DaskSource(StreamSource):
         return list(accumulate(lengths[:-1], initial=0))
 
     def _check_ids(self, column: ColumnName, *, runs: ColumnName | None) -> None:
-        """Refuse an id that is repeated within a run."""
+        """Refuse an id that is repeated within a run. Copies may lie in two partitions, hence this pass."""
         keys = list(dict.fromkeys([*columns_of(column), *columns_of(runs)]))
         rows = self._frame[keys].groupby(keys, observed=True, sort=False)
+        # `split_out` keeps the counts, one for each id, spread over partitions and not gathered in one.
         counts = rows.size(split_out=self._frame.npartitions)
         if repeated := int(_compute((counts > 1).sum())):
             raise InputError(
@@ -123,6 +127,7 @@ def _compute(task: Any) -> Any:
     try:
         return task.compute()
     except Exception as error:
+        # Matched by name, which needs no import of `distributed`.
         if type(error).__name__ not in ("KilledWorker", "FutureCancelledError", "CancelledError"):
             raise
         raise InputError(
@@ -132,6 +137,7 @@ def _compute(task: Any) -> Any:
 
 
 def _table(partition: Any, index: int) -> Table:
+    # `is_partial`, since other partitions may hold bad values too: a message then says "at least".
     locator = RowLocator(f"row {{:,}} of partition {index} (counting from 0)".format, is_partial=True)
     return Table(dict(partition.items()), len(partition), locator)
 

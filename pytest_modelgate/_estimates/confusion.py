@@ -1,4 +1,7 @@
-"""Metrics of the confusion matrix: of one class against the rest, and of many classes at once."""
+"""Metrics of the confusion matrix: of one class against the rest, and of many classes at once.
+
+An empty class divides by zero here, which gives NaN. The callers silence NumPy's warnings.
+"""
 
 from __future__ import annotations
 
@@ -96,6 +99,7 @@ def _build(
     assert isinstance(metric, ConfusionMetric)
     # Whatever comes down to a 2 by 2 matrix gets score intervals: one class, two classes, or accuracy.
     is_single_label = isinstance(matrices, MulticlassMatrices)
+    # `size` also counts predicted labels that are no class, and one of those makes the matrix too large.
     if is_single_label and matrices.size == 2 and not positions:
         positions = [_POSITIVE]
     is_accuracy = is_single_label and metric.needs_only_correctness
@@ -250,7 +254,7 @@ class BinaryConfusion(Estimator):
     def row_interval(self, contrast: int, confidence: float) -> Array:
         if contrast == CHANGE:
             return self._score_interval(self._weight_sums, CHANGE, confidence)
-        if self._metric.share is not None and not self.average:
+        if self._metric.share is not None and not self.average:  # an average over classes is no one share
             return self._wilson_interval(contrast, confidence)
         # [kind of weight sum, the truth's bit, the candidate's, the baseline's, segment]
         by_bits = self._weight_sums.reshape(3, 2, 2, -1, len(self.index))
@@ -324,7 +328,8 @@ class BinaryConfusion(Estimator):
     def leave_one_out(self, side: int) -> Array:
         weights, _, segments = self._in_clusters
         rest = remainder(self._weight_sums[WEIGHT][:, segments], weights)
-        # [entry, class]: whether the truth still has the class without the entry's cluster.
+        # [entry, class]: whether the truth still has the class without the entry's cluster. If it does not,
+        # an average must drop the class, or it would count its undefined value as the worst.
         present = (rest.reshape(2, -1, len(segments)).sum(axis=1) > 0).T
         return self._by_cluster(self.formula(rest, side, present))
 
@@ -363,7 +368,7 @@ class MulticlassConfusion(Estimator):
     ) -> None:
         assert isinstance(query.metric, ConfusionMetric)
         self._metric, self._tables, self._classes = query.metric, tables, classes
-        self._is_ordinal = query.metric.ordered_by in query.options.given()
+        self._is_ordinal = query.metric.ordered_by in query.options.given()  # as for weighted kappa
         self._slices: list[SparseConfusion] = self._in_stated_order(tables.matrices).by_slice
         rows = np.array([table.cluster_totals(ROWS).sum() for table in self._slices])
         super().__init__(query, index, sides=len(tables.matrices.decided), rows=rows)
@@ -430,6 +435,7 @@ class MulticlassConfusion(Estimator):
 
         table, critical_value = self._slices[segment], z_critical(confidence)
         assert isinstance(table, MulticlassMatrices)
+        # A metric may have an average of its own, as balanced_accuracy is always a macro average.
         if (self.average or self._metric.average) == "macro":
             # Resamples of a class of n rows vary only (n - 1) / (n + 1) as much as samples of it do.
             # So the interval is widened, with n as the harmonic mean of the classes' effective rows.
@@ -445,7 +451,7 @@ class MulticlassConfusion(Estimator):
     def leave_one_out(self, side: int) -> Array:
         def without_each(segment: int) -> Array:
             counts = self._slices[segment].without_each_cluster(side)
-            present = counts.tp + counts.fn > 0
+            present = counts.tp + counts.fn > 0  # a class that only this cluster has drops out with it
             return np.asarray(of_all_classes(self.query, counts, self.average, present))
 
         return self.for_each_segment(side, without_each, length=self._slices[0].clusters)

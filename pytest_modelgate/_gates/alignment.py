@@ -53,9 +53,11 @@ def check_alignment(
         now = estimates.values(REFERENCE)[0]
         if math.isnan(now - before):
             continue
-        by_guessing = when_shuffled(before)
+        by_guessing = when_shuffled(before)  # a constant for most metrics, but -before for R²
         former_lead = before - by_guessing
+        # A value far below guessing is let through, as labels that were all flipped may be a correction.
         is_guessing = abs(now - by_guessing) < _SKILL_LEFT * former_lead
+        # Without proof, a baseline that was never much better than guessing could be refused by chance.
         if is_guessing and _is_proven_below(estimates, before):
             show = number_format(now, before, exact_limit=False)
             raise SharingError(

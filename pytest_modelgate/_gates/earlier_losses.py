@@ -63,6 +63,7 @@ def with_earlier_losses(
     """Return a baseline gate's findings, with what the baseline carries added to each loss.
 
     ``find`` gives today's findings. Earlier gains give no credit, as the baseline has already risen by them.
+    ``unsure_passes`` is whether the gate passes when its limit lies within the interval.
     """
     today = find(level)
     earlier = [carried.losses.get(name, CarriedLoss()) for name in segment_names(gate, estimates)]
@@ -72,6 +73,7 @@ def with_earlier_losses(
         return today
 
     level_of_sum = level.at_least(_PROOF_OF_SUM)
+    # `each` is the confidence of one segment's interval, corrected for how many there are.
     half_widths = z_critical(level_of_sum.each) * standard_errors
     sums = _sums(find(level_of_sum), gate, estimates, losses, half_widths)
     # The sum is at least today's loss, so its best case may be no better than the best case of today's.
@@ -110,6 +112,7 @@ def _sums(
 
     ``losses`` and the ``half_widths`` of their intervals are [segment].
     """
+    # A rule that demands a gain measures gains, and the others measure losses.
     totals = of_today.values + (-losses if gate.rule.is_gain else losses)
     # Variances add up, and so do the squares of half-widths.
     below, above = np.hypot(np.abs(of_today.intervals - of_today.values), half_widths)

@@ -12,7 +12,7 @@ from .report import Report
 from .verdicts import GateVerdict, title_of
 
 _MOST_ANNOTATIONS = 200  # our own cap. GitHub shows only ten errors and ten warnings a step
-_STEP_SUMMARY_BYTES = 1024 * 1024
+_STEP_SUMMARY_BYTES = 1024 * 1024  # GitHub's limit for one step
 _MESSAGE_ESCAPES = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _PROPERTY_ESCAPES = _MESSAGE_ESCAPES | str.maketrans({":": "%3A", ",": "%2C"})
 
@@ -33,7 +33,7 @@ def _annotations(report: Report) -> Iterator[str]:
         yield _command(
             "error", message, **_location(report, error["source_line"]), title="modelgate: bad input"
         )
-    for change in report.easier_changes:
+    for change in report.easier_changes:  # those that make the gates easier, under --modelgate-against
         level = "warning" if report.passed else "error"  # the run can pass only if they were approved
         yield _command(level, change["message"], title=f"modelgate: {change['model']} is held to less")
     for status, level in [("failed", "error"), ("warned", "warning")]:

@@ -17,9 +17,11 @@ from .._data.column import Column
 from .._data.hashing import hash_numbers
 
 # More groups than this share clusters, by their hashes. Clusters stay independent, and memory stays flat.
+# The code below relies on a cluster's code being one byte.
 MAX_CLUSTERS = 256
 # A cluster of one group is named by its hash with this bit set, and so never by a number under MAX_CLUSTERS.
 _OWN_CLUSTER = np.uint64(1 << 63)
+# `time_bins` first counts times into a grid of equal steps, and then joins the steps into bins.
 _GRID_BITS = 16
 _GRID_STEPS = 2**_GRID_BITS  # over the whole range of time
 _FINEST_POWER = -1000  # a bin of the width 2 ** this holds one time
@@ -29,7 +31,7 @@ _NEARLY_ZERO = 1e-200  # stands in for 0, which has no exponent
 FEWEST_UNITS = 5
 # Fewer stretches would miss more losses, and more would raise false alarms where errors persist.
 _MOST_STRETCHES = 8
-_BINS_IN_A_STRETCH = 4
+_BINS_IN_A_STRETCH = 4  # the aim, within the two limits above: 20 bins make five stretches, and 32 eight
 
 
 class TimeBin(NamedTuple):
@@ -40,7 +42,7 @@ class TimeBin(NamedTuple):
 
 
 def group_clusters(groups: Column) -> tuple[Coded, Array]:
-    """Return each row's cluster, and the sorted hashes of the distinct groups."""
+    """Return each row's cluster, and the groups' sorted hashes, by which they are counted over batches."""
     data = groups.data
     # Each branch gives `codes` as [row], `hashes` as [code], and in `present` the codes that some row holds.
     # Whole numbers up to a few times the row count serve as their own codes, which takes no sorting.

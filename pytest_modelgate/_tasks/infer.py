@@ -36,6 +36,7 @@ def possible_tasks(model: Model, queries: Sequence[MetricQuery]) -> tuple[str, .
     if shared := _shared(own_tasks) or _shared(all_tasks):
         return shared
     # No task has them all. Metrics of classes beside metrics of numbers mean that the classes are ordinal.
+    # Otherwise the first metric decides, and `check_applies` later refuses those that do not suit its task.
     return ("classification",) if any("classification" in tasks for tasks in own_tasks) else own_tasks[0]
 
 
@@ -46,10 +47,12 @@ def _shared(task_lists: Sequence[Sequence[str]]) -> tuple[str, ...]:
 
 def resolve_task(given: Input, model: Model, queries: Sequence[MetricQuery]) -> Task:
     """Return the task that the model names, or else the one that its gates and rows clearly show."""
+    # A value, such as a latency, reads neither truth nor predictions, and so says nothing of the task.
     metrics = [query.metric for query in queries if query.metric.uses != "values"]
     are_all_per_row = bool(metrics) and all(isinstance(metric, PerRowMetric) for metric in metrics)
     # Metrics with `per_row` take the cells as they are, so the kind of model need not be inferred.
     if given.has_truth and not model.task and are_all_per_row:
+        # In a file without types, such as CSV, the cells stay as they were written unless all are numbers.
         return PER_ROW_OF_TEXT if given.has_written_text() else PER_ROW
     return find_task(_task_name(given, model, queries))
 
@@ -80,6 +83,7 @@ def estimator_task(model: Model, queries: Sequence[MetricQuery], *, has_classes:
 
 def task_of_stored(y_pred: RowArray) -> str:
     """Return the task of predictions in a baseline of format 1 or 2, which do not name it."""
+    # `lengths` is None where a row has one prediction, and `labels` where the predictions are numbers.
     if y_pred.lengths is None:
         return "regression" if y_pred.labels is None else "classification"
     return "ranking" if y_pred.labels is None else "multilabel"
@@ -90,7 +94,7 @@ def _task_name(given: Input, model: Model, queries: Sequence[MetricQuery]) -> st
     if not given.has_truth:
         return None
     if given.usual_task and not model.task and _suits(given.usual_task, queries):
-        return given.usual_task
+        return given.usual_task  # that of its file format, as detection is COCO's
     tasks = possible_tasks(model, queries)
     if tasks == ("regression",) and not model.task and isinstance(given, MemorySource):
         # A truth with more columns than rows may be several runs, or one transposed column, and not outputs.
@@ -122,7 +126,7 @@ def _task_from_values(given: Input, *, has_queries: bool) -> str:
     if isinstance(head.outputs[0].y_pred, Nested):
         raise head.outputs[0].y_pred.not_flat()
     profiles = ColumnProfiles(Scope()).of_batch(head, index=None)  # of the truth, and of the predictions
-    truth_varies = len(profiles[0].values) > 1
+    truth_varies = len(profiles[0].values) > 1  # a sorted file may start with one value, whatever its task
     is_clear = truth_varies and _task_from_profiles(*profiles) is not None
     # If the first rows leave it open and there may be more, all rows are profiled in a pass of their own.
     if not is_clear and isinstance(given, Source) and given.is_repeatable and given.is_streamed:

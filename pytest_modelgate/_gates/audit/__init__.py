@@ -30,7 +30,7 @@ def trials_of(evidence: Evidence) -> Trials:
         _check_passes_today(damage)
         remedies = Remedies(damage)
         tried = [trial for fault in damage.faults() if (trial := _trial(fault, damage, remedies))]
-    except Exception as error:
+    except Exception as error:  # a user's function may raise anything. `_why_not_audited` sorts them
         return {"digests": {}, "tried": [], "why_not": _why_not_audited(error)}
     return {"digests": _digests(damage.memory), "tried": tried, "why_not": ""}
 
@@ -67,6 +67,7 @@ def _trial(fault: BrokenModel, damage: Damage, remedies: Remedies) -> Trial | No
         "caught": True,
         "remedy": "",
     }
+    # A gate that raises an input error on the fault catches it too, as the run would be red.
     if any(damaged.is_broken(gate) for gate in gates):
         return trial
     if fault.kind == "constant":

@@ -1,4 +1,8 @@
-"""The charts of a classifier: its confusions and classes, and those of its scores."""
+"""The charts of a classifier: its confusions and classes, and those of its scores.
+
+With several runs, the slice of all rows comes once for each. The charts draw the first, hence their ``[0]``.
+An empty ``Options()`` asks for the model's own way to pick labels, and not for a gate's.
+"""
 
 from __future__ import annotations
 
@@ -29,11 +33,11 @@ from ..charts.class_table import MOST_CLASSES, class_table, per_class
 
 _LARGEST_MATRIX = 12  # labels. With more, a table of the worst confusions takes its place
 _MOST_CONFUSIONS = 15
-_MOST_CUTOFFS = 5
+_MOST_CUTOFFS = 5  # that are marked on a curve. Each needs its own confusion counts from the pass
 
 
 def _class_totals(evaluation: Evaluation) -> Array:
-    """Return the rows and the weight of each true class in one run, as [ROWS or WEIGHT, class]."""
+    """Return the rows and the weight of each true class in an average run, as [ROWS or WEIGHT, class]."""
     classes, tally = evaluation.classes, evaluation.label_counts
     # The tally's keys are the slice, the cluster, the true label and then each model's label.
     class_of_cell = tally.keys[2].lookup(classes.index.find, np.intp)
@@ -48,7 +52,7 @@ def truth_summary(evaluation: Evaluation) -> list[float]:
 class _Confusion(NamedTuple):
     """One model's confusion counts over all rows."""
 
-    table: MulticlassMatrices
+    table: MulticlassMatrices  # of that model alone, whose labels are `decided[0]` whichever side it is
     names: list[str]  # by position in the table: the classes, and then the predicted labels that are no class
     # Whether a cutoff is on one of many classes. The only two names are then the rest, and that class.
     is_one_against_rest: bool
@@ -242,7 +246,7 @@ def _operating_points(
 def _score_charts(evaluation: Evaluation, gated: Sequence[MetricQuery]) -> list[charts.Chart]:
     """Return the curves of the positive class, or else of the hardest ones, and the calibration."""
     rows, classes = scored_rows(evaluation, ALL_ROWS)[0], evaluation.classes
-    if len(rows.present) < 2:
+    if len(rows.present) < 2:  # a curve needs both positive and negative rows
         return []
     position = classes.positive
     if position is None and (len(classes) == 2 or len(rows.columns[CANDIDATE]) == 1):
@@ -271,7 +275,7 @@ def request_statistics(request: Request, gated: Sequence[MetricQuery]) -> None:
 def make_charts(evaluation: Evaluation, gated: Sequence[MetricQuery]) -> list[charts.Chart]:
     """Return the charts of the predicted labels and of the scores, for whichever the model has."""
     drawn = []
-    with suppress(InputError):
+    with suppress(InputError):  # as for one column of scores with no cutoff, which gives no labels
         drawn += _label_charts(evaluation)
     with suppress(InputError):
         drawn += _score_charts(evaluation, gated)

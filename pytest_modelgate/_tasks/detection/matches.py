@@ -17,6 +17,7 @@ from ..._metrics.detection import AREAS, COCO_IOUS, matches_array
 from .boxes import Boxes
 from .overlaps import Overlaps, find_overlaps
 
+# A *crowd* is a true box around many objects, which any number of detections may match.
 # A detection is ignored if it matches a crowd or a true box outside the range of area, or if it matches
 # nothing and is itself outside the range.
 FALSE_POSITIVE, TRUE_POSITIVE, IGNORED = range(3)
@@ -25,7 +26,7 @@ FALSE_POSITIVE, TRUE_POSITIVE, IGNORED = range(3)
 _BITS = len(COCO_IOUS)
 _AREA_SHIFTS = _BITS * np.arange(len(AREAS), dtype=np.int64)
 _EVERY_THRESHOLD = 2**_BITS - 1
-# The number in base 3 that has the same digits, for each number of ten bits.
+# For each number of ten bits, the number in base 3 that has the same digits: 0b101 gives 9 + 1.
 _IN_BASE_3 = np.array([int(f"{bits:b}", 3) for bits in range(2**_BITS)], np.uint16)
 
 
@@ -46,6 +47,7 @@ def match_boxes(truth: Boxes, detected: Boxes, iou: float | None) -> Array:
     # A detection outside the range of area is no false positive: wherever it is no hit, it is ignored.
     not_hits = hits ^ (2 ** len(thresholds) - 1)
     ignored = np.where(detected.is_counted, ignored, not_hits)
+    # No setting is both a hit and ignored, so no digit carries. The rest stay 0: FALSE_POSITIVE.
     return np.asarray(TRUE_POSITIVE * _IN_BASE_3[hits] + IGNORED * _IN_BASE_3[ignored])
 
 

@@ -45,7 +45,7 @@ class RegressionFaults(Faults):
     def _best_for_gates(self, truth: Array, weights: Array) -> Iterator[tuple[str, Output]]:
         """Yield the constants with the lowest pinball loss and the lowest MAPE, where those are gated."""
         quantiles = {query.options.quantile for query in self.gated if query.metric.name == "pinball"}
-        for quantile in sorted(filter(None, quantiles)):
+        for quantile in sorted(filter(None, quantiles)):  # only settles the type: pinball needs a quantile
             best = _quantile(truth, weights, quantile)
             yield f"always predicts the truth's {percent(quantile)} quantile", self._always(best)
         is_mape_defined = truth.all()  # a zero in the truth leaves it undefined

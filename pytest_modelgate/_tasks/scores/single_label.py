@@ -39,7 +39,7 @@ class SingleLabelSetup(CutoffSetup):
         A single column is of ``pos_label``, so its class is None where that is not set.
         """
         names = schema.score_names
-        if names and schema.names_are_classes:
+        if names and schema.names_are_classes:  # other headers may be anything, such as "p0" and "p1"
             return names
         if schema.score_width <= 1:
             return (self.options.pos_label,) if schema.score_width else ()
@@ -72,6 +72,7 @@ class SingleLabelSetup(CutoffSetup):
 
     def _classes_of_columns(self, schema: OutputSchema) -> Classes:
         """Return the classes that unnamed columns of scores stand for. It may take a pass over the rows."""
+        # `self.labels` is the user's setting, and `truth_names` are the headers of a one-hot truth.
         if labels := self.labels or schema.truth_names:
             return Classes(truth=(), labels=labels)
         if not self.source.is_repeatable:
@@ -159,7 +160,7 @@ class SingleLabelSetup(CutoffSetup):
     ) -> tuple[float, ...]:
         """Return, for each run, the cutoff on one column of scores that meets the target."""
         batch = self.source.load(f"the cutoff for {target}").batch
-        scores = batch.outputs[side].order_scores
+        scores = batch.outputs[side].order_scores  # in y_score, confident logits would tie at 0 or 1
         assert scores is not None
         is_positive = is_class(batch.truth.labels, positive)
         weights = np.ones(len(batch)) if batch.weights is None else batch.weights

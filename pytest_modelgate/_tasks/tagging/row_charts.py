@@ -50,13 +50,14 @@ def explain_sentences(rows: ListedRows, reader: Reader) -> Explanation:
     true = reader.sentences(true_tags, true_tags) if has_tags else []
     predicted = reader.sentences(true_tags, as_column(rows.outputs)) if has_tags else []
     words_heading, words = _words(rows, true, explanation.roles)
-    row_count = len(rows.lengths)
+    row_count = len(rows.lengths)  # unlike the truths, these are there with or without `show`
 
     # The counts say how many errors of each type are new. The tags, if they were kept, say which.
     for row in range(row_count):
         missed, invented = _errors(true[row], predicted[row]) if has_tags else ([], [])
         outcomes, to_highlight = [], []
         for verb, kind, entities in [
+            # Only against a baseline can an entity be lost.
             ("lost" if rows.is_paired else "missed", FN, missed),
             ("invented", FP, invented),
         ]:
@@ -85,7 +86,10 @@ def _items(cell: Any) -> list[Any]:
 
 
 def _roles(rows: ListedRows, reader: Reader) -> dict[str, str]:
-    """Return by heading the role of each shown column that holds the true, candidate's or baseline's tags."""
+    """Return by heading the role of each shown column that holds the true, candidate's or baseline's tags.
+
+    The user does not say which columns those are, so they are recognised by their cells.
+    """
     if not rows.truths:
         return {}
     items_by_heading = {
