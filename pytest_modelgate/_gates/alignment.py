@@ -20,9 +20,10 @@ from .._metrics.custom import CustomMetric, PerRowMetric
 from .._spec.model import MetricQuery
 from .table import optional_estimates, table_queries
 
-_CONFIDENCE = 0.999  # with which the old model's fall must be proven
+_CONFIDENCE = 0.999  # with which the old model's fall must be proven. It is high, as each run tests this
 _SAME_WITHIN = 1e-5  # the relative difference up to which a metric has not moved
-# Corrected labels cost an old model some of its lead over guessing, but should leave it this share.
+# Corrected labels cost an old model some of its lead over guessing, but should leave it this share. It is a
+# round choice: a larger one would refuse more corrections, and a smaller one miss ids that only partly moved.
 _SKILL_LEFT = 0.25
 
 
@@ -32,8 +33,8 @@ def check_alignment(
     """Refuse ids that name other rows than they did, as any model would then beat the old one.
 
     This can happen only under min_shared, where the truth may change. The sign of it is that the old model
-    does little better than guessing on today's truth. ``summary`` is a stored baseline's JSON file, and a
-    baseline that was passed has none.
+    does at best a little better than guessing on today's truth. ``summary`` is a stored baseline's JSON file,
+    and a baseline that was passed has none.
     """
     if not pairing.rows_may_differ:
         return
@@ -55,8 +56,8 @@ def check_alignment(
             continue
         by_guessing = when_shuffled(before)  # a constant for most metrics, but -before for R²
         former_lead = before - by_guessing
-        # A value far below guessing is let through, as labels that were all flipped may be a correction.
-        is_guessing = abs(now - by_guessing) < _SKILL_LEFT * former_lead
+        # A value far below guessing counts too. It comes of reversing rows that are sorted by their truth.
+        is_guessing = now - by_guessing < _SKILL_LEFT * former_lead
         # Without proof, a baseline that was never much better than guessing could be refused by chance.
         if is_guessing and _is_proven_below(estimates, before):
             show = number_format(now, before, exact_limit=False)

@@ -69,11 +69,19 @@ def test_ids_that_stay_with_their_rows_are_compared(kind, metric, witness, compa
     assert compare(metric, old, Predictions(**kind(ROWS[100:], 0.2), ids=ROWS[100:])).outcome == "passed"
 
 
-@pytest.mark.parametrize("corrected", [100, 250, 1_100])
+@pytest.mark.parametrize("corrected", [100, 250])
 def test_corrected_labels_are_not_taken_for_misaligned_ids(corrected, compare):
     truth = TRUTH ^ (corrected > ROWS)
     gate = compare("accuracy", Predictions(TRUTH, TRUTH, ids=ROWS), Predictions(truth, truth, ids=ROWS))
     assert (gate.outcome, gate.value) == ("passed", pytest.approx(-corrected / len(ROWS)))
+
+
+def test_reversed_rows_that_were_sorted_by_their_truth_are_refused(compare):
+    truth = np.sort(TRUTH)
+    worse = truth[::-1] ^ (NOISE > 0.3)
+    gate = compare("accuracy", Predictions(truth, truth, ids=ROWS), Predictions(truth[::-1], worse, ids=ROWS))
+    assert gate.outcome == "failed"
+    assert "as if its ids now named other rows" in gate.message
 
 
 def test_a_baseline_that_always_guessed_is_compared(compare):
