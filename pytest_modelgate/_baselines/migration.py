@@ -36,6 +36,7 @@ def _run(archive: Any, folder: str, names: Mapping[str, Any]) -> Mapping[str, Ro
     It has the labels of y_pred, the class of each column of y_score, and in format 2 the names of the values.
     """
     arrays = {}
+    # Only rankings and multilabel predictions have lengths, as their rows have several entries.
     y_pred, lengths, y_score = (archive.get(folder + name) for name in ("y_pred", "lengths", "y_score"))
     # Lengths or labels without y_pred mean a damaged file, and the look-up below then raises a KeyError.
     if y_pred is not None or lengths is not None or names["y_pred"] is not None:

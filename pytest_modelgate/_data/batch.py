@@ -20,7 +20,8 @@ from .logits import unsaturated
 from .nested import Nested, cells_of
 from .row_array import RowArray
 
-SAFE_TO_SQUARE = 1e60  # sums of squares of numbers up to this are far from overflowing
+# The largest weight must lie between this and its inverse, so that sums of squares stay far within float64.
+SAFE_TO_SQUARE = 1e60
 # A leading \0 keeps these names apart from those of the user's columns.
 TEST_NAMES = "\0test"  # the column of `shown` that names each recorded row's test
 # The columns of `shown` with the truth and the output as given, so that the report can mark differences.
@@ -34,12 +35,12 @@ class OutputSchema:
 
     has_pred: bool
     score_width: int = 0  # how many columns y_score has
-    score_names: tuple[Label, ...] | None = None
+    score_names: tuple[Label, ...] | None = None  # the header or class of each of those columns
     names_are_classes: bool = False  # score_names are known to be classes, and not just headers
     truth_names: tuple[Label, ...] | None = None  # the headers of a truth with a column for each class
-    cutoff: float | OperatingPoint | None = None
+    cutoff: float | OperatingPoint | None = None  # given with these predictions. None leaves it to the model
     logits: bool | None = None  # whether y_score holds logits. None leaves it to the model's setting
-    values: tuple[str, ...] = ()
+    values: tuple[str, ...] = ()  # the names of the numbers that the user computed, such as a latency
     scalars: frozenset[str] = frozenset()  # the values that are one number, which every row repeats
     # How many training runs this model has, if known. Where the other model has more, this model's runs are
     # repeated to pair with them.
@@ -148,7 +149,7 @@ class Batch:
     runs: Coded | None = None
     slices: LazyColumns = field(default_factory=LazyColumns)
     shown: LazyColumns = field(default_factory=LazyColumns)  # the columns of `show`, which only reports read
-    start: int = 0  # how many rows came before it
+    start: int = 0  # how many rows the user gave before it, with any that were left out
     ignored: int = 0  # how many of its rows were left out, by ignore_label or for having no relevant item
     # [row]: where it stood in this batch before any rows were left out. None if all are in their places.
     positions: Array | None = None
@@ -159,7 +160,8 @@ class Batch:
     def __getitem__(self, rows: RowSelection) -> Batch:
         """Return these rows, with ``start`` and ``ignored`` unchanged.
 
-        To count the other rows as ignored, use ``keep_rows``.
+        Use ``take`` if a report must still say where each row stood, and ``keep_rows`` to also count the
+        other rows as ignored.
         """
         columns = {name: _take(getattr(self, name), rows) for name in (*_COLUMN_FIELDS, "positions")}
         outputs = tuple(output[rows] for output in self.outputs)
@@ -182,7 +184,7 @@ class Batch:
         )
 
     def position_of(self, rows: Array) -> Array:
-        """Return where these rows stood among those that the user gave."""
+        """Return where these rows stood in this batch before any were left out. ``start`` is not added."""
         return rows if self.positions is None else self.positions[rows]
 
     def take(self, rows: Array) -> Batch:

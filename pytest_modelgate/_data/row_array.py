@@ -21,7 +21,7 @@ class RowArray:
     ``lengths`` is [row]: how many entries each row has.
     """
 
-    numbers: Array  # with no dimension, it is one number for all rows
+    numbers: Array  # with no dimension, it is one number for all rows, as a baseline stores a scalar value
     lengths: Array | None = None
     labels: tuple[Label, ...] | None = None  # if set, the numbers are codes of these, and it has no `columns`
     columns: tuple[Label, ...] | None = None  # the class or name of each column
@@ -85,7 +85,10 @@ _SHARE_OF_RANGE = 1e-4  # a larger move than this share of the scores' range is 
 
 
 def score_rounding_limit(scores: Array) -> float:
-    """Return the largest difference between two scores that may count as rounding."""
+    """Return the largest difference between two scores that may count as rounding.
+
+    A share of each score is not enough: where all lie close to 1, it would hide a change in their order.
+    """
     sample = scores[:: len(scores) // 1000 + 1].astype(np.float64)  # at most 1,000 rows show the range
     with np.errstate(over="ignore"):
         return _SHARE_OF_RANGE * float(np.ptp(sample)) if sample.size else 0.0

@@ -93,7 +93,7 @@ def _audit(of_checks: Sequence[Trials]) -> Iterator[AuditRecord]:
     by_words: dict[str, Trial] = {}
     for trials in of_checks:
         for trial in trials["tried"]:
-            # One check may have the classes True and False where another has 1 and 0.
+            # The words name a fault across checks, but one may have True and False where another has 1 and 0.
             words = trial["words"].replace("True", "1").replace("False", "0")
             if trial["caught"] or words not in by_words:
                 by_words[words] = trial
@@ -128,7 +128,8 @@ def _of_kind(kind: FaultKind, tried: Sequence[Trial]) -> AuditRecord:
     if missed := [trial for trial in tried if not trial["caught"]]:
         largest = max(missed, key=lambda trial: trial["size"])
         return {"fault": kind, "caught": False, "has_miss": True, "message": _miss_message(largest)}
-    smallest = min(reversed(tried), key=lambda trial: trial["size"])  # the last tried, if sizes are tied
+    # A size counts the rows that a fault touches, so all constant models tie. Then the last tried is named.
+    smallest = min(reversed(tried), key=lambda trial: trial["size"])
     message = f"A model that {smallest['words']} is caught"
     # The trials of "time" overlap, as each fails from some moment to the end. So they are not "other" times.
     if len(tried) > 1 and kind != "time":

@@ -69,7 +69,8 @@ class Capture:
         environment = pytest.MonkeyPatch()
         environment.setenv(CHILD_LOG, str(self._child_log))
         config.add_cleanup(environment.undo)
-        self.unfinished: pytest.Item | None = None  # the test whose records have not been sent yet
+        # The test whose records have not been sent yet. If Ctrl-C stops it, `SessionLogger` fetches them.
+        self.unfinished: pytest.Item | None = None
         self._item: pytest.Item | None = None  # the latest test
         self._recorder = Recorder()
         self._recorded = no_rows()
@@ -87,6 +88,7 @@ class Capture:
         # A rerun of the same item keeps the recorders of wider fixtures, as those will not be set up again.
         if item is not self._item:
             self._item, self._fixture_recorders = item, {}
+        # Until its teardown ends, the test sees the models of the nearest YAML file.
         self._gate_session.config = (
             nearest_file(self._gate_session.configs, item.path) or self._root_gate_file
         )
@@ -168,7 +170,7 @@ class Capture:
         if self._uncaught:
             raise self._uncaught.with_traceback(_without_runner(self._uncaught.__traceback__))
 
-    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    @pytest.hookimpl(wrapper=True, tryfirst=True)  # outermost, to see the outcome that other plugins leave
     def pytest_runtest_makereport(
         self, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
@@ -204,7 +206,7 @@ class Capture:
         is_subtest = self._gate_session.recorder is not None
         has_new_rows = len(self._recorder.rows) > self._rows_at_last_report
         self._rows_at_last_report = len(self._recorder.rows)
-        if report.passed or (is_subtest and has_new_rows):
+        if report.passed or (is_subtest and has_new_rows):  # such a subtest gave its row before it stopped
             return
         if report.skipped:
             ending = "xfailed" if hasattr(report, "wasxfail") else "was skipped"

@@ -30,7 +30,8 @@ class RecordedChecks:
         # The node ids of each eval's recording tests, by the node id of its check.
         self._tests_of_check: dict[str, list[str]] = {}
         self.partial_evals: list[PartialEval] = []  # not checked, as the run left out some of their tests
-        self.evals: list[EvalName] = []  # all that the run's tests recorded for, or should have
+        # All that the run's tests recorded for, or should have. A stored case that is not here may be lost.
+        self.evals: list[EvalName] = []
 
     def judge(self, session: pytest.Session, log: SessionLog, *, is_cut_short: bool) -> None:
         """Check each eval whose tests all ran, and note the others in ``partial_evals``."""
@@ -85,6 +86,7 @@ class RecordedChecks:
 
         # Under --modelgate-suggest a model may be in no YAML file, and model_named then makes an empty one.
         model = self._gate_session.all_models.get(name.model) or model_named(name.model)
+        # `conclude` puts the check's record into the session's recorder, as it would in a test.
         recorder = self._gate_session.recorder = Recorder(models=[name.model])
         call = pytest.CallInfo.from_call(
             lambda: check_rows(model, name.case, rows).conclude(), when="call", reraise=KeyboardInterrupt
@@ -113,7 +115,11 @@ def report_as_test(
     recorder: Recorder | None = None,
     seconds: float = 0.0,
 ) -> None:
-    """Send pytest the reports of a test's three phases, as if it had run one."""
+    """Send pytest the reports of a test's three phases, as if it had run one.
+
+    ``failure`` is the text to print, or None for a pass. What ``recorder`` holds goes on the teardown's
+    report, where the controller looks for any test's records.
+    """
     hook, recorder = session.config.hook, recorder or Recorder()
     file, line = source
     test_name = node_id.partition("::")[2]

@@ -46,6 +46,7 @@ def _check_columns(model: Model, case: str | None, recorded: EvalRows) -> Check:
     """Return the check of the rows, joined into columns."""
     tests, rows = [one_line(test) for test, _ in recorded.rows], [row for _, row in recorded.rows]
     _check_ids(tests, rows)
+    # JSON has no sets or tuples, so `record` sent each such cell, and each mapping, under a tag of its type.
     cells = _columns([{name: untagged(cell) for name, cell in row["cells"].items()} for row in rows], tests)
     roles = {role.argument: cells.get(role.record_argument) for role in ROLES if role.record_argument}
     roles["ids"] = [row["id"] for row in rows]  # a row's id is not among its cells
@@ -77,7 +78,7 @@ def _truth_and_predictions(
             column = [cell if isinstance(cell, (list, set, dict)) else [cell] for cell in cells[name]]
         else:
             column = _table(cells[name], name, tests)
-        if isinstance(column, dict):
+        if isinstance(column, dict):  # each row was a mapping, and `_table` made a column for each key
             by_class = {
                 label: Column.of(of_class, f"{name}[{quoted(label)}]", locator)
                 for label, of_class in column.items()

@@ -22,7 +22,8 @@ class YamlTests:
 
     def __init__(self, yaml_file: Config, *, is_covered: bool) -> None:
         self.yaml_file = yaml_file
-        # Whether the paths given to pytest include every test to which this file's gates apply.
+        # Whether the paths given to pytest include this file's whole folder, as `pytest .` does and
+        # `pytest test_one.py` does not. For a file of --modelgate-config, that folder is the rootdir.
         self._is_covered = is_covered
         self.is_collected = False
 

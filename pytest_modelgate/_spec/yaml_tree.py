@@ -19,6 +19,7 @@ from .._common.text import one_line, quoted
 from .labels import UntypedText
 from .parsers import YamlNull
 
+# Without these limits, a few nested aliases could expand to billions of nodes, or overflow Python's stack.
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 20
 MAX_NODES = 100_000

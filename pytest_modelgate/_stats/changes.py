@@ -21,7 +21,7 @@ from .samples import term_values
 from .statistic import RowIndex, Statistic, selected
 
 FIRST_ROWS = 20  # how many broken rows, and how many fixed ones, keep their ids
-WORST_ROWS = 10_000  # the most rows that are listed with their cells
+WORST_ROWS = 10_000  # the most rows that keep their cells, for the report's CSV file of worse rows
 
 
 @dataclass(frozen=True)
@@ -52,10 +52,12 @@ class RowLoss:
 class RowListing:
     """Some rows, and columns of cells for them."""
 
-    positions: Array  # among the rows as the user gave them
-    tests: list[str] | None  # the node ids of recorded rows
+    positions: Array  # among the rows as the user gave them. They count from the batch's start until `joined`
+    tests: list[str] | None  # each row's test, or None unless the rows came from `modelgate.record`
     columns: dict[str, list[Any]]  # all that a report may write
-    private: dict[str, list[Any]]  # ids, slices and texts, which no report may write
+    # What no report may write: ids for the test's `Result`, slices to choose among tied rows, and the texts
+    # and kept arrays from which a task explains a row.
+    private: dict[str, list[Any]]
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -158,11 +160,12 @@ class ChangesByRun:
 class ChangedRows(Statistic[ChangesByRun]):
     """Counts the rows whose loss grew or shrank, and lists the ``most`` whose loss grew most.
 
-    ``is_paired`` says that there is a baseline. Without one, it lists the rows of highest loss.
+    ``is_paired`` says that there is a baseline. Without one, it lists the rows of highest loss, and the
+    counts only say how many losses are defined and how many are negative.
     """
 
     loss: RowLoss
-    most: int
+    most: int  # 0 where no report will list the worst rows
     slices: tuple[str, ...] = ()  # columns whose values are kept, so that a report can cover their slices
     is_paired: bool = True
 
@@ -186,7 +189,7 @@ class ChangedRows(Statistic[ChangesByRun]):
             terms = np.column_stack([old[worst], new[worst]])  # [row of worst, 2]
             if len(worst):
                 listing = self._with_cells(batch, worst, terms)
-            else:
+            else:  # no row needs cells, so the lazy columns of slices and `show` stay unread
                 listing = _listing(batch, worst, columns={}, private={})
             runs[run] = Changes(
                 self.loss,
@@ -261,7 +264,7 @@ class ChangedRows(Statistic[ChangesByRun]):
         if view.decisions:
             labels = view.decisions[side].labels_of(batch, side)
             return list(labels.lookup(lambda label: label, object).tolist())
-        if view.score_labels:
+        if view.score_labels:  # the loss reads y_score
             assert output.y_score is not None
             if output.y_score.shape[1] == 1:
                 return _numbers(output.y_score[:, 0])

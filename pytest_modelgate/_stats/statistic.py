@@ -29,8 +29,8 @@ class RowIndex:
     """
 
     batch: Batch
-    slices: Coded
-    clustering: str | None = None  # the scope's `clusters`
+    slices: Coded  # its values are `Key`s
+    clustering: str | None = None  # "time", "rows", or None for the default: see `Scope.clusters`
     time_edges: tuple[float, ...] = ()  # the scope's `time_edges`
 
     @cached_property
@@ -42,7 +42,7 @@ class RowIndex:
 
     @property
     def groups(self) -> Array:
-        """The hashes of the distinct groups."""
+        """The hashes of the distinct groups, by which a group that spans batches is counted once."""
         _, hashes = self._grouped
         return hashes
 
@@ -190,7 +190,10 @@ class Statistic(ABC, Generic[S]):
 
     @property
     def family(self) -> Hashable:
-        """A key that is equal for statistics which can be collected as one."""
+        """A key that is equal for statistics which can be collected as one.
+
+        ``Sums`` that differ only in their terms are of one family, and ``joined`` has the terms of both.
+        """
         return self
 
     def joined(self, other: Any) -> Statistic[S]:

@@ -1,4 +1,7 @@
-"""The forms in which tasks store labels and numbers, and their digests. These recipes can never change."""
+"""The forms in which tasks store labels and numbers, and their digests.
+
+These recipes can never change, as committed baselines hold their results and would no longer match.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +24,8 @@ def array_digest(text: str, values: Array) -> str:
 def as_levels(values: Array) -> Array:
     """Return each value's share of the largest, rounded to a whole number from 0 to ``LEVELS``.
 
-    That is coarse enough for another machine's last digit to make no difference. No value may be negative.
+    Weights and a numeric truth are digested in this form, which is coarse enough for another machine's last
+    digit to make no difference. No value may be negative.
     """
     largest = values.max() or 1.0  # values that are all 0 stay 0
     levels: Array = np.rint(values / largest * LEVELS).astype("<u4")
@@ -29,7 +33,10 @@ def as_levels(values: Array) -> Array:
 
 
 def in_label_order(coded: Coded) -> tuple[list[Label], Array]:
-    """Return the labels that occur, sorted and with True as 1, and each row's code into that list."""
+    """Return the labels that occur, sorted and with True as 1, and each row's code into that list.
+
+    The result is thus the same in whatever order the labels first came, and for booleans as for 0 and 1.
+    """
     used = coded.without_unused()
     labels = sorted(
         (int(label) if isinstance(label, bool) else label for label in used.values), key=label_order

@@ -26,7 +26,7 @@ _FRACTION = re.compile(r"-?(0|[1-9]\d*)?\.\d+([eE][+-]?\d+)?|-?\d[eE]-\d+", re.A
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 # A cell that `_label` may change: empty, like a number or a boolean, padded, or not printable ASCII.
 _NOT_PLAIN_TEXT = r"(?i)^([-+\d.,e]*|true|false)$|^ | $|[^ -~]"
-# For each mark, a number in which it could group thousands.
+# A *mark* is a comma or a point within a number. For each, a number in which it could group thousands.
 _THOUSANDS = {
     ",": r"^\s*[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?\s*$",
     ".": r"^\s*[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?\s*$",
@@ -74,7 +74,11 @@ class TextTable(FileTable):
 
 
 def _labels(cells: Any, *, decimal_commas: bool, are_keys: bool) -> Array | Coded:
-    """Return a column's cells as labels. Keys that are all whole numbers come as a plain array."""
+    """Return a column's cells as labels.
+
+    Keys are ids, groups and slices. If all are whole numbers they come as a plain array, which takes no
+    Python object for each distinct one.
+    """
     encoded = cells.dictionary_encode()
     whole = _cast(encoded.dictionary, pa.int64()) if are_keys else None
     if whole is not None and whole.cast(pa.string()).equals(encoded.dictionary):  # 01 is not 1
@@ -107,7 +111,7 @@ class _MarkUse:
 
     first_cell: str  # that has the mark
     where: str  # that cell's file and line
-    is_decimal: bool = False  # whether in some cell it cannot group thousands
+    is_decimal: bool = False  # some cell proves that it is decimal, as 1,5 does and 1,234 does not
 
 
 class NumberReader:

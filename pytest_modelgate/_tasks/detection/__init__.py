@@ -42,7 +42,7 @@ class Detection(ClassCountTask):
     row_noun = ("image", "images")
     unit = ("box", "boxes")
     main_metric = "map"
-    has_unlabelled_items = True
+    has_unlabelled_items = True  # the background, where a detector may invent a box
 
     def count(self, truth: Column, predicted: Column, reading: ReadOptions) -> Mapping[str, RowArray]:
         if reading.ignore_label is not None or reading.labels:
@@ -70,7 +70,7 @@ class Detection(ClassCountTask):
             "ranks": RowArray(_ranks(detected), detected.lengths),
             matches_array(): RowArray(match_boxes(true, detected, iou=None), detected.lengths),
         }
-        for name, query in reading.arrays.items():
+        for name, query in reading.arrays.items():  # the arrays that the metrics ask for
             if name.startswith("matches/"):  # `matches_array` of a threshold that is not among COCO's ten
                 arrays[name] = RowArray(match_boxes(true, detected, query.options.iou), detected.lengths)
         return arrays
@@ -123,6 +123,7 @@ def _ranks(detected: Boxes) -> Array:
     return ranks.astype(np.min_scalar_type(ranks.max(initial=0)))
 
 
+# These metrics bring their own estimators. `_estimates` may not import a task, so they are added from here.
 RECIPE_MAKERS[BoxMetric] = boxes_recipe
 RECIPE_MAKERS[BoxCountMetric] = box_counts_recipe
 TASK = Detection()
