@@ -42,7 +42,7 @@ class Pairing(NamedTuple):
     """The rows that both models have, with both models' predictions."""
 
     source: Source
-    shared: int = 0
+    shared: int = 0  # the count of those rows. It stays 0 where one table holds both models
     gone: int = 0  # the rows that only the baseline has
     new: int = 0  # the rows that only the candidate has
     rows_may_differ: bool = False  # min_shared is set, so rows may come and go, and their truth may change
@@ -55,7 +55,7 @@ class Pairing(NamedTuple):
 
     @property
     def has_unshared_rows(self) -> bool:
-        """Whether some rows are new, or are gone under ``min_shared``."""
+        """Whether only one model has some of the rows. Without ``min_shared``, none can be gone."""
         return bool(self.new or (self.rows_may_differ and self.gone))
 
     @property
@@ -121,11 +121,12 @@ def side_by_side(
     """Return one source of both models. ``pairs`` has an entry for each run of whichever model has more.
 
     An entry is the candidate's batch and the baseline's output for its rows. ``schema`` is the baseline's.
-    ``runs`` and ``old_runs`` count each model's own runs, before any is repeated.
+    ``runs`` and ``old_runs`` count each model's own runs, before any is repeated. ``old_runs`` is None where
+    the baseline's may be copies of one.
     """
     batches = []
     for shared, output in pairs:
-        if output.y_pred is not None:
+        if output.y_pred is not None:  # errors name the column, and must say whose it is
             renamed = replace(output.y_pred, name=f"the baseline's {output.y_pred.name}")
             output = replace(output, y_pred=renamed)
         batches.append(reading.without_rounding(replace(shared, outputs=(*shared.outputs, output))))
@@ -197,7 +198,7 @@ def _align_run(
         baseline = baseline[positions]
     if task.name is not None:  # both have a truth
         _check_classes(shared, baseline)
-        if not min_shared:
+        if not min_shared:  # with it, both models are judged by today's truth and weights
             _check_same_rows(shared, baseline, task)
     for name in set(_custom_columns(reading)).intersection(baseline.slices):
         slices = shared.slices.with_column(baseline_column(name), baseline.slices[name])

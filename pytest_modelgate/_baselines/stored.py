@@ -48,7 +48,7 @@ class StoredBaseline:
     read_from: Path  # `checkout` or, with --modelgate-against, a copy of that folder from the other commit
     checkout: Path  # the baselines' folder in the working tree, which messages name
     model: str
-    case: str | None
+    case: str | None  # which of the model's test sets, if it has several
     may_change: bool = False  # --modelgate-update or --modelgate-accept applies to it
     is_accepted: bool = False  # --modelgate-accept names its model. Comparison.is_accepted builds on this
     store: Store | None = field(default=None, repr=False)
@@ -79,8 +79,12 @@ class StoredBaseline:
         return folder.read_baseline(self.read_from, self.name, self.store)
 
     def in_checkout(self) -> StoredBaseline | None:
-        """Return the checkout's baseline, if ``self`` is read from another commit and the two differ."""
+        """Return the checkout's baseline, if ``self`` is read from another commit and the two differ.
+
+        That is how --modelgate-against notices that a pull request has replaced a baseline.
+        """
         checkout_file = self.checkout / f"{self.name}.json"
+        # Another commit is read from only if it has this file.
         compared_file = self.read_from / f"{self.name}.json"
         if self.checkout == self.read_from or not checkout_file.is_file():
             return None
@@ -164,7 +168,10 @@ def _mismatch(batch: Batch, old: Snapshot, task: Task) -> str:
 def as_candidate(
     old: Snapshot, memory: MemorySource, task: Task, reading: ReadOptions, min_shared: float | None
 ) -> MemorySource:
-    """Return stored predictions as if they were the candidate's, on those of today's rows that they have."""
+    """Return stored predictions as if they were the candidate's, on those of today's rows that they have.
+
+    The gates can then judge a baseline that a pull request has recorded against the one that it replaces.
+    """
     batch = memory.batches_by_run()[0]
     # Paired with rows that have no outputs, the stored predictions become the batch's only output: side 0.
     unpredicted = memory.with_batch(replace(batch, outputs=()))
@@ -184,7 +191,7 @@ class Comparison:
     old: Snapshot | None  # None where the stored ones are missing or cannot be compared with
     summary: Mapping[str, Any]  # the stored JSON file, if it could be read
     error: InputError | None  # why ``old`` is None
-    rounding_limit: float  # the most that rounding may move a number of y_pred by
+    rounding_limit: float  # how far y_pred may lie from the stored one and still count as the same
 
     @property
     def is_accepted(self) -> bool:
@@ -205,6 +212,7 @@ class Comparison:
 
     @property
     def has_same_rows(self) -> bool:
+        """Whether both have as many rows, and the same ids or none. The truth is not compared."""
         new, old = self.new, self.old
         return old is not None and new.rows == old.rows and new.fingerprint["ids"] == old.fingerprint["ids"]
 
@@ -231,7 +239,10 @@ class Comparison:
 
     @property
     def runs_became_identical(self) -> bool:
-        """Whether today's runs are all copies of one, and the stored ones are not."""
+        """Whether today's runs are all copies of one, and the stored ones are not.
+
+        The runs may then share a seed by mistake, so an update does not record them.
+        """
         return (
             self.old is not None and self._are_copies(self.new.runs) and not self._are_copies(self.old.runs)
         )
@@ -251,7 +262,10 @@ class Comparison:
         )
 
     def lacks(self, query: MetricQuery) -> str:
-        """Return what a query reads that today's predictions would not store, if anything."""
+        """Return what a query reads that today's predictions would not store, as "y_score", or else "".
+
+        An update does not record such predictions, as the query's gate could not be checked against them.
+        """
         schema, metric = self.new.schema, query.metric
         if metric.uses == "values":
             return "" if metric.name in schema.values else f"the value {metric.name}"

@@ -25,7 +25,7 @@ from .readers.location import IN_TRUTH, Location
 def value_columns(values: Any, data: Any) -> list[tuple[Any, Any]]:
     """Return the argument ``values`` as pairs of a value's name and its column.
 
-    With ``data``, the second of each pair is the name of a column there.
+    ``data`` is the table or file given as ``data=``, or None. With it, a column is given by its name there.
     """
     if data is not None and isinstance(values, (str, list, tuple)):
         return list(_column_names(values, "values").items())
@@ -103,6 +103,7 @@ def layout_of(given: Mapping[str, Any]) -> Layout:
 
     ``given`` has no argument that is None. It always has "values", as a mapping that may be empty.
     """
+    # A value either names a column or is a scalar: one number for all rows, such as a model's size.
     values, scalars = {}, {}
     for name, value in given["values"].items():
         if (number := scalar_value(value, name)) is None:

@@ -68,7 +68,8 @@ class Classes:
         """Return a predicted label as it is counted, stored and reported.
 
         A class is spelt as the truth has it. Text that names no known label becomes "(other)", since a model
-        may write anything. Of two classes, the ``NotClass`` of one becomes the other.
+        may write anything. A score below a class's cutoff predicts that class's ``NotClass``, which with two
+        classes is just the other one.
         """
         if isinstance(predicted, NotClass):
             position = self.position(predicted.label)
@@ -119,6 +120,7 @@ class Classes:
 
 def check_truth(truth: Sequence[Label], predicted: Sequence[Label]) -> None:
     """Refuse true labels that look like missing values or padding. Callers skip it if ``labels`` is set."""
+    # Each label with what its text spells, so that "1" counts as a number and "NA" as a word.
     spelled = {label: label_from_text(label.strip()) if isinstance(label, str) else label for label in truth}
     words = [label for label, plain in spelled.items() if isinstance(plain, str)]
     remedy = "Mend those rows or, if it is a class, name every class in labels."
@@ -204,6 +206,7 @@ def _declared(truth: Sequence[Label], labels: Sequence[Label]) -> list[Label]:
 def _completed(truth: Sequence[Label], predicted: Sequence[Label], pos_label: Label | None) -> list[Label]:
     """Return the truth's classes, sorted, with a second one added to a truth of one class where possible.
 
+    A test set may happen to hold only negatives, and the positive class must exist all the same.
     The second is ``pos_label`` if the model predicts it, and else the opposite of a class 0, 1 or -1.
     """
     classes = list(truth)

@@ -69,7 +69,10 @@ class Estimator(ABC):
         return ""
 
     def is_slow(self) -> bool:
-        """Return whether an interval is worth its time only where a verdict rests on it."""
+        """Return whether intervals take long to compute, as a custom function's bootstrap can.
+
+        They are then computed only where a verdict rests on them.
+        """
         return False
 
     def values(self, contrast: int = CANDIDATE) -> Array:
@@ -117,4 +120,5 @@ class Recipe(NamedTuple):
     statistics: tuple[Statistic[Any], ...]
     build: Callable[[Any], Estimator]  # takes the Evaluation
     remarks: tuple[str, ...] = ()  # what a message must say of how it was measured
-    clusters_rows: bool = False  # even independent rows are dealt into clusters, for a jackknife
+    # Even independent rows are dealt into clusters, as the metric's `row_interval` is a jackknife. mAP's is.
+    clusters_rows: bool = False

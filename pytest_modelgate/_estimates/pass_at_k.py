@@ -91,8 +91,9 @@ def _prompts(counts: CountTable, query: MetricQuery, index: SegmentIndex, k: int
     """Return a row for each prompt in each slice, whose value is its pass@k or pass^k."""
     slices, hashes, *outcomes = counts.keys
     assert counts.weight_sums is not None
-    samples_of_entry = counts.weight_sums[ROWS]
-    # A prompt has an entry in the table for each combination of outcomes. `example` holds one of them.
+    samples_of_entry = counts.weight_sums[ROWS]  # [entry]: an entry is a distinct combination of the keys
+    # A prompt has an entry in the table for each combination of outcomes. Any one of them gives its slice
+    # and hash, so `example` holds the position of one, as [prompt].
     prompt_of_entry, example = cross_codes([slices, hashes])
     samples = np.bincount(prompt_of_entry, samples_of_entry)  # [prompt]
     if (samples < k).any():
@@ -101,7 +102,8 @@ def _prompts(counts: CountTable, query: MetricQuery, index: SegmentIndex, k: int
             f"{query.metric.name}, and one has only {samples.min():.0f}. Give each at least {k}, or lower k."
         )
     outputs = []
-    for outcome in outcomes:
+    for outcome in outcomes:  # one for each side
+        # [prompt]: how many of its samples have the value 1.
         right = np.bincount(prompt_of_entry, samples_of_entry * outcome.lookup(float, np.float64))
         if query.options.pass_at:  # not all k are wrong
             chances = 1 - _all_among(samples - right, samples, k)

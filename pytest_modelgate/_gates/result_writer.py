@@ -23,8 +23,8 @@ class Subject(NamedTuple):
 
     slice: dict[str, Label] | None = None
     label: Label | None = None  # the class
-    rows: int | None = None
-    positives: int | None = None
+    rows: int | None = None  # how many, if known
+    positives: int | None = None  # how many are of the class, only where min_rows counts those
 
     @property
     def words(self) -> str:
@@ -37,7 +37,10 @@ _ALL_ROWS = Subject()
 
 
 class ResultWriter:
-    """Makes the ``GateResult`` objects of one gate, which share its title, rule and line in the file."""
+    """Makes the ``GateResult`` objects of one gate, which share its title, rule and line in the file.
+
+    ``estimates`` serves only to name their average in the title. A gate that cannot be checked has none.
+    """
 
     def __init__(self, gate: Gate, model: Model, estimates: Estimates | None = None) -> None:
         self.gate, self.model = gate, model
@@ -49,15 +52,15 @@ class ResultWriter:
         elif self.options.quantile is not None and "quantile" in metric.takes:
             qualifier = f"{percent(self.options.quantile)} quantile"
         self.title = gate_title(gate, self.options, qualifier)
-        self.broken_outcome: Outcome = (
-            "warned" if gate.warns else "failed"
-        )  # the outcome where the gate is not met
+        # The outcome where the gate is not met.
+        self.broken_outcome: Outcome = "warned" if gate.warns else "failed"
         self._detail: GateDetail = {
             "title": self.title,
             "unit": metric.unit,
             "greater_is_better": metric.greater_is_better,
             "by": scope.by,
             "where": slice_name(dict(scope.where)),
+            # A target such as "fpr 5%" is no fixed cutoff, and only the title names it.
             "cutoff": None if isinstance(cutoff, OperatingPoint) else cutoff,
         }
 
@@ -92,7 +95,7 @@ class ResultWriter:
             unsure=finding is not None and finding.is_unsure,
             outcome=outcome,
             message=message,
-            file=self.model.file if gate.line else None,
+            file=self.model.file if gate.line else None,  # a helper's own limit is in no YAML file
             line=gate.line,
             rows=about.rows,
             positives=about.positives,

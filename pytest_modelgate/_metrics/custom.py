@@ -96,7 +96,7 @@ def register_metric(
     }
     if per_row is None:
         # Only tasks with classes have a y_score. Rankings and boxes hold their scores in y_pred.
-        tasks = LABEL_TASKS if uses == "y_score" else ()
+        tasks = LABEL_TASKS if uses == "y_score" else ()  # () stands for any task
         CUSTOM[name] = CustomMetric(
             **properties, tasks=tasks, uses=uses, function=function, columns=column_names, aggregate=aggregate
         )

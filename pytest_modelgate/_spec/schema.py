@@ -35,6 +35,7 @@ def schema() -> dict[str, Any]:
     names = {name: metric for metric in BUILT_IN.values() for name in (metric.name, *metric.aliases)}
     # A gate needs at least one rule, such as min.
     rules: dict[str, Any] = _object(GATE, []) | {"anyOf": [{"required": [rule.name]} for rule in IN_YAML]}
+    # Examples and not an enum, as a user's own metrics and values may have any name.
     rules["properties"]["metric"]["examples"] = list(names)
     one_gate = [LIMIT.schema, {"$ref": "#/definitions/rules"}]  # a bare limit, or a mapping of rules
     gates = {

@@ -38,7 +38,7 @@ BLOCK_CHARACTERS = 1_000_000
 _DOCUMENT_BATCH_ROWS = 131_072
 _MOST_FLAT_KEYS = 100  # records with more keys are not handed to Arrow
 _RECORDS_FOR_NAMES = 100  # how many records are looked at to tell names of columns from a row's text
-_SHORT_LINE = 150  # bytes
+_SHORT_LINE = 150  # bytes. Lines that are shorter on average get a quicker check for repeated keys
 # What may follow a record of an array: a comma with more after it, or the bracket that ends the text.
 _AFTER_RECORD = re.compile(r"\s*(?:,\s*(?=\S)|(?P<closing_bracket>\])\s*\Z)")
 _NEXT_LINE = re.compile(r"\}\s*\n\s*\{")  # one object after another, as only JSON Lines has them
@@ -112,7 +112,10 @@ def _set_header_and_find_keys(header: list[str], known_names: list[str], file: D
 
 
 def _shared_keys(records: list[Record]) -> list[str]:
-    """Return the keys that most of the first records have. One that a single row has may be its text."""
+    """Return the keys that most of the first records have, which a message may list as names of columns.
+
+    A key that only one row has may be that row's private text.
+    """
     first_records = records[:_RECORDS_FOR_NAMES]
     counts = Counter(chain.from_iterable(first_records))
     return [key for key, count in counts.items() if count > max(1, len(first_records) / 2)]
@@ -125,6 +128,7 @@ def _read_lines(start: str, stream: IO[str], file: DataFile) -> Iterator[TypedTa
         if flat is not None:  # Arrow has parsed this block, which has no key that is not in the header yet
             locator = file.locator_by_line(range(first_line, first_line + flat.num_rows))
             keys = _set_header_and_find_keys(file.header, file.known_names, file)  # the header stays as it is
+            # FlatBlocks has combined each column into one chunk.
             columns = {name: flat[key].chunk(0) for name, key in keys.items()}
             yield TypedTable(columns, flat.num_rows, locator, file)
             first_line += flat.num_rows
@@ -165,6 +169,7 @@ def _check_is_no_table(record: Record, file: DataFile) -> None:
 def _blocks(start: str, stream: IO[str]) -> Iterator[str]:
     """Yield the text in blocks of whole lines."""
     text = start
+    # readline completes the line that the block's end has cut.
     while text := text + stream.readline(LONGEST_ROW):
         yield text
         text = stream.read(BLOCK_CHARACTERS)
@@ -227,6 +232,7 @@ def _read_array(start: str, stream: IO[str], file: DataFile) -> Iterator[TypedTa
     is_closed = text.strip() == "]"  # whether the array's closing bracket has been reached
     while not is_closed:
         # One block is read ahead, to tell a record that the block's end cuts from one that is broken.
+        # Reading stops at LONGEST_ROW, so that a broken record cannot pull the whole file into memory.
         more = stream.read(BLOCK_CHARACTERS) if len(text) < LONGEST_ROW else ""
         text = text.lstrip()
         next_start = 0  # where in `text` the next record starts
@@ -280,6 +286,6 @@ def _arrow_type(values: list[Any]) -> Any:
     if kinds == {list}:
         inner = _arrow_type(list(chain.from_iterable(filter(None, values))))
         return None if inner is None else pa.list_(inner)
-    if kinds == {int, float}:
+    if kinds == {int, float}:  # pa.array refuses a whole number that a float would round
         return pa.float64()
     return _ARROW_TYPES.get(kinds.pop()) if len(kinds) == 1 else None

@@ -20,7 +20,9 @@ from ..slicing import FEWEST_ROWS, are_worth_gating, may_be_integer_labels
 from ..table import optional_estimates
 from .choice import OF_EVERY_ROW
 
-_FALSE_ALARMS = 0.03  # how often all regression gates together may fail an equally good model
+# How often all regression gates together may fail an equally good model. With the share that `limits.py`
+# takes, this must stay within the 5% that the manual promises for all of a model's gates.
+_FALSE_ALARMS = 0.03
 _MOST_CONFIDENCE = 0.9999  # with hundreds of gates, rounding would give 1, which is no confidence level
 _SHARE_OF_SEGMENTS = 1 / 3  # of those false alarms, for the gates on slices, classes and outputs
 
@@ -46,9 +48,9 @@ def suggested_regressions(evidence: Evidence, chosen: Mapping[str, Estimates]) -
         (on_segments, false_alarms_of_segments),
     ]:
         for name, aim in aims:
-            # Bonferroni's correction. A gate fails on one side of its interval only.
+            # Bonferroni's correction. The 2 is there as a gate fails on only one side of its interval.
             corrected = min(round(1 - 2 * false_alarms / len(aims), 4), _MOST_CONFIDENCE)
-            confidence = max(plan.model.options.level, corrected)
+            confidence = max(plan.model.options.level, corrected)  # never below the model's own
             gate: SuggestedRegression = {
                 "metric": name,
                 "aim": aim,
@@ -117,6 +119,7 @@ def _aims(plan: Plan, evaluation: Evaluation, metrics: Mapping[str, Estimates]) 
     # These are added to that one metric, as F1 cannot see a slice that has no positive row.
     of_every_row = [name for name in of_predictions if name in OF_EVERY_ROW]
     for name in dict.fromkeys([*of_predictions[:1], *of_every_row, *of_values]):
+        # One number for all rows is the same in every slice, and no loss is proven without an interval.
         if metrics[name].is_scalar or not metrics[name].query.metric.has_interval:
             continue
         for column in plan.slice_columns:

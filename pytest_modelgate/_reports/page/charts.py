@@ -151,6 +151,7 @@ def _matrix(chart: Matrix) -> Markup:
 
 
 def _figure(figure: Figure) -> Markup:
+    """Return one large number with its label. A ``Figure`` is such a number, and not an HTML figure."""
     note = tag("small", f"({figure['note']})") if figure["note"] else None
     lines = [tag("p", joined([tag("b", figure["value"]), figure["label"], note], " "))]
     if figure["text"]:

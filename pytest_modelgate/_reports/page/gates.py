@@ -57,6 +57,7 @@ def _doubt(verdict: GateVerdict) -> str:
         return f"It passes, but there are too few {units} to rule out a large loss."
     if verdict.is_within_noise:
         return "It passes, as noise could explain this much."
+    # `left_open` is the message's own clause on the doubt, as in "could be up to 0.031 worse".
     message_states_doubt = bool(gate["detail"].get("left_open"))
     if not gate["unsure"] or message_states_doubt:
         return ""
@@ -156,7 +157,7 @@ def _part_row(verdict: GateVerdict) -> StackRow:
         names.append(_short_slice_name(gate["slice"], detail["by"]))
     if verdict.status == "skipped":
         note = f"skipped: min_rows asks for {detail['needs']}"
-    elif bar is None:
+    elif bar is None:  # with nothing to draw, only the message can say what happened
         note = gate["message"]
     else:
         # A finding's first remark is about the whole search, and stands above its rows.
