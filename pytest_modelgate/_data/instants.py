@@ -22,6 +22,7 @@ def with_instants_alike(id_text: str) -> str:
     A timestamp with no zone is taken for UTC, as it is in ``time``. Baselines store digests of the result,
     so the spelling can never change.
     """
+    # Every timestamp has a colon, so most other ids are spared the pattern.
     return _TIMESTAMP.sub(_respelt, id_text) if ":" in id_text else id_text
 
 

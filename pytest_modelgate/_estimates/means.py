@@ -5,6 +5,9 @@ place of its sum. Each side's terms have *positions* in ``TermSums``, where posi
 
 - ``sums`` is [position, segment, cluster] of weight * term, so ``sums[0]`` holds the weights.
 - ``products`` is [position, position, segment] of weight² * term * term.
+
+A segment with too few rows divides by 0, and so gets NaN. The callers, such as ``Estimator.values`` and
+``Estimates.interval``, silence NumPy's warnings about that.
 """
 
 from __future__ import annotations
@@ -49,12 +52,14 @@ from .setup import Setup
 if TYPE_CHECKING:
     from .evaluation import Evaluation
 
-_FEWEST_ROWS = 3  # a segment with fewer effective rows gets no standard error
+# A segment with fewer effective rows gets no standard error. Two rows leave t just one degree of freedom.
+_FEWEST_ROWS = 3
 # These were set by `make simulate`, to give a coverage of 92% to 98%.
 # For a metric from 0 to 1, how much a wrong row that the sample lacks is taken to lose. Fitted on simulated
 # rankings.
 _UNSEEN_MISTAKE = 0.5
 # How heavy tails widen the interval of a squared loss. Fitted on errors from t with 3 degrees of freedom.
+# *Heaviness* is the losses' variance over their squared mean, as a multiple of that for normal errors.
 # The far end grows by heaviness ** _TAIL_POWER. Beyond _TAIL_ROWS rows, that power fades by _TAIL_DECAY.
 _TAIL_POWER, _TAIL_ROWS, _TAIL_DECAY = 0.42, 200, 0.17
 _MOST_HEAVINESS = 16
@@ -75,7 +80,10 @@ class Distribution(NamedTuple):
 
 
 def term_sums(query: MetricQuery, setup: Setup, more: tuple[Term, ...] = ()) -> Sums:
-    """Return the statistic that a metric of means reads, with ``more`` terms beside its own."""
+    """Return the statistic that a metric of means reads, with ``more`` terms beside its own.
+
+    ``more`` is for what the caller needs from the same pass, such as the range of a value.
+    """
     metric = query.metric
     assert isinstance(metric, MeanMetric)
     terms = (
@@ -175,6 +183,7 @@ def _value_distribution(metric: ValueMetric, totals: TermSums, scalars: tuple[bo
     least = -negated_least
     unbounded = (-math.inf, math.inf)
     if any(scalars):
+        # One number, such as a model's size, shows no range: a 1 does not make it a share.
         return Distribution("even", unbounded, scalars=scalars)
     if not is_not_binary:  # every number is 0 or 1
         return Distribution("share", (0.0, 1.0))
@@ -338,12 +347,14 @@ class Means(Estimator):
         """Return the standard error [segment] of the quantity that has this gradient."""
         slopes, rows = np.array(list(gradient.values())), self._effective_rows
         products = self._totals.products[np.ix_(list(gradient), list(gradient))]
-        variance = np.einsum("is,ijs,js->s", slopes, products, slopes)  # the delta method
+        # The delta method. The products are not centred, as the slope at position 0 subtracts the means.
+        variance = np.einsum("is,ijs,js->s", slopes, products, slopes)
         # Where all rows are alike, the summands cancel. A variance that is tiny beside them is only rounding.
         size = np.einsum("is,ijs,js->s", np.abs(slopes), np.abs(products), np.abs(slopes))
         has_enough_rows = rows >= _FEWEST_ROWS - 1e-9  # effective rows carry rounding
         error = np.where(has_enough_rows, np.sqrt(variance * rows / (rows - 1)), np.nan)
         is_rounding = (variance <= 1e-14 * size) & np.isfinite(size)
+        # Rows that are all alike prove an error of 0 only if there are many. A few give NaN.
         return np.where(is_rounding, constant_standard_error(rows), error)
 
     def _t_interval(self, values: Array, gradient: Gradient, confidence: float) -> Array:
@@ -352,7 +363,7 @@ class Means(Estimator):
 
     def _unseen_loss(self, confidence: float) -> Any:
         """Return [segment]: how much a few wrong rows that the sample lacks could cost a fraction."""
-        # This is about _UNSEEN_MISTAKE times the share of such rows.
+        # Dividing the rows gives about _UNSEEN_MISTAKE times the share of such rows.
         return unseen_share(self._effective_rows / _UNSEEN_MISTAKE, confidence)
 
     def _value_interval(self, side: int, confidence: float) -> Array:
@@ -365,6 +376,7 @@ class Means(Estimator):
         error, critical_value = self._standard_error(self._gradient(side)), t_critical(confidence, rows - 1)
         if noise == "fraction":
             # Wilson's interval of a share that has this error, whose variance would be v(1 - v) / rows.
+            # A value of 0 or 1 with no error gives 0 / 0, which becomes 0.
             inverse_rows = np.nan_to_num(error**2 / (values * (1 - values)))
             low, high = generalised_wilson(values, error**2, inverse_rows, critical_value)
             # Even in a perfect sample, a few unseen rows may be mistakes.

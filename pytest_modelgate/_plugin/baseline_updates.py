@@ -95,10 +95,12 @@ def _agreed_proposal(
     passed = [(check, check["recording"]) for check in checks if check["recording"] and check["passed"]]
     proposals = [(check, proposal) for check, proposal in passed if proposal["action"] != "abstain"]
     if passed and not proposals:  # all of them abstain
+        # Each lacks some input that a baseline gate needs, so none has a whole baseline to offer.
         _, abstention = passed[0]
         message = f"{name} was not recorded: {abstention['note']}"
         if any(gate["outcome"] == "accepted" for check, _ in passed for gate in check["gates"]):
-            report.problems.append(message)  # that gate passed only because a baseline was to be written
+            # That gate was excused a loss or a missing baseline only because a new one was to be written.
+            report.problems.append(message)
         else:
             report.baselines.append(message)
     elif problem := _disagreement(name, proposals):
@@ -143,8 +145,9 @@ def _reason_to_keep(
         not_passed.append(other_test)
     if not_passed:
         return f"{one_line(not_passed[0])} did not pass"
-    if not proposals:
+    if not proposals:  # every check that could record it broke, though its test did not fail
         return "a gate failed"
+    # One check that proposes to "keep" the old baseline outvotes all others.
     return next((proposal["note"] for _, proposal in proposals if proposal["action"] == "keep"), "")
 
 
@@ -163,7 +166,8 @@ def _idle_flag_notes(gate_session: Session, checks: Sequence[CheckRecord]) -> li
 def unrecorded_gains(checks: Sequence[CheckRecord], recorded: Collection[str]) -> list[str]:
     """Return a message for each baseline that its model has proven to beat, and that was not recorded.
 
-    ``recorded`` names the baselines that this run has written.
+    ``recorded`` names the baselines that this run has written. A baseline with a failed test gets no
+    message, as an update would not record it.
     """
     failed = {check["stored_baseline"] for check in checks if check["test_outcome"] == "failed"}
     gains = {
@@ -206,6 +210,7 @@ def _write_unless_overtaken(
     is_accepted = new["model"] in gate_session.accept
     may_replace = True if is_accepted else _may_replace(folder, new, proposal)
     if may_replace is None:  # the folder holds another baseline now, and nothing tells which is better
+        # With --modelgate-against, gates read the other commit's baseline, so a plain rerun would not help.
         is_against = gate_session.baselines_to_meet is not None
         again = "Run this again without --modelgate-against." if is_against else "Run this again."
         report.problems.append(f"{name} was not recorded: {file} is not what it was compared with. {again}")

@@ -33,7 +33,7 @@ class TreeState(TypedDict):
     # The digest of each file that differs from the commit, or of every file where there is no git.
     # It is None for a file that was deleted.
     files: dict[str, str | None]
-    untracked: list[str]  # those of the files that git does not track
+    untracked: list[str]  # those of the files that git does not track, which without git is all of them
     outputs: list[str]  # the files and folders that the run itself wrote, such as logs
 
 
@@ -59,6 +59,7 @@ class WorkingTree:
         kind, names, untracked = self._list_files()
         self._stamps = {name: _stamp(self._root / name) for name in names}
         outputs = [name for name in untracked if _is_standard_stream(self._root / name)]
+        # These are not listed here, but another shard or the merge may list them, and must pass them over.
         outputs += map(self._name_of, self._own_paths)
         files = {name: digest_of(self._root / name) for name in names}
         self.state: TreeState = {"kind": kind, "files": files, "untracked": untracked, "outputs": outputs}
@@ -104,6 +105,7 @@ class WorkingTree:
 
     def _list_files(self) -> _Listing:
         from_git = uncommitted_files(self._root)
+        # Each file, with whether git tracks it.
         files = dict.fromkeys(_files_below(self._root), False) if from_git is None else from_git
         is_tracked = {self._name_of(file): files[file] for file in files if not self._is_left_out(file)}
         return _Listing(

@@ -38,9 +38,9 @@ class ShardPart(TypedDict):
     gate_files: dict[str, str | None]  # the digest of each YAML file that it read
     data: dict[str, dict[str, str | None]]  # see data_digests, for each model that it checked
     baselines: dict[str, dict[str, object]]  # see baseline_state, for each that its checks used
-    is_reviewed: bool  # by --modelgate-against
-    split: tuple[int, int] | None  # pytest-split's --group and --splits
-    saved_at: int  # in nanoseconds since 1970
+    is_reviewed: bool  # it ran with --modelgate-against, which the merge must then be given too
+    split: tuple[int, int] | None  # pytest-split's --group and --splits, which reveal a missing shard
+    saved_at: int  # in nanoseconds since 1970. It orders the parts, so that a test's last attempt counts
     failure: str  # how the run went wrong other than by a failed test, or ""
     to_rerun: list[str]  # the tests that later parts must run to make up for that
     log: SessionLog
@@ -124,6 +124,7 @@ class PartWriter:
         collection: CollectionWatcher,
     ) -> None:
         self._gate_session, self._log, self._collection = gate_session, log, collection
+        # The random digits keep apart the files of shards that start in the same second.
         self._path = folder / f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(6).hex()}{SUFFIX}"
         # Taken now, as a commit or an edit may come during a long run.
         self._project = project_state(gate_session, config)

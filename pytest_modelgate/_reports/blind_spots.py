@@ -17,7 +17,7 @@ _AUDIT_OUTCOMES = {False: "missed", None: "not audited", True: "caught"}
 
 
 class WeakModel(NamedTuple):
-    """A model whose gates passed, though some cannot rule out a large loss."""
+    """A model with *weak* gates: baseline gates that passed without proof, and leave a large loss open."""
 
     title: str
     verdicts: list[GateVerdict]  # the weak ones
@@ -103,7 +103,7 @@ class Audit(NamedTuple):
 
     @property
     def blind_spots(self) -> list[AuditRecord]:
-        """Return the faults that were missed, were not audited, or were caught only from some size on."""
+        """Return the faults that were missed, were not audited, or were caught only when large enough."""
         return [record for record in self.records if record["caught"] is not True or record["has_miss"]]
 
     @property

@@ -36,7 +36,9 @@ def progress() -> Iterator[Callable[[str], None]]:
     """
     session = current_session()
     stderr = sys.stderr if is_interactive(sys.stderr) else None
-    terminal = session.terminal if session else stderr  # in a session, pytest has captured stderr
+    # In a session, pytest has captured stderr. The session's own handle is None in a worker of xdist, or if
+    # nobody is watching.
+    terminal = session.terminal if session else stderr
     next_draw = time.monotonic() + _QUIET_SECONDS
     has_drawn = False
 

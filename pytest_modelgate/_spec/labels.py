@@ -16,7 +16,7 @@ Label: TypeAlias = Any
 # More than 31 digits stay text too: they are an identifier, and `int` refuses a very long run of them.
 _WHOLE_NUMBER = re.compile(r"-?(0|[1-9]\d{0,30})(\.0+|\.|(\.\d+)?[eE]\+\d\d?)?", re.ASCII)
 OTHER = "(other)"  # stands for predicted text that is no class, in reports and in baselines
-MOST_NAMED_CLASSES = 20  # more different texts than this could be sentences
+MOST_NAMED_CLASSES = 20  # more different texts than this could be sentences, which must not reach a log
 _BOOLEANS = {"true": True, "false": False}
 # In lower case. "\\n" is the \N of SQL dumps, and not a line break.
 _MISSING = {"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", ".", "?"}

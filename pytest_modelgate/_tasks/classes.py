@@ -36,7 +36,7 @@ def check_no_printed_lists(
     truth: Column, advice_if_intended: str = "If each is one class, name them in labels."
 ) -> None:
     """Refuse lists that were made into text, such as "['a', 'b']", as each would pass for one class."""
-    texts = truth.data.values if isinstance(truth.data, Coded) else ()
+    texts = truth.data.values if isinstance(truth.data, Coded) else ()  # each distinct label once
     if not all(isinstance(text, str) and _PRINTED_LIST.fullmatch(text) for text in texts):
         return
     # Labels such as "(1)" and "[2]" fit the pattern too. So it takes a separator or a quote to be sure.
@@ -45,14 +45,15 @@ def check_no_printed_lists(
 
 
 def wrong_labels(rows: TermInputs) -> Any:
-    """Return [row]: how many labels are wrong."""
+    """Return [row]: how many labels are wrong. That is 0 or 1, unless the task is multilabel."""
     return rows.wrong_labels
 
 
 def label_loss(setup: Setup, meanings: tuple[str, str]) -> RowLoss | None:
     """Return the number of wrong labels as a row's loss, if every model decides on labels.
 
-    ``meanings`` is the report's words for a row that got worse, and for one that got better.
+    The report finds the rows that got worse by this loss. ``meanings`` is its words for such a row, and for
+    one that got better.
     """
     if not setup.can_decide(_NO_GATE_OPTIONS):
         return None

@@ -39,7 +39,7 @@ class Faults:
     memory: MemorySource  # with today's predictions as the only output
     evaluation: Evaluation  # of the same rows
     reading: ReadOptions
-    given: Input  # the rows before the task read them
+    given: Input  # the rows before the task read them, for `read_again`
     values_to_damage: Collection[str] = ()  # the values of which a row that fails gets the worst
     gated: Sequence[MetricQuery] = ()  # what the gates measure, to find the constant that does best on them
 
@@ -75,7 +75,7 @@ class Faults:
         raise NotImplementedError
 
     def constants(self) -> Iterator[tuple[str, Output]]:
-        """Yield ``constant_predictions``, with the values that such a model would get."""
+        """Yield ``constant_predictions``, each with the worst of every value in ``values_to_damage``."""
         for words, output in self.constant_predictions():
             # Only the user's code knows what values a constant answer would get. So where values are
             # damaged, the model is described by those values, and not by its answer.
@@ -113,7 +113,10 @@ class Faults:
 
     @property
     def knows_the_worst(self) -> bool:
-        """Whether each damaged value has a true worst. A latency or a loss has only the worst so far."""
+        """Whether each damaged value has a true worst. A latency or a loss has only the worst so far.
+
+        Without one, a constant model that passes is no miss: a real one might do worse, and be caught.
+        """
         return all(map(self._has_true_worst, self.values_to_damage))
 
     def _has_true_worst(self, name: str) -> bool:

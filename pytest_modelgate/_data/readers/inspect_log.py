@@ -35,7 +35,7 @@ _SAMPLE = re.compile(r"samples/.*_epoch_\d+(/sample)?\.json", re.DOTALL)
 _LOCAL_HEADER = struct.Struct("<26x2H")
 _KEYS = ("id", "epoch")  # which every sample must have. Inspect runs each sample once in each epoch
 _SORT_DIGITS = 20  # enough for any whole number of 64 bits
-_STATUSES = ("started", "cancelled", "error")  # those that a message may quote
+_STATUSES = ("started", "cancelled", "error")  # a message quotes only these, and no other text of a log
 # The bulky fields of a sample, which do not become columns.
 _TRANSCRIPT = ("messages", "events", "events_data", "timelines", "attachments")
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}  # correct, partial, incorrect, no answer
@@ -116,11 +116,14 @@ def _samples(log: Record, file: DataFile) -> list[Record]:
 
 
 def _note_limit(log: Record, samples: list[Record], file: DataFile) -> None:
-    """Note in the location's ``cuts`` if the eval ran on only part of its dataset."""
+    """Note in the location's ``why_cut`` if the eval ran on only part of its dataset.
+
+    That is no error here. A gate fails on it later, unless something checks the number of rows.
+    """
     in_dataset = _value_at(log, "eval.dataset.samples")
     if not isinstance(in_dataset, (int, type(None))):
         raise _damaged(file)
-    logged = len({sample["id"] for sample in samples})
+    logged = len({sample["id"] for sample in samples})  # each counts once, however many epochs ran
     if in_dataset and logged < in_dataset:
         share = f"{logged:,} of its dataset's {in_dataset:,} samples"
         file.location.why_cut[file.path] = f"{file.name} holds {share}, as under --limit"

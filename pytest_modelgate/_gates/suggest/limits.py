@@ -18,13 +18,14 @@ from ..excuses import large_loss
 # An equally good model may fail in at most 5% of runs. All limits together may take this much of that
 # budget. The regression gates have their own share, in `regressions.py`.
 _FALSE_ALARMS = 0.01
-_MARGIN_WITHOUT_NOISE = 0.1  # as a share of the value
+_MARGIN_WITHOUT_NOISE = 0.1  # as a share of the value, for a metric whose interval is missing or has no width
 
 
 class _Margin(NamedTuple):
     """The distance from today's value to a limit, and what decided it."""
 
     size: float
+    # "noise" is all of it: that of rows, groups, time and runs. "rows" is that of the rows alone.
     bound_by: Literal["noise", "large loss", "rows"] = "noise"
 
 
@@ -97,7 +98,10 @@ def _strays_by(estimates: Estimates, confidence: float, noise: Noise) -> Array:
 
 
 def _capped(with_all_noise: float, with_rows_noise: float, large: float) -> _Margin:
-    """Return a margin that stops short of a large loss, unless the noise of the rows alone demands more."""
+    """Return a margin that stops short of a large loss, unless the noise of the rows alone demands more.
+
+    Groups, time and runs can widen an interval without end, and a limit beyond that would catch nothing.
+    """
     if with_all_noise <= large:
         return _Margin(with_all_noise)
     if with_rows_noise <= large:
@@ -111,6 +115,7 @@ def _limit(value: float, margin: _Margin, direction: int) -> float:
     # is narrowed, so that it still catches that loss.
     away, towards = (ROUND_CEILING, ROUND_FLOOR) if direction > 0 else (ROUND_FLOOR, ROUND_CEILING)
     rounding = towards if margin.bound_by == "large loss" else away
+    # The precision gives a short number, and moves the limit by less than a tenth of its margin.
     return _rounded(value + direction * margin.size, precision=margin.size / 10, rounding=rounding)
 
 

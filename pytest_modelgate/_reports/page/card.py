@@ -18,7 +18,7 @@ from .gates import gate_entry
 from .metric_table import metric_table
 from .stacks import ListBudget
 
-_MOST_TESTS = 3
+_MOST_TESTS = 3  # a card names so many of its tests, and counts the rest
 _AUDIT_STATUSES = {"missed": "warned", "not audited": "skipped", "caught": "passed"}
 
 
@@ -68,13 +68,17 @@ class CardView(NamedTuple):
 
     @property
     def size(self) -> int:
-        """Return roughly how many bytes it adds to the page."""
+        """Return roughly how many bytes it adds to the page, which decides whether later cards are full."""
         drawings = len((self.metric_table or "").encode()) + len((self.charts or "").encode())
         return drawings + sum(entry.size for entry in self.gates)
 
 
 def card_view(card: Card, budget: ListBudget, *, is_open: bool, is_full: bool) -> CardView:
-    """Return what the card shows. Unless it ``is_full``, it has no bars, metrics or charts."""
+    """Return what the card shows. It starts unfolded if it ``is_open``.
+
+    Once the page has grown too large, ``is_full`` is False, and the card has no bars, metrics or charts.
+    All cards share ``budget``, which limits the rows that their gates list.
+    """
     detail, tests = card.detail, list(card.tests)
     gates = _gate_entries(card, budget, is_full)
     # Gated metrics lead the table, so its first row is the value to show while the card is folded.

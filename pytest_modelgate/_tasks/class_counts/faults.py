@@ -67,7 +67,7 @@ class ClassCountFaults(Faults):
         ``rows`` and ``classes`` are [entry], and ``counts`` is [entry, kind].
         """
         per_row_arrays = self.today.arrays.keys() - {"classes", "counts"}
-        if per_row_arrays:
+        if per_row_arrays:  # the user's function reads predictions, and a damaged model has only counts
             raise CannotDamageError("the numbers of a metric with per_row cannot be worked out from counts")
         entries, kinds = np.nonzero(counts)
         arrays = class_arrays(
