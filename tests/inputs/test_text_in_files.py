@@ -5,7 +5,7 @@ import csv
 import pandas as pd
 import pytest
 
-from pytest_modelgate import InputError, register_metric
+from pytest_modelgate import InputError, evaluate, register_metric
 from pytest_modelgate._data.readers import delimited
 
 COLUMNS = "y_true: y, y_pred: p"
@@ -106,3 +106,9 @@ def test_a_stray_quote_in_another_column_names_the_setting(save, gate_files):
     with pytest.raises(InputError, match=r"p\.tsv:2: a quote opens.*quote: none"):
         gate_files(TSV, "wer: 1")
     assert gate_files(TSV + ", quote: none", "wer: 1").gates[0].value == 0.5
+
+
+def test_a_second_header_is_no_row_of_text(tmp_path):
+    (path := tmp_path / "p.csv").write_text("truth,pred\nthe cat,the cat\n" * 2)
+    with pytest.raises(InputError, match=r"p\.csv:3: the header stands here again"):
+        evaluate("truth", "pred", data=path, task="text")

@@ -46,7 +46,10 @@ class TextTable(FileTable):
         decimal_commas = decimal == "," or (decimal is None and self.sep != ",")
         if cell_type in ("text", "shown"):
             as_label = partial(_label, decimal_commas=decimal_commas, is_key=False)
-            return WrittenText(as_coded(cells), title, self.locator, from_text=True, as_label=as_label)
+            texts = as_coded(cells)
+            if cell_type == "text":
+                self._check_no_second_header(name, texts)
+            return WrittenText(texts, title, self.locator, from_text=True, as_label=as_label)
         if cell_type in ("number", "value"):
             data = self.file.numbers.read(cells, self.sep, title, self.locator, booleans=cell_type == "value")
             return Column(data, title, self.locator, from_text=True)
