@@ -76,6 +76,7 @@ def _configured_model(options: CommandLine) -> tuple[str | None, dict[str, Any]]
         raise InputError(f"{config.shown} has the models {listed(config.models)}. Name one with --model.")
     model = config.model(options.model or next(iter(config.models)))
     keys = read_tree(config.path, config.shown).plain()["models"][model.name]
+    # The files to compare come from the command line, so `path`, `baseline` and `train` are dropped.
     data = {key: value for key, value in keys.get("data", {}).items() if key not in ("path", *OTHER_TABLES)}
     if "truth" in data:
         # The YAML file gives this path from its own folder, but the command reads from the current one.
@@ -113,6 +114,7 @@ def _hint_at_lines(options: CommandLine, data: Mapping[str, Any]) -> Iterator[No
     try:
         yield
     except InputError as error:
+        # A .txt file is read as CSV by default, but may as well be plain text.
         is_table = PurePath(options.baseline).suffix != ".txt" and format_of(options.baseline) is not None
         if is_table or "format" in data or not Path(options.baseline).is_file():
             raise
@@ -141,11 +143,12 @@ def _default_columns(options: CommandLine, data: Mapping[str, Any], *, has_value
     has_truth = "y_true" in shared or "y_true" in data or "truth" in data
     has_outputs = names_outputs or not shared.isdisjoint(_OUTPUTS)
     if has_truth and has_outputs:
-        return {key: key for key in ("y_true", *shared)}
+        return {key: key for key in ("y_true", *shared)}  # y_true may be in the truth's file alone
     of_baseline = headers[options.baseline].usual_columns
     baseline_has_predictions = "y_true" in of_baseline and not of_baseline.isdisjoint(_OUTPUTS)
+    # Values need no truth. But a candidate may not drop the predictions that its baseline has.
     if has_values and data.keys().isdisjoint(_USUAL_COLUMNS) and not baseline_has_predictions:
-        return {}  # values need no truth
+        return {}
     missing = "y_pred" if has_truth else "y_true"
     path = next(path for path, header in headers.items() if missing not in header.usual_columns)
     advice = [] if has_truth else ["the truth with --y-true"]
@@ -179,8 +182,9 @@ class _Header(NamedTuple):
 
 def _header(path: str, data: Mapping[str, Any]) -> _Header:
     """Return what the first table of a file shows of its columns."""
-    written = {key: data[key] for key in FILE if key in data and key != "where"}  # any row will do
-    file_keys = parse_arguments(FILE, **written, path=path)
+    # `where` is left out, as any row shows the columns.
+    how_to_read = {key: data[key] for key in FILE if key in data and key != "where"}
+    file_keys = parse_arguments(FILE, **how_to_read, path=path)
     location = Location.of(Path.cwd(), file_keys)
 
     def first_table(required: Mapping[str, CellType]) -> FileTable | None:

@@ -34,8 +34,10 @@ class Noise(Enum):
 
     ALL = auto()  # that of rows, groups, time and training runs
     # ALL widens a bounded metric's interval for a few wholly wrong groups that the sample may lack: see
-    # `Jackknife._shift_by_unseen_groups`. OBSERVED is the same without that.
+    # `Jackknife._shift_by_unseen_groups`. OBSERVED is the same without that. It serves to find a model that
+    # has collapsed, which such groups would excuse.
     OBSERVED = auto()
+    # `_gates/excuses.py` uses the next two to limit how large a loss a wide interval may excuse.
     WELL_SAMPLED = auto()  # as ALL, but without the noise of groups or time where those are too few to go by
     ROWS = auto()  # that of the rows alone, as if they were independent
 
@@ -84,7 +86,7 @@ class Estimates(ABC):
         self.remarks: tuple[str, ...] = ()  # what a message must say of how it was measured
         self.counts_positives = False  # whether `support` counts a class's positives, and not all rows
         self.is_scalar = False  # the user gave one number, such as a model's size, so rows add no noise
-        self.is_paired = True  # the reference is of the same rows
+        self.is_paired = True  # the reference is of the same rows. False where it is the training rows
         self.has_runs = False  # the intervals include the noise of retraining
         self.by_run: Estimates | None = None  # with a segment for each run, where these are means over runs
         self.run_values: tuple[Array, ...] = ()  # each side's [run, segment]
@@ -180,7 +182,7 @@ class Estimates(ABC):
 
 
 class GivenNumbers(Estimates):
-    """Values that were worked out elsewhere, one for each side, and so have no interval."""
+    """A bare number for each side, such as two accuracies that a user compares. They have no interval."""
 
     def __init__(self, query: MetricQuery, numbers: Sequence[float], note: str = "") -> None:
         one_segment = SegmentIndex(keys=[()])
@@ -201,8 +203,9 @@ class GivenNumbers(Estimates):
 class Unavailable(GivenNumbers):
     """The estimates of a metric that the input does not give.
 
-    ``why`` is the sentence that becomes ``missing``. ``why_undefined`` returns ``reason``, or ``why`` if
-    there is none. Pass a ``reason`` to have the metric reported as undefined.
+    ``why`` is the sentence that becomes ``missing``, and by default also what ``why_undefined`` says. A
+    ``reason`` replaces the latter, so that the table of metrics can list one as undefined, as where it lacks
+    ``pos_label``.
     """
 
     def __init__(self, query: MetricQuery, why: str, reason: NoValue | None = None) -> None:

@@ -29,7 +29,9 @@ _DRAWS = 1000
 # To *flag* a row is to predict the class for it. A *level* is a band of scores that a draw flags whole.
 _LEVELS_NEAR_CUTOFF = 128  # at most
 _ALL_LEVELS = _LEVELS_NEAR_CUTOFF + 2  # with one for all scores far above it, and one for all far below
-# How many standard deviations of the cutoff's rank those levels span, for rows and for clusters.
+# How far those levels reach to each side of the cutoff, in standard deviations of its rank among independent
+# rows. Drawing whole clusters moves it further. A wider span has coarser levels, and a narrower one holds
+# back the draws whose cutoff would fall outside it.
 _SPAN_BY_ROWS, _SPAN_BY_CLUSTERS = 6, 40
 _COUNTS_AT_ONCE = 4_000_000  # the most numbers in an array [draw, bin], which bounds the memory
 
@@ -59,7 +61,8 @@ class FoundCutoff(Estimator):
         super().__init__(fixed.query, fixed.index, fixed.sides, fixed.rows)
         self.support, self.counts_positives = fixed.support, fixed.counts_positives
         self.average = fixed.average
-        # `decisions` has one for each side. `positions` has the class of each segment within a slice.
+        # `batch` has all rows, in scope or not. `decisions` has one for each side. `positions` has, for each
+        # segment within a slice, where its class stands in `fixed.classes`.
         self._fixed, self._batch, self._decisions, self._positions = fixed, batch, decisions, positions
         self._drawn: dict[bool, Array] = {}  # a cache of `_draw_patterns`, by its argument
 
@@ -86,7 +89,7 @@ class FoundCutoff(Estimator):
         return self._interval(contrast, critical_values, by_clusters=False)
 
     def cluster_interval(self, jackknife: Jackknife, contrast: int, confidence: float) -> Array:
-        clusters = jackknife.dof + 1  # [segment]: how many there are
+        clusters = jackknife.dof + 1  # [segment]: how many equal clusters they amount to
         # Reweighting n clusters gives only (n - 1) / (n + 1) of the variance of sampling them anew.
         critical_values = t_critical(confidence, clusters - 1) * np.sqrt((clusters + 1) / (clusters - 1))
         return self._interval(contrast, critical_values, by_clusters=True)
@@ -216,6 +219,7 @@ class FoundCutoff(Estimator):
             # Level 0 is flagged, and level 1 is not.
             return (~is_flagged).astype(np.intp)
         scores = scores_by_class[:, decision.column]
+        # The levels are spaced by rank, so weights play no part here. `_bins` applies them.
         is_counted = counting_rows(decision.target, is_positive, weights=None) > 0
         ordered = np.sort(scores[is_counted])
         flagged = np.count_nonzero(is_flagged & is_counted)
@@ -225,7 +229,7 @@ class FoundCutoff(Estimator):
         rank = len(ordered) - flagged  # of the cutoff, from the lowest score
         first, last = np.clip([rank - span, rank + span], 0, len(ordered) - 1)
         near_cutoff = ordered[np.linspace(first, last, _LEVELS_NEAR_CUTOFF // 2).round().astype(int)]
-        # Each such score is a level, and so is what lies between two of them.
+        # Each such score is a level, and so is what lies between two of them: hence half as many scores.
         edges = np.unique([near_cutoff, np.nextafter(near_cutoff, np.inf)])
         return len(edges) - np.searchsorted(edges, scores, "right")
 

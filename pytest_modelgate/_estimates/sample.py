@@ -42,7 +42,8 @@ class SampleEstimates(Estimates):
         is_sliced = bool(self.query.scope.columns)
         for kind, _, jackknife in clusterings:
             # A slice that lies within one cluster, as a group does with `by: series`, cannot show how
-            # clusters differ. NaN leaves this kind of noise out of that slice's interval.
+            # clusters differ. NaN leaves this kind of noise out of that slice's interval. Rows that are not
+            # sliced keep their one unit, so that they count as having too few.
             is_left_out = is_sliced & jackknife.is_within_one
             self.units[kind] = np.where(is_left_out, np.nan, jackknife.units)
 
@@ -57,6 +58,7 @@ class SampleEstimates(Estimates):
         """Return one model's interval from the groups that were seen.
 
         The usual interval of a bounded metric also allows for a few wholly wrong groups that were not.
+        This takes a side and no contrast, as the interval of a change ignores ``allows_unseen``.
         """
         if math.isinf(self.bounds[1] - self.bounds[0]):  # an unbounded metric has no such allowance to drop
             return self.interval(confidence, side)

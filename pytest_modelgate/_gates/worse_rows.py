@@ -44,7 +44,7 @@ def changes_listing(changes: Changes, evaluation: Evaluation, rows_in_file: int)
     if changes.loss.name:
         title = f"Where {changes.loss.name} got worse"
         worse = better = ""
-    else:  # the title can name no loss, so the caption says what worse and better mean
+    else:  # a loss such as a wrong label has no name, so the caption says what worse and better mean
         title = f"{plural.capitalize()} that got worse"
         worse, better = (f" ({meaning})" for meaning in changes.loss.meanings)
     broken = counted(changes.broken_count, singular, plural)
@@ -66,12 +66,13 @@ def worst_listing(worst: Changes, scope: Scope, evaluation: Evaluation) -> list[
     """Return the one listing of the worst rows in a broken gate's scope, or none if it would be empty."""
     singular, plural = _task(evaluation).row_noun
     losses = worst.growth  # with no baseline this is each row's own loss, the largest first
-    is_flawless = worst.loss.sign > 0 and not losses.any()  # the loss is an error, and is 0 in every row
+    is_error = worst.loss.sign > 0  # and not a score such as NDCG, for which 0 is the worst
+    is_flawless = is_error and not losses.any()
     if not len(losses) or is_flawless:
         return []
     title = f"Worst {plural}" + (f" by {worst.loss.name}" if worst.loss.name else "")
     if scope.where:
-        where = scope.slice(key=()) or {}
+        where = scope.slice(key=()) or {}  # an empty key gives the `where` without any slice of `by`
         title += f" in {slice_name(where)}"
     # Rows tied for the smallest loss may be right, so they are left out. If all are tied, all are listed.
     above_smallest = int(np.count_nonzero(losses > losses[-1]))
@@ -87,6 +88,7 @@ def worst_listing(worst: Changes, scope: Scope, evaluation: Evaluation) -> list[
 
 
 def _task(evaluation: Evaluation) -> Task:
+    """Return the task. ``Setup`` types it only as a ``TaskInput``, as it may not import ``Task``."""
     assert isinstance(evaluation.setup.task, Task)
     return evaluation.setup.task
 
@@ -233,13 +235,15 @@ def spelled_as_classes(changes: Changes, evaluation: Evaluation) -> Changes:
 
     That cannot be done as the rows are collected, since the classes are known only after the pass.
     """
-    has_one_label_a_row = bool(changes.loss.view.decisions) and not evaluation.setup.is_multilabel
+    lists_labels = bool(changes.loss.view.decisions)  # and not scores or numbers
+    has_one_label_a_row = lists_labels and not evaluation.setup.is_multilabel
     if not (has_one_label_a_row and len(changes.worst)):
         return changes
 
     @cache
     def spelled(label: Label) -> Label:
         as_in_truth = evaluation.classes.of_prediction(label)
+        # A row below a class's cutoff is predicted as "any other class", which has to be put in words.
         return label_name(as_in_truth) if isinstance(as_in_truth, NotClass) else as_in_truth
 
     columns = changes.worst.columns

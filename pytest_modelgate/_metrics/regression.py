@@ -1,4 +1,8 @@
-"""Regression metrics. The functions of ``rows`` are terms, which give one number for each row."""
+"""Regression metrics. The functions of ``rows`` are terms, which give one number for each row.
+
+``rows.error`` is the prediction less the truth. Terms and formulas may divide by zero: their callers silence
+NumPy's warnings, and take a value that is not finite for undefined.
+"""
 
 from __future__ import annotations
 
@@ -143,7 +147,8 @@ METRICS = (
         formula=lambda absolute_error, absolute_truth: 100 * absolute_error / absolute_truth,
         undefined="the truth is zero in every row. Use mae",
     ),
-    # Shuffling a least-squares fit adds its variance to the truth's, which turns R² into -R².
+    # Shuffled predictions are independent of the truth, so the MSE becomes the sum of the two variances.
+    # Those of a least-squares fit have R² times the truth's variance, so R² turns into -R².
     _r2_metric("r2", "Share of the truth's variance that the model explains", when_shuffled=operator.neg),
     _r2_metric(
         "adjusted_r2", "R² less a penalty for each feature", needs=("n_features",), adjusted=_adjusted_r2

@@ -21,10 +21,12 @@ _WORKER_OUTPUT = "modelgate_collection"
 class CollectedFunction(TypedDict):
     """What collection found of one test function."""
 
-    tests: int  # selected or not
+    tests: int  # how many it has, selected or not. If fewer ran, rows or gates may be missing
     uses_fixture: bool  # directly, or through another fixture
     may_hold_gates: bool  # if so, a merge of shards fails unless one of them ran it
-    gate_file: str | None  # the YAML file that governs it, as messages name it
+    # The YAML file that governs it, as messages name it. Where nothing shows what its tests would have
+    # recorded, they may owe rows to any eval of that file.
+    gate_file: str | None
     # Each process makes a digest of which parameters each of the function's ids stands for. This lists the
     # distinct ones, so more than one means that the processes disagree. It is empty unless the function uses
     # the fixture and several processes share the run.
@@ -37,7 +39,8 @@ class Collected(TypedDict):
     is_filtered: bool  # a flag or a plugin left out some of the tests below the run's paths
     functions: dict[str, CollectedFunction]  # by node id, without parameters
     # Whether pytest looked into each test file and class that it came across, by node id.
-    # A folder is listed only if its conftest.py skipped it.
+    # A merge of shards fails if none of them opened one, as it may hold gates. One that skipped itself counts
+    # as opened. A folder is listed only if its conftest.py skipped it.
     is_opened: dict[str, bool]
 
 

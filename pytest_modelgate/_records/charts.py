@@ -13,6 +13,7 @@ from typing import Literal, TypeAlias, TypedDict
 Point: TypeAlias = Sequence[float | None]  # x and y. A point with None or NaN is not drawn
 
 # The report shows each model on a card. These are the card's sections, from top to bottom.
+# "rows" has the listings of single rows, and "totals" the figures and bars behind a metric.
 Band: TypeAlias = Literal["rows", "tables", "plots", "history", "totals"]
 UNFOLDED_ROWS = 8  # the rows of a listing that show before it is opened
 
@@ -103,7 +104,8 @@ class _AnyChart(TypedDict):
     """The fields that every kind of chart has.
 
     Checks of the same predictions share a card, which keeps one chart of each title. It prefers one that has
-    a baseline, then the highest ``priority``, and of equals the first.
+    a baseline, then the highest ``priority``, and of equals the first. So a check gives a higher priority to
+    the version that shows more, such as an ROC plot with more curves.
     """
 
     title: str
@@ -235,7 +237,8 @@ def plot(
 ) -> Chart:
     """Return a plot of the series, drawn in their order. ``legend`` pairs a style with its meaning.
 
-    ``markers`` are named points, which join the legend. A card gathers those of all its checks.
+    ``markers`` are named points, such as a cutoff on an ROC curve, which join the legend. A card gathers
+    those of all its checks' plots that have the same title and caption.
     With a ``points_title``, the names of its scatters' points are also in a folded list under that title.
     """
     return Plot(
@@ -279,7 +282,7 @@ def table(
 
     A ``compact`` table has narrow gaps. A ``stacked`` one gives each name a line of its own, and a
     ``folded`` one shows only its title until it is opened.
-    ``footnote`` is a sentence with ``{}`` in it, and then the values that stand there in bold.
+    ``footnote`` is a sentence and then its values, shown in bold, as ``["The accuracy is {}.", "0.62"]``.
     """
     head, *body = (
         [cell(entry) if isinstance(entry, str) else entry for entry in row] for row in (header, *rows)
@@ -299,7 +302,10 @@ def table(
 
 
 def matrix_cell(text: str, notes: Sequence[str], shade: float, *, is_good: bool) -> MatrixCell:
-    """Return a cell of a matrix, shaded from 0 to 1 in the colour of a good or a bad outcome."""
+    """Return a cell of a matrix, shaded from 0 to 1 in the colour of a good or a bad outcome.
+
+    ``notes`` follow the text in small print, as "was 12" follows a count.
+    """
     return {"text": text, "notes": list(notes), "shade": shade, "is_good": is_good}
 
 
@@ -352,8 +358,8 @@ def listed_row(
 ) -> ListedRow:
     """Return a row of a listing. ``outcome`` pairs words such as "was" and "now" with their values.
 
-    Each of ``cells`` is a text in parts, of which the second, the fourth and so on are highlighted.
-    ``cuts`` has a sentence for each cell that was cut short.
+    ``cells`` has, by heading, a text in parts, of which the second, the fourth and so on are highlighted.
+    ``cuts`` has, by the same headings, a sentence for each cell that was cut short.
     """
     return {"name": name, "outcome": list(outcome), "cells": dict(cells), "cuts": dict(cuts or {})}
 

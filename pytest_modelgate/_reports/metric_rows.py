@@ -65,6 +65,7 @@ def _scope_words(facts: MetricFacts) -> str:
     words = [facts["average"], facts["options"]]
     if facts["where"]:
         words.append(f"in {one_line(facts['where'])}")
+    # A cutoff that was found from the rows goes by what it was found for, as in "at fpr 5%".
     words.append(f"at {facts['target']}" if facts["target"] else cutoff_words(facts["cutoff"]))
     return ", ".join(filter(None, words))
 
@@ -73,7 +74,7 @@ def metric_row(name: str, metric: TableMetric, is_gated: bool) -> MetricRow:
     """Return a metric's row. ``name`` is the one that its check recorded it under."""
     estimate, facts = metric.estimate, metric.facts
     if metric.is_variant:
-        name = facts["metric"]  # its scope tells it apart
+        name = facts["metric"]  # in place of a title with its options, which the row's scope shows
     meaning = facts["meaning"]
     if facts["metric"] != name:  # the row has a gate's own name, so say which metric that is
         meaning = f"{one_line(facts['metric'])}: {meaning}"

@@ -36,7 +36,7 @@ def read_results(file: DataFile) -> Iterator[TypedTable]:
 
 
 def _instances(file: DataFile) -> _Instances:
-    document = read_document(file)
+    document = read_document(file)  # not `parsed_once`, as the callers keep this function's result instead
     try:
         images = sorted(document["images"], key=lambda image: image["id"])
         names = _category_names(document)

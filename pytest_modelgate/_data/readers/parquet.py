@@ -57,14 +57,17 @@ def _struct_paths(fields: Any) -> Iterator[list[str]]:
 
 
 def _array(batch: Any, keys: list[str]) -> Any:
-    """Return the column or struct field that the keys lead to, without any extension type."""
+    """Return the column or struct field that the keys lead to, with an extension type unwrapped."""
     column, *fields = keys
     array = pc.struct_field(batch[column], fields) if fields else batch[column]
     return getattr(array, "storage", array)
 
 
 def _range_indexes(parquet: Any) -> dict[str, range]:
-    """Return each named RangeIndex, of which pandas stores only the bounds."""
+    """Return each named RangeIndex, so that it can serve as a column, such as that of the ids.
+
+    pandas stores only its bounds, in the file's metadata.
+    """
     indexes = (parquet.schema_arrow.pandas_metadata or {}).get("index_columns", ())
     ranges = {
         index["name"]: range(index["start"], index["stop"], index["step"])

@@ -37,7 +37,10 @@ class Boxes:
 
     @cached_property
     def is_counted(self) -> Array:
-        """[box, range in ``AREAS``]: whether the box's area is in that range, and it is no crowd."""
+        """[box, range in ``AREAS``]: whether the box's area is in that range, and it is no crowd.
+
+        A true box that is not counted need not be found. Such a detection is no false positive if unmatched.
+        """
         in_range = [(low <= self.area) & (self.area <= high) for low, high in AREAS.values()]
         return np.asarray(np.column_stack(in_range) & ~self.is_crowd[:, None])
 
@@ -132,7 +135,7 @@ def _coded_labels(labels: list[Any], refuse: _Refuse) -> Coded:
 
 
 def classes_of(labels: RowArray) -> Coded:
-    """Return [box]: each box's class, from one of the task's two arrays of labels."""
+    """Return [box]: each box's class, from the task's array "true_labels" or, for detections, "labels"."""
     return Coded(labels.numbers, labels.labels or ())
 
 

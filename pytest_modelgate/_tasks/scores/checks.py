@@ -34,6 +34,7 @@ def check_reference_logits(candidate: Input, reference: Input, reading: ReadOpti
     # The reference's scores are read to compare them with the candidate's, or to get its labels from them.
     candidate_has_scores = bool(candidate.schemas[0].score_width)
     are_scores_read = candidate_has_scores or not schema.has_pred
+    # Unlike the candidate, a reference that says logits=True itself is believed, as the error below offers.
     inherits_logits = reading.logits and schema.logits is None
     if are_scores_read and inherits_logits and _look_like_probabilities(reference, side, reading):
         raise InputError(
