@@ -16,13 +16,14 @@ from .._spec.model import Gate, MetricQuery, Model
 def with_call_options(gates: Sequence[Gate], model: Model, settings: Mapping[str, Any]) -> list[Gate]:
     """Return the gates with the options of the call, or refuse an option that contradicts them."""
     call_options = options_from(settings)
+    # A helper that names no metric, as `assert_no_overfit` may, applies gates on several.
     are_on_one_metric = len({gate.query.metric.name for gate in gates}) == 1
     if are_on_one_metric:  # so every option of the call must suit that metric
         query = gates[0].query
         file_options = query.options.with_defaults(model.options)
         check_query(MetricQuery(query.metric, call_options), model_options=file_options)
     for gate in gates:
-        if not gate.has_own_name:  # a named gate may differ from the call, and keeps its own options
+        if not gate.has_own_name:  # one that the user named may differ from the call, and keeps its options
             _check_agrees(gate, model, call_options.given())
     return [_with_options(gate, call_options) for gate in gates]
 

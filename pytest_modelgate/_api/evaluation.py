@@ -77,7 +77,7 @@ def evaluate(
     test = one_predictions(y_true, y_pred, columns)
     old = other_predictions(baseline, "baseline", test, gates=())
     model = model_with_settings(name=None, settings=settings)
-    custom_metrics = list(CUSTOM.values())
+    custom_metrics = list(CUSTOM.values())  # all that the user has registered
     plan = make_plan(model, gates=(), test=test, baseline=old, also=custom_metrics)
     return run_check(plan).reportable_result()
 
@@ -96,7 +96,10 @@ def check(model: str, y_true: Any = None, y_pred: Any = None, **arguments: Unpac
 def check_model(
     model: Model, y_true: Any, y_pred: Any, arguments: Mapping[str, Any], session: Session | None = None
 ) -> Check:
-    """Apply a model's gates to the arguments of ``check``. A failure is raised only by ``conclude``."""
+    """Apply a model's gates to the arguments of ``check``. A failure is raised only by ``conclude``.
+
+    ``session`` stands in for pytest's, for a check that can run without pytest.
+    """
     check_keywords(arguments, CheckKeywords)
     columns = {
         name: value for name, value in arguments.items() if name in PredictionsKeywords.__annotations__

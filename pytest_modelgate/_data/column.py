@@ -135,7 +135,10 @@ class Column:
         return list(map(self.at, range(len(self))))
 
     def require_complete(self, *, allow_minus_infinity: bool = False) -> Column:
-        """Return this column, or refuse it if a value is missing or infinite."""
+        """Return this column, or refuse it if a value is missing or infinite.
+
+        ``allow_minus_infinity`` is for scores, where that value masks a logit.
+        """
         data = self.data
         refused = (math.inf,) if allow_minus_infinity else (math.inf, -math.inf)
         if isinstance(data, Coded):
@@ -230,14 +233,14 @@ class Column:
         return labels
 
     def slices(self, name: str) -> Coded:
-        """Return the values as the keys of slices, or refuse too many distinct ones."""
+        """Return the values as the keys of slices, or refuse too many. ``name`` is the bare column name."""
         if self.has_more_values_than(MAX_SLICES):
             raise too_many_slices([name])
         return self.keys
 
     @cached_property
     def keys(self) -> Coded:
-        """The values as codes, in a form that JSON can hold."""
+        """The values as codes, in a form that JSON can hold. Unlike ``labels``, this refuses no value."""
         are_whole_numbers = isinstance(self.coded.values, range)
         return self.coded if are_whole_numbers else self.coded.relabel(as_key)
 
@@ -261,7 +264,7 @@ class Column:
         """
 
         def id_text(value: Any) -> object:
-            if type(value) is int:
+            if type(value) is int:  # it holds no timestamp, and `stable_digests` makes text of it
                 return value
             return respell(value if type(value) is str else str(as_key(value)))
 
@@ -270,7 +273,7 @@ class Column:
         return stable_digests(self.data, id_text)
 
     def as_ids(self) -> Column:
-        """Return the column with one spelling for each timestamp that it holds as text."""
+        """Return the column with its timestamp texts in UTC, so that two spellings of one are the same id."""
         values = self.data.values if isinstance(self.data, Coded) else ()
         may_hold_timestamps = any(type(value) is str and ":" in value for value in values)
         if not may_hold_timestamps:
@@ -285,7 +288,10 @@ class Column:
         return hash_keys(data.values, as_key)[data.codes] if isinstance(data, Coded) else hash_numbers(data)
 
     def unique(self, runs: Coded | None) -> Column:
-        """Return this column of ids, or refuse an id that is repeated within a run."""
+        """Return this column of ids, or refuse an id that is repeated within a training run.
+
+        ``runs`` has each row's run, or is None if there is only one.
+        """
         ids = self.as_ids().data
         keys = ids.codes if isinstance(ids, Coded) else ids
         repeated = repeated_rows(keys if runs is None else within_runs(self, runs))
@@ -298,7 +304,7 @@ class Column:
 
     @cached_property
     def original(self) -> Array:
-        """The values as the user gave them."""
+        """The values [row] as the user gave them, with no check and no codes, as for a custom metric."""
         if not isinstance(self.data, Coded):
             return self.data
         values = np.array(self.data.values, object)

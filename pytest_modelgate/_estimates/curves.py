@@ -78,6 +78,7 @@ class CurveEstimator(Estimator):
         counts = [rows.total[ROWS] if average else rows.known_rows[target] for rows, target in self._segments]
         super().__init__(query, index, sides=len(needs_probabilities), rows=np.array(counts))
         self.average = average
+        # `support` is what `min_rows` counts. It is all rows, unless it is narrowed here.
         if not average:
             positives = np.array([rows.class_weight_sums[ROWS, target] for rows, target in self._segments])
             self.support = counted_support(query, self.rows, positives)
@@ -108,6 +109,7 @@ class CurveEstimator(Estimator):
     def why_undefined(self, segment: int, side: int) -> NoValue | None:
         rows, target = self._segments[segment]
         labels, one_sided = rows.classes.labels, rows.without_negatives
+        # `rows.present` and `one_sided` hold positions of classes, so the name of an average is in neither.
         if self.lacks_probabilities(rows, side):
             return NoValue(f"{NO_PROBABILITIES}.")
         no_class_has_negatives = bool(one_sided) and rows.present == one_sided
@@ -174,8 +176,9 @@ class CurveEstimator(Estimator):
         # The variance grows as the value falls, whatever the sample shows. So a perfect ranking proves no
         # more than one with a mistake does, and a mistake never raises the lower end.
         interval = generalised_wilson(value, variance, _UNSEEN_MISTAKE * inverse_rows, z_critical(confidence))
-        # The upper end reaches at least that of the logit interval, which needs a variance beyond rounding
-        # error and a value that is neither 0 nor 1.
+        # That form shifts both ends towards a half, which can leave the upper end barely above a high value.
+        # So it reaches at least that of the logit interval, which needs a variance beyond rounding error and
+        # a value that is neither 0 nor 1.
         if variance > _ROUNDING_VARIANCE and not _is_at_bound(value):
             interval[1] = max(interval[1], logit_interval(value, math.sqrt(variance), confidence)[1])
         return interval

@@ -36,7 +36,7 @@ class Findings:
 
     rule: Rule
     values: Array  # [segment]
-    intervals: Array  # [2, segment]
+    intervals: Array  # [2, segment]: the low ends and the high ends, or NaN where there is no interval
     limits: Array  # [segment]
     # For a difference, [2, segment]: the reference, and the value that is set against it. Else [0, segment].
     compared: Array
@@ -61,7 +61,7 @@ class Findings:
 
     @property
     def is_excused(self) -> Array:
-        """[segment]: whether the value breaks the limit and its best case does not."""
+        """[segment]: whether noise may explain a break, as the value fails and its best case does not."""
         return np.asarray(~self.allows(self.values) & self.allows(self.best_cases))
 
     def proves_break(self, best_cases: Array) -> Array:
@@ -95,7 +95,8 @@ class Findings:
     def excess(self) -> Array:
         """Return [segment]: how far the value is beyond its limit, or 0 unless that is proven.
 
-        The unit is the distance from the value to its best case, so that segments of any size compare.
+        A search ranks its bad slices by this. The unit is the distance from the value to its best case, so
+        that segments of any size compare.
         """
         with np.errstate(all="ignore"):
             distances = np.abs((self.values - self.limits) / (self.values - self.best_cases))
@@ -121,7 +122,7 @@ def plain_findings(
     With no confidence, the intervals are NaN. They are *plain* in that no rule of excuses.py has cut them.
     """
     values = estimates.gated_values()
-    if gate.rule.is_fixed:
+    if gate.rule.is_fixed:  # it limits the value itself, as min and max do
         limits = np.full(len(values), gate.limit.amount)
         intervals = gated_intervals(estimates, confidence, noise)
         return Findings(gate.rule, values, intervals, limits, compared=np.empty((0, len(values))))

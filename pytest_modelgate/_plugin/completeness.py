@@ -89,6 +89,7 @@ def rows_by_eval(
 class _TestFunction:
     """One test function, and what its tests recorded.
 
+    ``collected`` is None for a function that ran, but that collection did not list.
     ``models`` are the names of all models in the YAML files. A row for any other name is taken as misspelt.
     """
 
@@ -126,6 +127,7 @@ class _TestFunction:
         if not self._attempts:
             return is_cut_short  # otherwise it was left out on purpose, as with -k
         recorded = [attempt["recorded"] for attempt in self._attempts]
+        # An ending says how a test stopped short, as in "was skipped". It is empty if the test did not.
         return any(each["ending"] or each["subtest_ending"] for each in recorded)
 
     def add_gaps_to(self, eval_rows: EvalRows, name: EvalName) -> None:
@@ -135,6 +137,7 @@ class _TestFunction:
         tests_run = len(set(tests))  # a test that was rerun has several attempts
         if self._collected and tests_run < self._collected["tests"]:
             eval_rows.left_out.append(self._name)
+        # "parameters" lists the distinct digests that the processes made of its parameters.
         processes_disagree = self._collected and len(self._collected["parameters"]) > 1
         if processes_disagree:
             eval_rows.mixed_up.append(self._name)

@@ -27,7 +27,11 @@ if TYPE_CHECKING:
 
 
 class Controller:
-    """Turns the session's log into a verdict. Under xdist it exists in the main process only."""
+    """Turns the session's log into a verdict. Under xdist it exists in the main process only.
+
+    ``review`` is that of --modelgate-against, ``merge_folder`` holds the parts for --modelgate-merge, and
+    ``template`` is the team's own page. Each is None if the run has none.
+    """
 
     def __init__(
         self,
@@ -69,9 +73,10 @@ class Controller:
                 self._log["collected"] = self._collection.collected
             self._recorded_checks.judge(session, self._log, is_cut_short=is_cut_short)
 
-    @pytest.hookimpl(trylast=True)
+    @pytest.hookimpl(trylast=True)  # after `SessionLogger` has noted whether the run was cut short
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         """Build the report, write it and the baselines, and fail the run if the report has problems."""
+        # Messages about files that are named nearly modelgate.yaml, whose gates would go unread.
         misnamed = [] if named_config(session.config) else misnamed_files(self._gate_session)
         if not (misnamed or self._concerns_gates()):
             return
@@ -154,7 +159,10 @@ class Controller:
                 self._earlier_report.put_back()
 
     def _whole_files(self, config: pytest.Config) -> Sequence[Config]:
-        """Return the YAML files for which the run is whole: it selected every test that they govern."""
+        """Return the YAML files for which the run is whole: it selected every test that they govern.
+
+        A gate of theirs that no test checked then fails the run, even without --modelgate-strict.
+        """
         if self._merge:  # between them, the parts answer for every test
             return self._gate_session.configs
         collected = self._log["collected"]

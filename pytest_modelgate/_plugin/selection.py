@@ -27,7 +27,7 @@ def has_selecting_flag(config: pytest.Config) -> bool:
 def paths_cover(config: pytest.Config, root: Path, folder: Path) -> bool:
     """Return whether the run's paths take in all that a bare ``pytest`` would collect in ``folder``.
 
-    ``root`` is pytest's rootdir.
+    ``root`` is pytest's rootdir. ``folder`` holds the tests that one YAML file governs.
     """
     if config.args_source == config.ArgsSource.TESTPATHS:  # no path was given, so pytest took testpaths
         return True

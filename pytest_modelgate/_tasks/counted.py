@@ -29,12 +29,13 @@ class CountedTask(Task):
     """
 
     has_lists = True
-    keys_in_words = "ids and truth"
+    keys_in_words = "ids and truth"  # what `row_keys` are made of, for messages
 
     def count(self, truth: Column, predicted: Column, reading: ReadOptions) -> Mapping[str, RowArray]:
         """Return the named arrays of one model's rows.
 
         Those of ``reading.arrays`` must be among them, except the arrays of per_row, which ``read`` adds.
+        This base class has no others, so it only checks the truth.
         """
         check_no_printed_lists(truth, "If they are meant as text, set task: text.")
         return {}
@@ -71,6 +72,7 @@ class CountedTask(Task):
         return batch.ids.digests ^ truth_digests
 
     def truth_digests(self, truth: Column, order: Array) -> Iterator[str]:
+        # `truth` holds the rows' digests. A fixed byte order gives the same result on every machine.
         yield array_digest("", truth.numbers[order].astype("<u8"))
 
     def dump(self, batch: Batch, evaluation: Evaluation) -> Mapping[str, RowArray]:

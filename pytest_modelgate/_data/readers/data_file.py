@@ -44,7 +44,7 @@ class DataFile:
     required: Mapping[str, CellType]
     optional: Sequence[str]  # the columns that a file may lack, such as those of slices
     partitions: Sequence[str]  # the columns that its key=value folders give. The file may have them too
-    numbers: NumberReader  # shared by all files of the data set
+    numbers: NumberReader  # shared by the data set's files, as only the whole column shows what 1,234 means
     # The reader fills in the rest as it goes.
     header: list[str] = field(default_factory=list)
     # A message never quotes a row's text, which may be private, and what is taken for a header may be a row.
@@ -61,7 +61,7 @@ class DataFile:
         return self.path.open(encoding=encoding, errors=errors, newline=newline)
 
     def truth_file(self) -> DataFile:
-        """Return the file that the setting ``truth`` names, which must be set.
+        """Return the file that the setting ``truth`` names, such as COCO's annotations. It must be set.
 
         It serves only to open and to name that file: its wanted columns and header are still this file's.
         """
@@ -198,6 +198,7 @@ class FileTable(Table, ABC):
         return None
 
     def outcome(self, name: str, cell_type: CellType, title: str) -> Column:
+        """Return the truth, the predictions or a shown column, any of which may have several values a row."""
         if (rows := self.nested(name)) is None:
             return self.column(name, cell_type, title)
         return replace(Nested.of_rows(rows, title, self.locator), from_text=True)
@@ -212,8 +213,11 @@ class FileTable(Table, ABC):
 
     @abstractmethod
     def convert(self, name: str, cell_type: CellType, title: str) -> Column:
-        """Return a column's cells as labels, numbers, keys or text, as ``cell_type`` asks."""
+        """Return a column's cells as ``cell_type`` asks, such as numbers. Errors call it ``title``."""
 
     def holds_strings(self, name: str) -> bool:
-        """Return whether the file stores a column as strings, in a format that has types."""
+        """Return whether the file stores a column as strings, in a format that has types.
+
+        If its labels are strings, a folder such as ``label=1`` gives the text "1" and not the number.
+        """
         return False

@@ -33,7 +33,7 @@ def suggestion_of(evidence: Evidence) -> Suggestion:
     applies: Literal["all", "one metric", "none"]
     if has_own_limit:
         applies = "none"
-    elif plan.only:
+    elif plan.only:  # a helper that takes the YAML file's gates on its own metric
         applies = "one metric"
     else:
         applies = "all"
@@ -51,7 +51,8 @@ def suggestion_of(evidence: Evidence) -> Suggestion:
 def suggested_baseline_model(plan: Plan, metrics: Sequence[Metric] = ()) -> Model:
     """Return the plan's model with the regression gates that would be suggested, on these metrics if any.
 
-    Its options have the positive class, if that had to be guessed. The plan must have a baseline.
+    ``modelgate compare`` judges by these. The model's options have the positive class, if that had to be
+    guessed. The plan must have a baseline.
     """
     plan = replace(plan, metrics_to_suggest=metrics)
     evidence, _ = with_guessed_positive(gather_evidence(plan, ask_suggestions))

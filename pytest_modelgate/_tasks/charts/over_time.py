@@ -32,7 +32,7 @@ from ..base import Task
 from .values import LARGEST_DRAWN
 
 _MOST_CHARTS = 3
-_MOST_PERIODS = 40
+_MOST_PERIODS = 40  # more would show shorter spells, but each point would rest on fewer rows
 # A TimeBin of this power or less is far too narrow for two distinct times. Any power that is tiny, but not
 # below `_FINEST_POWER` of `_stats/clusters.py`, would do.
 _NARROW_POWER = -900
@@ -55,7 +55,7 @@ class _Periods(NamedTuple):
     middle_times: Array  # that of the middle row
     last_times: Array
     sizes: Array  # one run's rows, or their weight
-    values: Array  # [model, period], averaged over the runs
+    values: Array  # [side, period], averaged over the runs. The candidate comes first
 
     @property
     def positions(self) -> Array:
@@ -96,6 +96,7 @@ def _measures(setup: Setup, gated: Sequence[MetricQuery], task: Task) -> dict[st
             if measure := _metric_measure(replace(query, scope=scope), setup):
                 name = query.metric.name
                 measures.setdefault(f"mean {name}" if query.metric.uses == "values" else name, measure)
+    # A metric that uses "values" is of a number that the user gives for each row, such as a latency.
     are_values_or_none = all(measure.query.metric.uses == "values" for measure in measures.values())
     if are_values_or_none and (loss := task.row_loss(setup, is_reported=True)):
         name = f"mean {loss.name or loss.term.function.__name__.replace('_', ' ')}"
@@ -147,7 +148,7 @@ def _period_of_each_bin(bin_sizes: Array) -> Array:
 def _periods(measure: _Measure, totals: TermSums) -> _Periods:
     """Pool the bins of time into periods. In ``totals``, each slice is a run and each cluster a bin."""
     run_count = len(totals.slices)
-    weights = totals.sums[0]  # [run, bin]
+    weights = totals.sums[0]  # [run, bin]: term 0 is the constant 1
     bin_sizes = weights.sum(axis=0) / run_count
     period_of_bin = _period_of_each_bin(bin_sizes)
     sizes = np.bincount(period_of_bin, bin_sizes)
@@ -160,12 +161,12 @@ def _periods(measure: _Measure, totals: TermSums) -> _Periods:
     middle_bins = np.searchsorted(np.cumsum(bin_sizes), np.cumsum(sizes) - sizes / 2)
 
     values = _values_by_period(measure, totals, period_of_bin)
-    values[np.abs(values) > LARGEST_DRAWN] = np.nan
+    values[np.abs(values) > LARGEST_DRAWN] = np.nan  # the axis could overflow
     return _Periods(times[first_bins], times[middle_bins], times[last_bins], sizes, values)
 
 
 def _values_by_period(measure: _Measure, totals: TermSums, period_of_bin: Array) -> Array:
-    """Return the measure as [model, period], averaged over the runs."""
+    """Return the measure as [side, period], averaged over the runs."""
     run_count, period_count = len(totals.slices), int(period_of_bin[-1]) + 1
     pooled = totals.like(totals.slices, range(period_count))
     pooled.absorb(totals, period_of_bin.tolist())

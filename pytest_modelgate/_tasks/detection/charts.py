@@ -26,7 +26,7 @@ def make_charts(evaluation: Evaluation) -> list[charts.Chart]:
     """Return the charts of a detector's card, under the model's own options."""
     queries = [query.with_defaults(evaluation.setup.model.options) for query in (AP, AR)]
     ap, ar = (evaluation.estimates(replace(query, per_class=True)) for query in queries)
-    if ap.missing:
+    if ap.missing:  # the input gives no AP at all, as without y_pred
         return []
     has_true_boxes = not np.isnan(ap.values()).all()
     tables = [_class_table(ap, ar), _size_table(evaluation, queries)] if has_true_boxes else []
@@ -35,13 +35,15 @@ def make_charts(evaluation: Evaluation) -> list[charts.Chart]:
 
 def _class_table(ap: Estimates, ar: Estimates) -> charts.Chart:
     """Return the table of the worst classes, from estimates that have one segment for each class."""
-    order = np.lexsort([ap.values(), np.nan_to_num(ap.changes())])  # by the change, and then by the value
+    # By the change, and then by the value. Without a baseline every change is NaN, so the value decides.
+    order = np.lexsort([ap.values(), np.nan_to_num(ap.changes())])
     has_baseline = ap.sides > 1
     caption = (
         "The largest fall in AP first. Noise is not allowed for." if has_baseline else "The lowest AP first."
     )
     if len(order) > MOST_CLASSES:
         caption += f" {MOST_CLASSES} of {len(order):,} classes."
+    # A class's support is the number of images that have a true box of it.
     rows = [
         _row(str(ap.index.labels[segment]), counted(int(ap.support[segment]), "image"), [ap, ar], segment)
         for segment in order[:MOST_CLASSES].tolist()
