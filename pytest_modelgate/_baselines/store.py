@@ -20,7 +20,8 @@ from .._common.text import one_line
 from .._session import shown_path
 from .._spec.model import Store
 
-_CACHE_SECONDS = 30 * 24 * 3600  # how long a downloaded object stays in the local cache
+# How long after its download an object may be removed from the local cache. That costs only another download.
+_CACHE_SECONDS = 30 * 24 * 3600
 
 
 class StoreError(InputError):
@@ -73,7 +74,7 @@ def shown_store(store: Store) -> str:
 
 def _locate(url: str, digest: str) -> tuple[Any, str]:
     """Return fsspec's file system for the store at ``url``, and an object's path in it."""
-    folder, mark, query = url.partition("?")
+    folder, mark, query = url.partition("?")  # the object's name goes before any query, such as a token
     object_url = f"{folder.rstrip('/')}/{digest}.npz{mark}{query}"
     # fsspec reuses its file systems, and one shared with the user's code could answer from stale listings.
     filesystem, path = import_extra("fsspec.core", "store").url_to_fs(object_url, skip_instance_cache=True)
@@ -96,7 +97,7 @@ def _download(url: str, digest: str) -> bytes:
         if digest_of(cached) == digest:
             return cached
     content: bytes = filesystem.cat_file(path)
-    with suppress(OSError, RuntimeError):
+    with suppress(OSError, RuntimeError):  # the cache only saves time, so it need not be writable
         _add_to_cache(name, content)
     return content
 
@@ -124,6 +125,7 @@ def _as_store_error(store: Store, verb: str) -> Iterator[None]:
         raise
     except Exception as error:
         cause = _cause(store, error).removesuffix(".")
+        # `from None` keeps the error's own text, which may have credentials, out of the traceback.
         raise StoreError(f"the store {shown_store(store)} cannot be {verb}: {one_line(cause)}.") from None
 
 

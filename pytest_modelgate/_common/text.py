@@ -54,7 +54,8 @@ def described(cell: object, classes: Container[object] = ()) -> str:
     """Return what a message may say of a cell, an id or a key of the user's data.
 
     Messages reach logs and reports, so only a number or one of ``classes`` is spelt out. Anything else is
-    named by its type, as "text". No message mentions a cell in any other way.
+    named by its type, as "text". No message mentions a cell in any other way. A short tuple of numbers counts
+    as a number. So does a text such as "1,5", where the user needs to see how it was written.
     """
     if cell is None or isinstance(cell, Number):
         return str(cell)
@@ -92,7 +93,11 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 
 
 def nearest(word: object, valid: Iterable[object], min_similarity: float = 0.75) -> object:
-    """Return the valid word that this may be a typo of, or None."""
+    """Return the valid word that this may be a typo of, or None.
+
+    ``min_similarity`` is difflib's ratio: 1 takes only the same word in any case, and 0.75 lets one letter
+    in four differ.
+    """
     import difflib
 
     by_spelling = {str(choice).casefold(): choice for choice in valid}
@@ -104,7 +109,7 @@ def suggestion(word: object, valid: Iterable[object]) -> str:
     """Return a sentence that offers the nearest valid word, or else all of them."""
     choices = list(valid)
     stem = str(word).rpartition("_")[0]  # "f1" for "f1_score"
-    # A close match first, then the exact stem, and then a loose match.
+    # The exact stem goes before a loose match, which would offer "brier_score" for "f1_score".
     for typed, min_similarity in [(word, 0.8), (stem or word, 1.0), (word, 0.6)]:
         if (near := nearest(typed, choices, min_similarity)) is not None:
             return f"Did you mean {quoted(near)}?"
@@ -133,7 +138,8 @@ def number_format(
     """Return a function that formats numbers on the scale of ``value``, to three or four digits.
 
     It shows more digits where ``value`` would otherwise look equal to ``limit``. With ``exact_limit``, it
-    shows up to two more if those give the limit as it was typed.
+    shows up to two more if those give the limit as it was typed. Turn that off where ``limit`` is a measured
+    number, such as the baseline's value.
     """
     size = max(abs(value), abs(limit or 0.0))
     exponent = math.floor(math.log10(size)) if size else 0
@@ -195,7 +201,10 @@ def difference_unit(unit: str) -> str:
 
 
 def change_words(amount: float, show: Callable[[float], str], *, is_gain: bool) -> str:
-    """Return a change in words, as "0.02 worse". ``is_gain`` says that a positive ``amount`` is better."""
+    """Return a change in words, as "0.02 worse", or "barely worse" if ``show`` rounds it to 0.
+
+    ``is_gain`` says that a positive ``amount`` is better.
+    """
     if not amount:
         return "the same"
     direction = "better" if (amount > 0) == is_gain else "worse"

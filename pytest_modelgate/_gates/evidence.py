@@ -41,9 +41,9 @@ class Evidence:
     # Of all of the candidate's rows. Where the baseline has all of them too, this is the object in `paired`.
     candidate: Evaluation
     paired: Evaluation | None = None  # of both models, on the rows that they share
-    pairing: Pairing | None = None
-    comparison: Comparison | None = None  # with the stored baseline
-    train: Evaluation | None = None
+    pairing: Pairing | None = None  # those rows, and how many only one of the models has
+    comparison: Comparison | None = None  # with a stored baseline, even one that is missing or does not fit
+    train: Evaluation | None = None  # `gather_evidence` leaves it None, for its caller to fill in
     carried: Carried = field(default_factory=Carried)  # the earlier losses of the stored baseline
 
     def evaluation_of(self, gate: Gate) -> Evaluation:
@@ -164,10 +164,11 @@ def _against_stored(plan: Plan, stored: StoredBaseline, evaluate: Callable[[Sour
         pairing = pair_snapshot(old, memory, plan.task, plan.reading, min_shared)
         check_alignment(pairing, plan.setup, summary)
         paired = evaluate(pairing.source)
+        # A custom metric may read inputs that a baseline does not store. It must still give its old value.
         check_own_columns(paired, summary, pairing.has_same_fingerprint)
     except InputError as error:
         candidate = evaluate(memory)  # if the candidate is to blame, this raises
-        new = _snapshot(plan, memory, candidate)
+        new = _snapshot(plan, memory, candidate)  # so that the baseline can still be recorded anew
         # With no old predictions nothing is compared, so the rounding limit is never read.
         comparison = Comparison(stored, new, old=None, summary=summary, error=error, rounding_limit=0.0)
         return Evidence(plan, candidate, comparison=comparison)

@@ -1,4 +1,7 @@
-"""Metrics of transcripts and translations. Each is a function of counts that are summed over the corpus."""
+"""Metrics of transcripts and translations. Each is a function of counts that are summed over the corpus.
+
+``_tasks/text/counts.py`` counts each row. A formula here may divide by 0: its caller silences NumPy.
+"""
 
 from __future__ import annotations
 
@@ -35,6 +38,7 @@ UNSPACED_REMEDIES = {
 
 
 def error_rate(edits: Any, length: Any) -> Any:
+    """Return the rate over the corpus, from the means of both counts. It is no mean of the rows' rates."""
     return edits / length
 
 
@@ -123,7 +127,7 @@ def _error_rate_metric(name: str, array: str, *, needs_spaces: bool) -> MeanMetr
         f"{array.capitalize()} substituted, inserted or deleted, as a share of those in the references",
         greater_is_better=False,
         high=math.inf,
-        highest_limit=1.0,
+        highest_limit=1.0,  # insertions can take it above 1, but a limit of 12 most likely means 12%
         tasks=("text",),
         inputs=(array,),
         is_costly=True,
@@ -139,7 +143,7 @@ _OUT_OF_100: dict[str, Any] = {
     "high": 100.0,
     "tasks": ("text",),
     "is_costly": True,
-    "of_sums": True,
+    "of_sums": True,  # both formulas have branches, and BLEU's smoothing needs counts and not means
     "noise": "even",
 }
 

@@ -1,5 +1,6 @@
 """``modelgate.record``: one row, checked in its own test and made into plain JSON. It needs no NumPy.
 
+The JSON travels on the test's report to pytest's controller, which judges all of a model's rows together.
 In the functions that check a cell, ``name`` is what an error calls that cell, such as "y_true".
 """
 
@@ -166,7 +167,10 @@ def _is_missing(cell: Any) -> bool:
 
 
 def _single(cell: Any, name: str) -> Any:
-    """Return a cell as one Python value, and refuse a collection or a missing or infinite number."""
+    """Return a cell as one Python value, and refuse a collection or a missing or infinite number.
+
+    A tuple is let through, as it may be an id, a group or a slice's value.
+    """
     while isinstance(cell := _plain(cell), list) and len(cell) == 1:  # from a batch of one
         cell = cell[0]
     if _is_missing(cell) or (isinstance(cell, float) and math.isinf(cell)):
@@ -193,9 +197,9 @@ def _score(cell: Any, name: str) -> float:
 
 
 def _label(cell: Any, name: str) -> Any:
-    """Return a cell as text, a boolean or a finite number."""
+    """Return one value of y_true or y_pred, in any task, as text, a boolean or a finite number."""
     cell = _single(cell, name)
-    if isinstance(cell, (str, bytes, int)):
+    if isinstance(cell, (str, bytes, int)):  # `_number` would turn True or a long integer into a float
         return plain_label(cell)
     if not isinstance(cell, Number):
         raise InputError(f"{name} is a {type(cell).__name__}. Give text, a number, or True or False.")
@@ -240,7 +244,7 @@ def _cell(cell: Any, name: str, read: Callable[[Any, str], Any]) -> Any:
     """
     if hasattr(cell, "items"):
         keys = [_label(key, name) for key, _ in cell.items()]
-        is_series = not isinstance(cell, Mapping)
+        is_series = not isinstance(cell, Mapping)  # such as pandas', which has `items` too
         if is_series and read is _label and not all(isinstance(key, str) for key in keys):
             raise InputError(
                 f"{name} is a {type(cell).__name__} whose index has numbers, which may be items or only "

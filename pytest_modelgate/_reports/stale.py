@@ -69,11 +69,14 @@ class EarlierReport:
 
 
 def withdraw_report(folder: Path) -> EarlierReport | None:
-    """Remove the folder's report and return it, or None if there is none of ours that can be removed."""
+    """Remove the folder's report and return it, or None if there is none of ours that can be removed.
+
+    It is called as a run starts, so that the old verdict cannot be taken for that of a run which crashes.
+    """
     with suppress(OSError, ValueError, KeyError, TypeError):
         files = {path: path.read_bytes() for path in _paths(folder) if path.exists()}
         fields = json.loads(files[folder / "report.json"])
-        if "not_checked" in fields:  # which tells our report.json from another program's
+        if "not_checked" in fields:  # a key that ours always has. Another program's report.json is left alone
             remove_reports(folder)
             return EarlierReport(files, fields["passed"])
     return None

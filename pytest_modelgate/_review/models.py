@@ -16,7 +16,7 @@ _INHERITED = ("if_unsure", "confidence")  # they mean the same on a model as on 
 
 
 def renamed_models(old: Mapping[str, Model], new: Mapping[str, Model]) -> dict[str, str]:
-    """Return the new name of each model that is gone, where a new model differs from it in nothing else."""
+    """Return {old name: new name} for each model that is gone, if a new one differs only in its name."""
     renamed: dict[str, str] = {}
     for old_name in [name for name in old if name not in new]:
         for new_name in [name for name in new if name not in old and name not in renamed.values()]:
@@ -52,7 +52,7 @@ def _model_changes(
     for key, easier in differences(old.settings, new.settings).items():
         if key not in _INHERITED:  # those are told below, for each gate that inherits them
             words = _old_and_new(key, old.settings, new.settings)
-            if easier:
+            if easier:  # a model's setting may bear on any of its gates
                 yield _easier_change(name, key, words, _gate_settings(old), verdicts)
             else:
                 yield change_record(name, key, words, Gravity.NOT_EASIER)
@@ -124,6 +124,7 @@ def _gate_changes(
             yield _easier_change(model, gate.name, words, [gate], verdicts, at_least=Gravity.GATE_REMOVED)
         elif is_easier_by_key := differences(gate.settings, successor.settings):
             changed = list(is_easier_by_key)
+            # An unchanged `by` or `where` goes in the title, to tell apart gates of the same name.
             unchanged = successor.settings.keys() - changed
             scope = {key: successor.settings[key] for key in ("by", "where") if key in unchanged}
             title = f"{successor.name} {_shown(scope)}" if scope else successor.name
@@ -204,7 +205,7 @@ def _waiver_changes(old: Sequence[Waiver], new: Sequence[Waiver]) -> Iterator[st
     """Yield words on each waiver that was added, removed or given another date."""
     before, after = _last_days(old), _last_days(new)
     for where in before | after:
-        covers_all_rows = where == _shown(())
+        covers_all_rows = where == _shown(())  # the words for an empty `where`
         name = "the waiver" if covers_all_rows else f"the waiver of {where}"
         if where not in before:
             yield f"{name} until {after[where]} was added"
@@ -222,7 +223,7 @@ def _last_days(waivers: Sequence[Waiver]) -> dict[str, date]:
 
 def _old_and_new(key: str, old: Settings, new: Settings) -> str:
     """Return a key's change in words, as "min 0.9 -> 0.8"."""
-    # Where no waiver has other rows or another last day, the waivers are shown in full.
+    # `_waiver_changes` sees only rows and last days. For any other change, waivers are shown in full below.
     if key == "waive" and (words := ", ".join(_waiver_changes(old.get(key, ()), new.get(key, ())))):
         return words
     before = _shown(old[key]) if key in old else "(not set)"

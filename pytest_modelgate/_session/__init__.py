@@ -27,9 +27,10 @@ class Recorder:
     # The model, the case and the error of each row that `record` refused.
     refused: list[tuple[str, str | None, str]] = field(default_factory=list)
     checks: list[CheckRecord] = field(default_factory=list)
-    selections: list[SelectionRecord] = field(default_factory=list)
+    selections: list[SelectionRecord] = field(default_factory=list)  # its choices among several estimators
     errors: list[ErrorRecord] = field(default_factory=list)  # the bad input that failed the test
-    models: list[str] = field(default_factory=list)  # the models that the test began to check
+    # The models that the test began to check, so that a failure before the check is put down to them.
+    models: list[str] = field(default_factory=list)
     # The errors that left a public function. One that nothing caught fails the test when its phase ends.
     raised: list[RaisedError] = field(default_factory=list)
 
@@ -55,6 +56,7 @@ class Session:
     is_reported: bool  # False under --modelgate-no-report
     recorder: Recorder | None = None
     # Where the gates read baselines first: the other commit's, under --modelgate-against without approval.
+    # So a pull request cannot pass by recording its own worse model as the baseline.
     baselines_to_meet: Path | None = None
     # The report lists the rows that got worse in CSV files. This counts those rows so far, by whether their
     # check passed. Passed and failed checks have separate budgets, beyond which their files are cut short.

@@ -76,14 +76,16 @@ def note_raised(error: Exception) -> None:
         from multiprocessing.util import Finalize
 
         # Whether anything catches the error is known only later. This runs as the child process exits.
+        # A finalizer does so only if it has an `exitpriority`, whatever its value.
         Finalize(None, _log_if_uncaught, (raised, failed_checks, log), exitpriority=0)
 
 
 def _log_if_uncaught(raised: RaisedError, checks: list[CheckRecord], log: str) -> None:
     """As a child process exits, append the error to the log if nothing caught it."""
+    # A pool of processes sends the error to the parent, where the test may fetch it and handle it.
     is_handed_to_parent = raised.catcher == "multiprocessing.pool"
     if raised.is_uncaught and not is_handed_to_parent:
-        with open(log, "ab", buffering=0) as file:
+        with open(log, "ab", buffering=0) as file:  # one write, as several children may share the log
             file.write(json.dumps([str(raised.error), checks]).encode() + b"\n")
 
 

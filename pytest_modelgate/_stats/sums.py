@@ -32,15 +32,16 @@ def side_term(term: Term, side: int) -> SideTerm:
 class TermSums:
     """The state of ``Sums``. Each term has a position along the first axis, or one for each of its bins.
 
-    Position 0 is that of the constant 1, so its sums are the weights.
+    Position 0 is that of the constant 1, so its sums are the weights. A term with bins adds each row to one
+    of them, as the calibration error does by the row's probability.
     """
 
     positions: dict[SideTerm, range]
     slices: Sequence[Key]
-    clusters: Sequence[int]
+    clusters: Sequence[int]  # their names, by which parts are merged. They are not positions
     sums: Array  # [position, slice, cluster] of weight * term, or the largest value if `is_max`
-    # [position, position, slice] of weight² * term * term. It is 0 for two terms that no metric reads
-    # together, and empty without intervals.
+    # [position, position, slice] of weight² * term * term, for the variance of a weighted mean. It is 0 for
+    # two terms that no metric reads together, and empty without intervals.
     products: Array
     rows: Array  # [slice]
     centre: Array  # one of each slice's truths, which its CENTRED terms are measured from
@@ -84,7 +85,8 @@ class TermSums:
     def absorb(self, part: TermSums, clusters: Sequence[int]) -> None:
         """Add a part in place. It must have the same terms, and only slices that are here.
 
-        ``clusters`` are the names that the part's clusters have here. Several of them may share a name.
+        ``clusters`` are the names that the part's clusters have here. Several share a name where the whole
+        has too many to keep apart, and their sums are then pooled.
         """
         slices = _positions_in(part.slices, self.slices)
         has_rows = self.sums[0, slices].sum(axis=1) > 0  # such a slice keeps the centre that it has
@@ -161,7 +163,7 @@ class Sums(Statistic[TermSums]):
         totals = TermSums.empty(positions, slices.values, clusters.values, has_products=bool(pairs))
         centre = self._fill_centres(index, totals.centre) if totals.has_centred_terms else 0.0
         min_rows = _CHUNK_ROWS_PER_SUM * totals.sums[0].size
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"):  # a term such as MAPE's may divide by 0, and is then undefined
             for chunks in self.view.chunks(batch, self.sides, centre, min_rows=min_rows):
                 _add_chunk(totals, pairs, index, chunks)
         # Only the upper triangle of the products was summed.
@@ -173,7 +175,7 @@ class Sums(Statistic[TermSums]):
         """Return the pairs of terms whose products are needed, each with its lower number first.
 
         Number 0 is the constant, and ``terms`` are numbered from 1. A term with bins has several positions,
-        but only one number.
+        but only one number. A maximum is in no pair, as it is no mean and has no variance.
         """
         pairs: list[tuple[int, int]] = []
         for of_metric in self.terms_by_metric:
@@ -185,14 +187,14 @@ class Sums(Statistic[TermSums]):
     def _fill_centres(self, index: RowIndex, centres: Array) -> Any:
         """Fill ``centres`` [slice] with one truth of each slice, and return the centre of each row.
 
-        With a single slice, the result is one number.
-        Sums of squares around a centre do not lose their digits when the truth is far from 0.
+        Sums of squares around a centre do not lose their digits when the truth is far from 0. The centre
+        need only be near the other truths. With a single slice, the result is one number.
         """
         truth = self.view.of_output(index.batch.truth).numbers
         if len(centres) > 1:
             centres[index.slices.codes] = truth  # each slice keeps the truth of one of its rows
             return centres[index.slices.codes]
-        # For a single slice, it is the weighted median of a sample.
+        # For a single slice, it is the weighted median of a sample, which an outlier cannot pull away.
         stride = len(truth) // _CENTRE_SAMPLE_ROWS + 1
         sample, weights = truth[::stride], index.batch.weights
         sample_weights = np.ones(len(sample)) if weights is None else weights[::stride]
@@ -241,7 +243,7 @@ def _add_chunk(
     for number, total in column_sums.items():
         sums[positions[number]] += total
 
-    # Products are kept for each slice, but not for each cluster.
+    # Products are kept only by slice: the jackknife over clusters needs nothing but the sums.
     by_slice = _Adder(index, rows, by_cluster=False) if len(totals.clusters) > 1 else by_bucket
     for first, second in pairs:
         if weights is None and first == 0:  # a product with 1 is the term's own sum
@@ -298,7 +300,7 @@ class _Adder:
         values, bins, width = column
         # [row]: where its value goes in the flattened result.
         places = _paired_codes(bins, self._buckets, self._bucket_count)
-        if places is None:
+        if places is None:  # on a long chunk, einsum is quicker than `values.sum()`
             return self._row_count if values is None else np.einsum("i->", values)
         return np.bincount(places, values, width * self._bucket_count).reshape(width, self._bucket_count)
 
@@ -316,7 +318,10 @@ class _Adder:
         return total.reshape(first.width, second.width, self._bucket_count)
 
     def peak(self, peaks: Array, values: Any) -> None:
-        """Raise each bucket's entry of ``peaks`` to the largest of its values."""
+        """Raise each bucket's entry of ``peaks`` to the largest of its values.
+
+        Weights play no part, as a ``RowIndex`` has no row of weight 0.
+        """
         if self._buckets is None or np.ndim(values) == 0:  # one bucket, or one value for all rows
             np.maximum(peaks, np.max(values), out=peaks)
         else:

@@ -105,6 +105,7 @@ class FoldPredictions(NamedTuple):
         y_pred = None if has_cutoff and y_score else self.y_pred
         logits = self.logits if y_score else None
         given = Predictions(self.truth, y_pred, y_score=y_score, logits=logits)._input
+        # `is_fitted` tells the task that the two columns of a binary model stand for a single score.
         given.schemas = (replace(given.schemas[0], is_fitted=True),)
         return given
 
@@ -146,7 +147,7 @@ class Dataset:
     def predict(
         self, fitted: Any, rows: Array, trained_on: Array, classes: list[Label] | None, *, logits: bool | None
     ) -> FoldPredictions:
-        """Return the predictions for ``rows``, with scores if there are ``classes``.
+        """Return the predictions for ``rows``, with scores if there are ``classes`` (None in a regression).
 
         ``classes`` are those of the whole dataset. ``trained_on`` are the rows of the fit, which give the
         estimator's own classes if it has no ``classes_``.
@@ -168,7 +169,7 @@ class Dataset:
         if hasattr(fitted, "classes_"):
             known = list(map(plain_label, fitted.classes_))
         else:
-            known = self.classes(trained_on)
+            known = self.classes(trained_on)  # by scikit-learn's convention, the columns are in sorted order
         output = getattr(fitted, method)(take_rows(self._X, rows))
         scores = to_array(output, method)
         scores = scores.reshape(len(scores), -1)  # [row, known class]
@@ -188,6 +189,7 @@ class Dataset:
             raise InputError(
                 "cv must be a splitter or (train, test) pairs. For a number of folds, pass folds=."
             )
+        # A splitter of the user's own may have no parameter for groups.
         groups_if_any = [] if self.groups is None else [self.groups]
         try:
             pairs = list(cv.split(self._X, self._y, *groups_if_any) if hasattr(cv, "split") else cv)

@@ -37,7 +37,7 @@ class FoldPlan:
     task: Task
     classes: list[Any] | None  # those of the whole dataset, or None in a regression
     pairs: list[tuple[Array, Array]]  # each fold's (train, test) row positions
-    scheme: FoldScheme
+    scheme: FoldScheme  # by which an interval allows for the training rows that folds share
 
 
 def plan_folds(
@@ -45,6 +45,7 @@ def plan_folds(
 ) -> FoldPlan:
     """Return the task and the splits. ``estimator`` is not fitted: it only hints at the task."""
     gives_class_scores = score_method(estimator) is not None
+    # Numbers may be classes or amounts. This guess counts only if neither `task` nor a metric settles it.
     has_classes = model.labels or gives_class_scores or not data.truth.is_numeric
     task = estimator_task(model, queries, has_classes=bool(has_classes))
     classes = data.classes() if task.has_classes else None
@@ -69,7 +70,7 @@ def fit_folds(
     """Return the plan of a check on the estimator's predictions, with the folds in the place of runs.
 
     ``name`` starts the lines of progress, which go to ``show``, and the errors. ``with_train`` also predicts
-    each fold's training rows.
+    each fold's training rows, which ``max_overfit`` compares with.
     """
     data, model, fold_count = fold_plan.data, fold_plan.model, len(fold_plan.pairs)
     on_test: list[FoldPredictions] = []

@@ -25,7 +25,7 @@ def _decisions(setup: Setup, gated: Sequence[MetricQuery]) -> tuple[Decision, ..
     """Return how the candidate picks its labels, and how the baseline does if it gives any.
 
     The model's own settings decide, or else the cutoff of the first gate that has one. If neither can, this
-    raises an ``InputError``.
+    raises an ``InputError``. ``gated`` are the queries of the model's gates.
     """
     own_settings = Options()  # empty options leave it to the model's y_pred or cutoff
     at_gates_cutoffs = [Options(cutoff=query.options.cutoff) for query in gated]
@@ -51,12 +51,12 @@ def make_charts(evaluation: Evaluation, gated: Sequence[MetricQuery]) -> list[Ch
         baseline_gives_labels = len(decisions) == 2
         old_counts = cells.class_counts(REFERENCE) if baseline_gives_labels else None
         names = list(map(str, evaluation.classes.labels))
-        cutoffs = decisions[CANDIDATE].cutoffs
+        cutoffs = decisions[CANDIDATE].cutoffs  # none if y_pred decides, and else one for all classes
         remark = f"Labels are taken at cutoff {cutoffs[0]:g}." if cutoffs else ""
         drawn += class_table(
             cells.class_counts(),
             old_counts,
-            support=cells.class_totals(ROWS),
+            support=cells.class_totals(ROWS),  # the rows that truly have each class, whatever their weights
             names=names,
             class_count=len(names),
             is_multilabel=True,

@@ -21,6 +21,7 @@ from .spelling import normalised
 ReferenceTexts: TypeAlias = Sequence[Sequence[str]]  # at least one for each row
 
 # An n-gram's key has its row in the top bits and its hash in the other 54, so rows are counted in chunks.
+# More bits for the row would make fewer chunks, but two n-grams of a row would more often share a hash.
 _ROW_BITS = 10
 _HASH_BITS = np.uint64(64 - _ROW_BITS)
 
@@ -93,7 +94,8 @@ def chrf_counts(references: ReferenceTexts, outputs: Sequence[str]) -> Array:
     """
 
     def characters(texts: Sequence[str]) -> _Tokens:
-        rows = ["".join(text.split()) for text in texts]
+        rows = ["".join(text.split()) for text in texts]  # chrF ignores whitespace
+        # UTF-32 gives each character's code point. "surrogatepass" lets half an emoji through.
         numbers = np.frombuffer("".join(rows).encode("utf-32-le", "surrogatepass"), "<u4")
         return _Tokens(numbers.astype(np.uint64), np.array(list(map(len, rows))))
 
@@ -106,7 +108,7 @@ def chrf_counts(references: ReferenceTexts, outputs: Sequence[str]) -> Array:
             predicted = _ngram_totals(output, CHRF_ORDERS) * (in_reference > 0)
             counts = np.stack([predicted, in_reference, _matches(output, [tokens], CHRF_ORDERS)], axis=1)
             by_reference.append(counts.reshape(3 * CHRF_ORDERS, -1))
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"):  # `chrf` divides by 0 for a short text, and drops those results
             best = np.argmax([chrf(*counts) for counts in by_reference], axis=0)  # [row]
         parts.append(np.array(by_reference)[best, :, np.arange(len(best))])
     return np.concatenate(parts).astype(np.uint32)
