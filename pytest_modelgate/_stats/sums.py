@@ -191,12 +191,20 @@ class Sums(Statistic[TermSums]):
         need only be near the other truths. With a single slice, the result is one number.
         """
         truth = self.view.of_output(index.batch.truth).numbers
+        weights = index.batch.weights
         if len(centres) > 1:
-            centres[index.slices.codes] = truth  # each slice keeps the truth of one of its rows
-            return centres[index.slices.codes]
+            # Each slice keeps the truth of one of its heaviest rows. A light one may be a far outlier.
+            codes = index.slices.codes
+            heaviest: Array | slice = slice(None)
+            if weights is not None:
+                top_weights = np.zeros(len(centres))
+                np.maximum.at(top_weights, codes, weights)
+                heaviest = weights == top_weights[codes]
+            centres[codes[heaviest]] = truth[heaviest]
+            return centres[codes]
         # For a single slice, it is the weighted median of a sample, which an outlier cannot pull away.
         stride = len(truth) // _CENTRE_SAMPLE_ROWS + 1
-        sample, weights = truth[::stride], index.batch.weights
+        sample = truth[::stride]
         sample_weights = np.ones(len(sample)) if weights is None else weights[::stride]
         order = np.argsort(sample)
         cumulative = np.cumsum(sample_weights[order])

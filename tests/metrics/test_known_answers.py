@@ -1,4 +1,4 @@
-"""Values worked out by hand, or in R."""
+"""Values worked out by hand, in R or by scikit-learn."""
 
 import json
 import math
@@ -6,6 +6,7 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import r2_score
 
 from pytest_modelgate import (
     InputError,
@@ -166,3 +167,15 @@ def test_whole_weights_give_whole_counts(weights, kind):
 def test_the_error_for_a_curve_of_one_class_names_the_curve(curve):
     with pytest.raises(UndefinedMetricError, match=f"^{curve} is undefined"):
         getattr(metrics, curve)([0, 0], [0.1, 0.2])
+
+
+def test_a_light_outlier_does_not_spoil_the_r2_of_its_slice(judge):
+    random = np.random.default_rng(0)
+    truth = 1e9 + random.normal(size=200)
+    predicted, weights = truth + random.normal(size=200), np.ones(200)
+    truth[-2:], predicted[-2:], weights[-2:] = 0, 0, 1e-20
+    result = judge(
+        "r2: {min: 0.9, by: s}", truth, predicted, sample_weight=weights, slices={"s": [0, 1] * 100}
+    )
+    expected = [r2_score(truth[at::2], predicted[at::2], sample_weight=weights[at::2]) for at in (0, 1)]
+    assert [gate.value for gate in result.gates] == pytest.approx(expected, abs=1e-5)
