@@ -62,7 +62,7 @@ def file_entry(name: str, content: bytes) -> dict[str, str]:
 def read_baseline(folder: Path, name: str, store: Store | None = None) -> tuple[dict[str, Any], bytes]:
     """Return a baseline's summary and the bytes of its predictions, checked against their digest.
 
-    Predictions that are not in the folder come from the store.
+    Predictions that are not in the folder come from the store, which keeps them outside git.
     """
     summary = read_summary(folder, name)
     file, digest = summary["predictions"]["file"], summary["predictions"].get("sha256")
@@ -134,7 +134,7 @@ def write_baseline(folder: Path, name: str, summary: str, content: bytes, store:
         _remove_leftovers(folder, name, in_use=None)
         return
     predictions = folder / file_entry(name, content)["file"]
-    was_there = predictions.exists()
+    was_there = predictions.exists()  # then the old summary may name it too, so a failure must leave it
     try:
         write_atomically(predictions, content)
         write_atomically(summary_file, summary.encode())

@@ -73,6 +73,7 @@ class _AgainstTrain(Estimates):
         return self._train.reason(self._train_segments[segment])
 
     def note(self, segment: int, side: int) -> str:
+        # Where train lacks the segment, its note is that of test, which a message does not repeat.
         if side == CANDIDATE or self._train_segments[segment] < 0:
             return self._test.note(segment, CANDIDATE)
         return self._train.note(self._train_segments[segment], CANDIDATE)

@@ -1,4 +1,8 @@
-"""Asks for the rows that got worse or better than under the baseline, and for a broken gate's worst rows."""
+"""Asks for the rows that got worse or better than under the baseline, and for a broken gate's worst rows.
+
+A *broken* row is one whose loss grew, and a *fixed* row one whose loss shrank. The *worst* rows need no
+baseline: they have the highest loss.
+"""
 
 from __future__ import annotations
 
@@ -17,8 +21,8 @@ from .results import GateResult
 from .worse_rows import ROWS_ON_A_CARD
 
 _MOST_OTHER_VALUES = 3  # how many further losses get a list of rows, after the first
-_MOST_SLICE_COLUMNS = 4
-_MOST_BROKEN_GATES = 3
+_MOST_SLICE_COLUMNS = 4  # each listed row keeps its values of so many columns
+_MOST_BROKEN_GATES = 3  # how many get a list of their worst rows on a card
 
 
 def _row_losses(plan: Plan, setup: Setup) -> list[RowLoss]:
@@ -59,7 +63,10 @@ def _statistics(plan: Plan, setup: Setup) -> list[ChangedRows]:
 
 
 def _slice_columns(plan: Plan) -> tuple[str, ...]:
-    """Return the columns whose slices the first listed rows should cover, those of the gates first."""
+    """Return the columns to slice by, those of the gates first.
+
+    Of rows that lost equally, a card uses them to show first a mix from the slices that lost.
+    """
     gated = [name for gate in plan.gates for name in gate.slice_columns]
     return tuple(dict.fromkeys([*gated, *plan.slice_columns]))[:_MOST_SLICE_COLUMNS]
 
@@ -119,6 +126,7 @@ def worst_rows(
                 statistics.append(statistic)
     distinct = list(dict.fromkeys(statistics))
     wanted = distinct[:_MOST_BROKEN_GATES]
+    # This is a second pass, unless the rows can be read only once: then `ask_changed_rows` has asked already.
     request = Request(candidate.setup)
     request.want(wanted)
     candidate.extend(request)

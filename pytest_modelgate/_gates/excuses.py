@@ -1,6 +1,7 @@
 """Noise excuses only so much. These three rules each move the best case of a finding towards its value.
 
 The *best case* is the end of an interval that lies towards passing. The *sound* model is the better one.
+*Units* are the number of equal groups that unequal ones amount to: see ``Jackknife.units``.
 
 1. A *collapse* is proven by the noise of the sound model alone, since a broken one widens its own interval.
 2. Groups or stretches of time that amount to fewer than five units excuse nothing.
@@ -31,9 +32,11 @@ from .findings import Findings, best_and_worst, gap_findings, plain_findings
 _LARGE_GROWTH_OF_ERROR = 1 / 2  # a loss is large if the error grows by this share
 _LARGE_FALL_OF_SCORE = 1 / 3  # or if a score falls by this share
 _ROUNDING = 1e-9  # the share by which rounding may leave a loss short of being large
+# These two are round choices. Lower ones would catch more losses, and fail more equally good models.
 _PROOF_BY_ROWS = 0.999  # the least confidence at which rule 3 takes a loss as proven
 _COLLAPSE_HALF_WIDTHS = 3  # a collapse exceeds so many half-widths of the sound model's own interval
-_FEWEST_RUNS_FOR_SPREAD = 3
+
+_FEWEST_RUNS_FOR_SPREAD = 3  # from so many training runs on, their spread counts as the sound model's noise
 _CLUSTER_WORDS = {"groups": "groups", "time": "stretches of time"}
 
 Find: TypeAlias = Callable[[float, Noise], Findings]  # a gate's findings, before any of these rules
@@ -86,7 +89,7 @@ def segment_findings(gate: Gate, estimates: Estimates, level: Level, *, unsure_p
     findings = find(level.each, Noise.ALL)
     if unsure_passes:
         findings = _without_few_units(findings, find, estimates.units, level)
-    if gate.rule.is_fixed:
+    if gate.rule.is_fixed:  # there is no second model to be the sound one, so only a single run can collapse
         findings = _unless_a_run_collapsed(findings, estimates, level.each)
     else:
         findings = _unless_collapsed(findings, estimates, level.each)
@@ -112,7 +115,10 @@ def disparity_findings(
 
 
 def change_interval(estimates: Estimates, confidence: float) -> Array:
-    """Return the interval [2, segment] of the change. It excludes zero where either model has collapsed."""
+    """Return the interval [2, segment] of the change. It excludes zero where either model has collapsed.
+
+    Reports and updates of the baseline use it, so that they agree with the gates on a collapse.
+    """
     interval = estimates.interval(confidence, CHANGE)
     return _cut_at_collapse(estimates.changes(), interval, estimates, confidence)
 
@@ -196,6 +202,7 @@ def _without_few_units(findings: Findings, find: Find, units: dict[str, Array], 
         return findings
     lacks_interval = np.isnan(findings.best_cases)
     breaks_limit = ~findings.allows(findings.values)
+    # A value that meets its limit needs no excuse, so it keeps any best case that it has.
     needs_best_case = has_few & (lacks_interval | breaks_limit)
     by_what_is_left = find(level.each, Noise.WELL_SAMPLED)
     # A few units may agree by luck, so the interval first grows to hold that of the noise that is left.

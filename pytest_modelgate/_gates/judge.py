@@ -39,7 +39,9 @@ class GateContext:
     remarks: tuple[str, ...] = ()  # added to the grounds in a verdict's message
     # The rest is set only for a gate on a stored baseline.
     is_unchanged: bool = False  # the predictions are those of the stored baseline
-    is_accepted: bool = False  # they are to become the baseline, whatever the comparison says
+    # They are to become the baseline whatever the comparison says: under --modelgate-accept, or under
+    # --modelgate-update while there is none.
+    is_accepted: bool = False
     carried: Carried = field(default_factory=Carried)  # what updates without proof have given away
 
 
@@ -143,7 +145,7 @@ class Judge(ResultWriter):
         is_of_rows = counts_plain_rows(self.estimates.query.metric, is_averaged=bool(self.estimates.average))
         if is_of_rows and support == rows:
             return words
-        if is_of_rows and self.gate.query.per_class:
+        if is_of_rows and self.gate.query.per_class:  # as in '200 rows, 31 rows of the class'
             words += " of the class"
         return f"{counted(rows, 'row')}, {words}"
 
@@ -228,7 +230,7 @@ class Judge(ResultWriter):
         for segment in judged:
             class_number = segment % class_count  # as in SegmentIndex.at
             by_class.setdefault(class_number, []).append(segment)
-        # A gap's interval rests on those of all slices, so they must hold at once.
+        # A gap's interval rests on those of all slices, so they must hold at once under any `if_unsure`.
         return [self._disparity(segments, intervals=len(judged)) for segments in by_class.values()]
 
     def _disparity(self, segments: list[int], intervals: int) -> GateResult:
@@ -294,7 +296,8 @@ class Judge(ResultWriter):
 
         ``segments`` holds the one that was judged or, for a gap between slices, the best and the worst.
         """
-        extremes = [self._slice_in_words(segment) for segment in segments] if len(segments) > 1 else []
+        is_gap = len(segments) > 1
+        extremes = [self._slice_in_words(segment) for segment in segments] if is_gap else []
         level_text = ("simultaneous " if intervals > 1 else "") + percent(self.options.level)
         claim, comparison, interval = describe(
             self.gate, self.title, about.words, finding, level_text, self.if_unsure, extremes
@@ -335,7 +338,7 @@ class Judge(ResultWriter):
     def _notes(self, segments: Sequence[int]) -> list[str]:
         """Return the notes on the candidate's values, and that on the reference's if it differs."""
         notes = [self.estimates.note(segment, CANDIDATE) for segment in segments]
-        if reference := self.gate.rule.reference:
+        if reference := self.gate.rule.reference:  # a gap has none, so there is just one segment
             of_reference = self.estimates.note(segments[0], REFERENCE)
             if of_reference and of_reference != notes[0]:
                 notes.append(f"on {reference}, {of_reference}")

@@ -63,7 +63,7 @@ class ReportBuilder:
     def list_changes(self, report: Report) -> None:
         """Add what has changed since the commit of ``--modelgate-against``.
 
-        This must come before any baseline is written.
+        This must come before any baseline is written, as it reads the checkout's baselines.
         """
         if self.review is None:
             return
@@ -92,6 +92,7 @@ class ReportBuilder:
     def find_gaps(self, report: Report, misnamed_files: Sequence[str]) -> bool:
         """Add a problem or a warning for all that went unchecked, and return whether any is a problem.
 
+        The result tells the controller to write a report even if no test used a gate.
         ``misnamed_files`` are messages, each of which is a problem as it stands.
         """
         problems = list(misnamed_files)
@@ -117,7 +118,8 @@ class ReportBuilder:
 
     def finish_report(self, report: Report) -> None:
         """Fail the run for a failed gate that pytest's status hides, and for unapproved easier gates."""
-        has_failed_gate = report.errors or report.having("failed")
+        # pytest.exit(returncode=0) sets the status to 0 whatever has failed before.
+        has_failed_gate = report.errors or report.having("failed")  # an error is a test's InputError
         if has_failed_gate and report.pytest_status == pytest.ExitCode.OK:
             report.problems.append("A gate failed its test, though pytest was told to end with status 0.")
         if self.review and not self.review.is_approved and report.easier_changes:
@@ -217,7 +219,10 @@ def _unchecked_gates(
 
 
 def _failures_without_a_check(attempts: Sequence[Attempt]) -> dict[str, str]:
-    """Return, by model, a test that used the model and failed, on bad input or before checking it."""
+    """Return, by model, a test that used the model and failed, on bad input or before checking it.
+
+    No check's record shows such a failure, yet it must keep the model's baseline from being replaced.
+    """
     failures = {}
     for attempt in attempts:
         records = attempt["records"]

@@ -13,9 +13,10 @@ class SuggestedLimits(TypedDict):
     min_rows: int  # today's count of rows, or of positives, less a margin for chance
     has_noise: bool  # False if the noise is unknown, so that the limits lie at a fixed share of the value
     # A limit's distance from the value is max(the rows' noise, min(all noise, a large loss)).
-    # This names the term that won. `large_loss` in _gates/excuses.py says which losses are large.
+    # This names the term that won, so that the suggested YAML can say why a limit lies where it does.
+    # `large_loss` in _gates/excuses.py says which losses are large.
     bound_by: Literal["noise", "large loss", "rows"]
-    has_direction: bool  # it is known whether higher or lower is better
+    has_direction: bool  # it is known whether higher or lower is better. If not, it gets both limits
     note: str  # the note of the metric's estimate
 
 
@@ -39,7 +40,7 @@ class Suggestion(TypedDict):
     # The report merges a model's suggestions, and a gate need only suit the checks that will apply it.
     applies: Literal["all", "one metric", "none"]
     settings: dict[str, Any]  # the model's YAML settings that the gates need
-    guesses: dict[str, str]  # the reason for each setting that no one gave
+    guesses: dict[str, str]  # by key, the reason for each of `settings` that is a guess, as pos_label may be
     limits: dict[str, SuggestedLimits]  # by metric
     regression_gates: list[SuggestedRegression]
     why_no_regression: str  # if there is no such gate

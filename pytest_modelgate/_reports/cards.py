@@ -23,9 +23,9 @@ from .report import Report
 from .verdicts import GateVerdict, status_counts, title_of
 
 _LOOK_BACK = 50  # a check is compared with only so many cards, or a thousand checks would be slow
-_MOST_CHARTS = 24
-_MOST_MARKERS = 6
-_LONGEST_FILE_NAME = 60
+_MOST_CHARTS = 24  # on one card
+_MOST_MARKERS = 6  # on one plot
+_LONGEST_FILE_NAME = 60  # characters, of the part that comes from the title
 # Checks share a card only if they agree on these fields of their detail.
 _IDENTITY = ("task", "confidence", "truth", "fold_count", "groups", "stretches", "runs")
 
@@ -49,20 +49,23 @@ class Card:
     """One model's predictions, with the verdicts, metrics and charts of every check of them."""
 
     first: CheckRecord  # the first check that was added
-    anchor: str
+    anchor: str  # its id on the page, for links
     verdicts: list[GateVerdict] = field(default_factory=list)
     tests: dict[str, None] = field(default_factory=dict)  # a set that keeps its order
     metrics: dict[str, TableMetric] = field(default_factory=dict)
     detail: CheckDetail = field(default_factory=lambda: CheckDetail())
     charts: dict[str, Chart] = field(default_factory=dict)  # by title
-    digests: dict[str, int] = field(default_factory=dict)  # of each kind of prediction
+    digests: dict[str, int] = field(default_factory=dict)  # a checksum of each kind of prediction
     unchecked: list[GateName] = field(default_factory=list)  # its model's gates that no test applied
     files: dict[str, RowFile] = field(default_factory=dict)  # by content, so that equal files count once
     undrawn: set[str] = field(default_factory=set)  # the titles of the charts that it has no room for
     audits: list[Audit] = field(default_factory=list)
 
     def add(self, check: CheckRecord) -> None:
-        """Add a check. What the card already has stays, unless this is its first check with a baseline."""
+        """Add a check. What the card already has stays, unless this is its first check with a baseline.
+
+        That check's detail and charts win, as they can show both models.
+        """
         self.verdicts += [GateVerdict(gate, check) for gate in check["gates"]]
         self.tests[check["test"]] = None
         for name, new in _metrics(check).items():
@@ -168,7 +171,7 @@ def _merged(preferred: CheckDetail, other: CheckDetail) -> CheckDetail:
 def _metrics(check: CheckRecord) -> dict[str, TableMetric]:
     """Return the metrics that have a row in the check's table, by name."""
     facts = check["detail"].get("metrics", {})
-    variants = check["detail"].get("variants", {})
+    variants = check["detail"].get("variants", {})  # the metrics that a gate gives options of its own
     return {
         name: TableMetric(estimate, facts[name], is_variant=name in variants)
         for name, estimate in (check["metrics"] | variants).items()

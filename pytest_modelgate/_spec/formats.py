@@ -17,15 +17,17 @@ class Format:
     """How to read one file format, and what it implies about the columns."""
 
     reader: str  # "module.function" in _data/readers/, imported only when a file is read
-    endings: tuple[str, ...] = ()
+    endings: tuple[str, ...] = ()  # with none, the user must name the format
     columns: Mapping[str, Any] = field(default_factory=dict)  # the defaults of keys under `data`
-    part_key: str | None = None  # the key under `data` that picks one of a file's several tables
+    part_key: str | None = None  # the key under `data` that picks one of a file's tables, such as "sheet"
     companions: tuple[str, ...] = ()  # files that its tool writes into the same folder, and that hold no rows
     task: str | None = None  # the task of its rows, unless the model or its metrics need another
-    is_flat: bool = False  # no cell can hold a list
-    is_sheet: bool = False  # a spreadsheet may have saved it, with errors such as #N/A in its cells
+    is_flat: bool = False  # no cell can hold a list, as in CSV
+    is_sheet: bool = False  # a spreadsheet may have saved it, so #N/A is refused even as free text
     truth_reader: str | None = None  # set if the truth is always in a second file, with its own reader
-    skips_unjudged: bool = False  # a row that the truth lacks is left out and counted, and not refused
+    # A row that the truth lacks, such as a TREC query with no judgments, is left out and counted. Other
+    # formats refuse it.
+    skips_unjudged: bool = False
 
 
 FORMATS = {

@@ -100,11 +100,13 @@ class RowChunk:
         self._arrays: dict[str, RowArray] = {}
 
     def array(self, name: str) -> RowArray:
+        """Return one of the named arrays that the task has made of the rows, such as "counts"."""
         if name not in self._arrays:
             self._arrays[name] = self._output.arrays[name][self.rows]
         return self._arrays[name]
 
     def values(self, name: str) -> Array:
+        """Return the numbers that the user gave for each row under this name, such as a latency."""
         return self._output.values[name][self.rows].astype(np.float64, copy=False)
 
     @cached_property
@@ -142,7 +144,7 @@ class RowChunk:
 
     @cached_property
     def true_class_rank(self) -> Array:
-        """How many classes score at least as high as the true one, which is among them."""
+        """How many classes score at least as high as the true one, itself included. So ties rank worse."""
         assert self._output.order_scores is not None
         scores, columns = self._output.order_scores[self.rows], self._model.true_columns[self.rows]
         of_true_class = scores[np.arange(len(columns)), columns]
@@ -155,7 +157,7 @@ class RowChunk:
         if self.scores.shape[1] == 1:
             return 1.0
         at_least_float32 = np.result_type(self.scores, np.float32)
-        return np.einsum("ij->i", self.scores, dtype=at_least_float32)
+        return np.einsum("ij->i", self.scores, dtype=at_least_float32)  # quicker than sum(axis=1)
 
     @cached_property
     def true_score(self) -> Array:
@@ -210,5 +212,6 @@ class RowChunk:
         dense_true, dense_decided = (
             table.toarray() if is_sparse(table) else table for table in (true, decided)
         )
+        # On short rows, a product with ones is several times quicker than sum(axis=1).
         row_sums = (dense_true != dense_decided) @ np.ones(self.class_count, np.float32)
         return np.asarray(row_sums, np.float64)

@@ -12,7 +12,7 @@ from .._data.coded import Array
 from .._metrics.base import Influence, ScoreSteps
 from .counts import WEIGHT
 
-_MIN_ROWS_TO_PACK = 2000  # chooses between two ways to sort in `rows`, which give the same order
+_MIN_ROWS_TO_PACK = 2000  # under this, `rows` uses a plain argsort. It affects only speed, and not the order
 
 
 class SortedScores:
@@ -26,7 +26,7 @@ class SortedScores:
     def __init__(self, scores: Array, weight_sums: Array | None, is_included: Array) -> None:
         self._all_scores, self._is_included = scores, is_included
         self.weight_sums: Array | None = None  # [kind, score], in the order of `self.scores`
-        if weight_sums is None:
+        if weight_sums is None:  # nothing must move with the scores, so a plain sort will do
             self.scores = scores.compress(is_included).astype(np.float64, copy=False)
             self.scores.sort()
         else:
@@ -35,7 +35,7 @@ class SortedScores:
             self.weight_sums = weight_sums.take(rows, axis=1)
 
     def rows(self) -> Array:
-        """Return the row of each sorted score."""
+        """Return the row of each sorted score, as a position among all rows, included or not."""
         rows = _narrow(np.flatnonzero(self._is_included))
         to_sort: Array | slice = slice(None)
         if len(rows) >= _MIN_ROWS_TO_PACK:
@@ -57,7 +57,7 @@ class SortedScores:
 
     @cached_property
     def _cumulative(self) -> Array:
-        """The cumulative weight sums, as [3, score + 1]."""
+        """The cumulative weight sums, as [kind, score + 1]. They start with 0."""
         assert self.weight_sums is not None
         return np.concatenate([np.zeros((3, 1)), np.cumsum(self.weight_sums, axis=1)], axis=1)
 
@@ -81,7 +81,10 @@ RowInfluences: TypeAlias = Iterator[tuple[SortedScores, Array]]
 
 
 class ScoreOrder:
-    """How the positive and the negative rows of one class interleave when sorted by score."""
+    """How the positive and the negative rows of one class interleave when sorted by score.
+
+    A *step* is a distinct score of a positive row. Steps are in rising order.
+    """
 
     def __init__(
         self, scores: Array, is_positive: Array, is_negative: Array, weight_sums: Array | None

@@ -23,7 +23,7 @@ class Axis:
         """Return an axis that holds the values, and has a tick at each end.
 
         Its step is 1, 2 or 5 times a power of ten, or ``min_step`` if that is larger. ``ticks`` is roughly
-        the number of steps.
+        the number of steps. A ``min_step`` of 1 keeps the ticks of a count, such as folds, whole.
         """
         clipped = [min(max(value, -1e300), 1e300) for value in values]  # so that the span stays finite
         low, high = min(clipped), max(clipped)
@@ -107,7 +107,7 @@ class LogAxis(LabelledAxis):
         """Return up to eight ticks at powers of ten, and at 2 and 5 times those if the range is short."""
         first, last = math.log10(low), math.log10(high)
         decades = last - first
-        factors = (1, 2, 5) if decades < 2.2 else (1,)
+        factors = (1, 2, 5) if decades < 2.2 else (1,)  # at three to a decade, that is at most seven ticks
         powers = range(math.floor(first), math.ceil(last) + 1)
         values = [factor * 10.0**power for power in powers for factor in factors]
         ticks = [(value, _short(value)) for value in values if low <= value <= high]

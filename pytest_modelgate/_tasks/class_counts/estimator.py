@@ -49,7 +49,7 @@ class ClassCountEstimator(Estimator):
         # The classes that are estimated. It is empty where the one target is an average, or None.
         self._positions = [target for target in targets if isinstance(target, int)]
         self.average = targets[0] if isinstance(targets[0], str) else None
-        if self._positions:
+        if self._positions:  # `min_rows` then counts the rows whose truth has the class
             self.support = totals.unweighted[CANDIDATE, IN_TRUTH][:, self._positions].ravel()
             self.counts_positives = True
 
@@ -115,5 +115,6 @@ class ClassCountEstimator(Estimator):
         # For a change, it is enough that either model has a count there.
         has_counts = self._clusters.has_counts
         is_evidence = has_counts.any(axis=0) if contrast == CHANGE else has_counts[contrast]
+        # Each row is a group of its own here, so there are at most as many groups as the support counts.
         jackknife = Jackknife(self._clusters.weights * is_evidence, most_groups=self.support)
         return self.cluster_interval(jackknife, contrast, confidence)

@@ -24,12 +24,14 @@ def image_precision(rows: TermInputs) -> Any:
         image = matches.row_of_entry[hits]
         first = matches.starts[image]
         hits_so_far = _count_between(hits, first, hits)
+        # COCO ignores a detection that matches a crowd: it is neither a hit nor a false positive.
         ignored_so_far = _count_between(np.flatnonzero(at_threshold == IGNORED), first, hits)
         detections_so_far = hits - first + 1
         precisions = hits_so_far / (detections_so_far - ignored_so_far)
         precision_sums += np.bincount(image, weights=precisions, minlength=len(matches))
 
-    at_any_area = is_counted.numbers[:, 0]  # of [true box, range of area], whose first range is any area
+    # is_counted is [true box, range of area]. The first range is any area, so only crowds are left out.
+    at_any_area = is_counted.numbers[:, 0]
     true_boxes = np.bincount(is_counted.row_of_entry, weights=at_any_area, minlength=len(is_counted))
     return precision_sums / len(outcomes) / np.maximum(true_boxes, 1)
 

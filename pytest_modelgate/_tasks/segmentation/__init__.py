@@ -22,7 +22,7 @@ from ..class_counts import ClassCountTask, class_arrays
 from ..class_counts.totals import FN, FP, TP
 
 _DARKEST_COLOUR = 64  # the palettes of PASCAL VOC and Cityscapes have channels from about here
-_NO_CLASS = -(2**62)  # an arbitrary number that no mask is expected to hold
+_NO_CLASS = -(2**62)  # stands for no ignore_label, as no mask is expected to hold it
 
 
 class Segmentation(ClassCountTask):
@@ -59,6 +59,7 @@ class Segmentation(ClassCountTask):
                 f"{truth.name} is one-hot, so its channels would count as pixels. Take the argmax over the "
                 "classes on both sides. If that axis is one of space, flatten each mask."
             )
+        # A thin volume can look like colours. Giving `labels` is how a user says that it is not.
         if not reading.labels and _may_be_colours(self._masks(truth), _ignored(reading)):
             raise InputError(
                 f"{truth.name} has an axis of 3 or 4 that could be colours, and each channel would count as "
@@ -116,12 +117,12 @@ class Segmentation(ClassCountTask):
         return Classes(truth, labels=setup.labels)
 
     def default_target(self, classes: Classes) -> int | str:
-        if classes.default_positive is not None:
+        if classes.default_positive is not None:  # the classes are 0 and 1, or -1 and 1
             return classes.default_positive
         if classes.labels == [0, 255]:  # a mean with the background would hide a poor foreground
             raise MissingSettingError("the masks hold 0 and 255, so set pos_label to the object's value.")
         has_two_named_classes = len(_names(classes.labels)) == 2
-        return 1 if has_two_named_classes else "macro"  # the second class, as the first is the background
+        return 1 if has_two_named_classes else "macro"  # 1 is a position: the first class is the background
 
     def suggested_metrics(self, class_count: int | None) -> Sequence[str]:
         return ("iou", "precision", "recall")
