@@ -194,7 +194,7 @@ def model_with_settings(name: str | None, settings: Mapping[str, Any]) -> Model:
     model = _model_or_blank(name)
     _note_use(name)
     options = options_from(settings).with_defaults(model.options)
-    # with_defaults leaves the model's cutoff out, as gates do not inherit it.
+    # with_defaults is made for gates, which do not inherit a cutoff. This is a model, so it keeps its own.
     options = replace(options, cutoff=settings.get("cutoff", model.options.cutoff))
     return replace(model, options=options).with_settings(settings)
 

@@ -13,6 +13,7 @@ def all_labels_right(rows: TermInputs) -> Any:
 
 
 def share_wrong(rows: TermInputs) -> Any:
+    """Return each row's wrong labels as a share of all classes. ``share_known`` corrects for ignored ones."""
     return rows.wrong_labels / rows.class_count
 
 

@@ -25,7 +25,10 @@ _TYPO_SIMILARITY = 0.8  # difflib's ratio, from which a name counts as a misspel
 
 
 def gate_files_in(folder: Path) -> list[Path]:
-    """Return the files in a folder that have one of the YAML file's names."""
+    """Return the files in a folder that have one of the YAML file's names.
+
+    A broken link counts, so that it is refused and not taken for a folder without gates.
+    """
     return [folder / name for name in FILE_NAMES if os.path.lexists(folder / name)]
 
 
@@ -33,7 +36,8 @@ def files_of_run(session: pytest.Session, root: Path) -> list[Path]:
     """Return the YAML files that the run answers for, each before those below it.
 
     For each path given to pytest, these are the files below it and the nearest file above it. A file that
-    is higher still counts only if the given paths take in all of that file's tests.
+    is higher still counts only if the given paths take in all of that file's tests, as ``pytest tests`` does
+    for the rootdir's file with ``testpaths = tests``.
     """
     files = set()
     for path in given_paths(session.config):

@@ -35,7 +35,7 @@ def summary_lines(report: Report, page: str | None) -> Iterator[tuple[str, str |
     yield from _first_few("easier", _changes(report.easier_changes), "yellow" if report.passed else "red")
     yield from _first_few("changed", _changes(report.other_changes), None)
     yield from _first_few("warning", list(map(one_line, report.warnings)), "yellow")
-    if report.checks:
+    if report.checks:  # without any check, this would list every gate of the YAML file
         yield from _first_few("not checked", _unchecked(report), "yellow")
     yield from _audit_lines(report.audits)
     for note in report.baseline_notes:
@@ -53,6 +53,7 @@ def _headline(report: Report) -> tuple[str, str]:
         notes.append(f"{len(report.dips):,} within noise")
     if report.close_calls:
         close_calls = counted(len(report.close_calls), "close call")
+        # After "2 of 9 gates failed", a bare "1 close call" would read as one of the failures.
         headline_counts_failures = "failed" in report.counts
         notes.append(f"{close_calls} passed" if headline_counts_failures else close_calls)
     line = f"{report.headline} ({', '.join(notes)})" if notes else report.headline

@@ -39,8 +39,11 @@ _FIXED_VARIABLES = {
 # The user's git config cannot be dropped, as it holds credentials and safe.directory. Most of it has no
 # effect here, as the commands are plumbing or spell out their options. These override the rest.
 _FIXED_SETTINGS = (
-    *("i18n.logOutputEncoding=UTF-8", "core.useReplaceRefs=false", "core.fileMode=false"),
+    *("i18n.logOutputEncoding=UTF-8", "core.useReplaceRefs=false"),
+    "core.fileMode=false",  # a file that only became executable has not changed
+    # git status must look at the files themselves, and at all that could show an edit.
     *("core.fsmonitor=false", "core.untrackedCache=false", "core.trustCtime=true", "core.checkStat=default"),
+    # LFS must give a file's content or fail, and never leave its pointer in its place.
     *("lfs.fetchInclude=", "lfs.fetchExclude=", "lfs.skipDownloadErrors=false"),
 )
 
@@ -82,7 +85,7 @@ class Commit:
         return _names(_git(self.folder, "ls-tree", *options, self.id, "--", f":(literal){path}"))
 
     def yaml_files_gone(self) -> list[str]:
-        """Return the YAML files that this commit has and the checkout has not."""
+        """Return the YAML files that this commit has and the checkout has not, to find deleted gates."""
         options = "-z", "--name-only", "--diff-filter=D"
         return _names(_git(self.folder, "diff-index", *options, self.id, "--", ":/*.yaml", ":/*.yml"))
 
@@ -164,6 +167,7 @@ def file_versions(folder: Path, names: Collection[str], most: int) -> list[tuple
     """Return the last ``most`` versions of each named file in the folder, newest first.
 
     Each is the file's name, a commit, its time and the content. A merged branch counts as its merge commit.
+    A version that a partial clone has not fetched is left out.
     """
     changes = []
     count_by_name: Counter[str] = Counter()
@@ -202,7 +206,7 @@ def _changes_in(folder: Path) -> Iterator[_FileChange]:
     fields = iter(_names(log))
     commit = time = ""
     for field in fields:
-        if not field.lstrip().startswith(":"):
+        if not field.lstrip().startswith(":"):  # a line break comes before a commit's first file
             commit, time = field.split()
             continue
         *_, blob, status = field.split()
@@ -214,6 +218,7 @@ def _changes_in(folder: Path) -> Iterator[_FileChange]:
 def uncommitted_files(folder: Path) -> dict[Path, bool] | None:
     """Return each file of the repository that may differ from HEAD, with whether git tracks it.
 
+    A shard's part digests these files, to tell whether all shards ran on the same working tree.
     Submodules are included, and ignored files are not. It is None where git does not hold ``folder``.
     """
     try:

@@ -25,7 +25,7 @@ class Rule:
     against: Literal["baseline", "train", "slices"] | None = None  # what the metric is compared with
     is_floor: bool = False  # the limit is a minimum, and not a maximum
     is_strict: bool = False  # a value that equals the limit fails
-    verdicts: tuple[str, str] = ("", "")  # the words for a broken limit, and for one that is met
+    verdicts: tuple[str, str] = ("", "")  # a fixed rule's words for a broken limit, and for a met one
     reference: str = ""  # what messages call the thing that it compares with
     versus: str = ""  # what follows "worse" or "the same". The {} becomes "than" or "as"
 
@@ -180,13 +180,14 @@ class Gate:
     query: MetricQuery
     rule: Rule
     limit: Limit
-    min_rows: int | None = None
+    min_rows: int | None = None  # smaller slices or classes are skipped
     warns: bool = False  # severity: warn
     line: int | None = None  # in the YAML file
     search: tuple[str, ...] = ()  # columns whose slices, alone or in pairs, are searched for a proven failure
     waivers: tuple[Waiver, ...] = ()
-    warning: str = ""  # why its limit may not be what its author meant
-    settings: Mapping[str, Any] = field(default_factory=dict, compare=False)  # parsed, by YAML key
+    warning: str = ""  # set where no model can break its limit, as with `min: 0` on recall
+    # Its parsed values by YAML key, which --modelgate-against compares with those of the merge base.
+    settings: Mapping[str, Any] = field(default_factory=dict, compare=False)
 
     @property
     def has_own_name(self) -> bool:
@@ -211,7 +212,7 @@ Store: TypeAlias = Path | str  # where baselines' predictions are kept outside g
 class Model:
     """One model's gates and settings. ``_spec/settings.py`` explains each setting."""
 
-    name: str | None = None
+    name: str | None = None  # None for a call without model=
     gates: tuple[Gate, ...] = ()
     options: Options = field(default_factory=Options)
     task: str | None = None
@@ -225,10 +226,13 @@ class Model:
     data: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     file: str | None = None  # the YAML file that describes it, as messages name it
     store: Store | None = field(default=None, repr=False)  # not in repr, as a URL may hold a password
-    settings: Mapping[str, Any] = field(default_factory=dict, compare=False)  # parsed, by YAML key
+    settings: Mapping[str, Any] = field(default_factory=dict, compare=False)  # like `Gate.settings`
 
     def with_settings(self, settings: Mapping[str, Any]) -> Model:
-        """Return a copy that takes from ``settings`` those that say how the input is read."""
+        """Return a copy that takes from a call's ``settings`` those that say how rows are read and paired.
+
+        It leaves ``options`` and the field ``settings`` as they are.
+        """
         return replace(self, **{key: settings[key] for key in settings.keys() & _INPUT_SETTINGS})
 
 

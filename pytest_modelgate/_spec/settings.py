@@ -1,4 +1,7 @@
-"""Every key of the YAML file, with its type and help text. Python arguments are parsed by these too."""
+"""Every key of the YAML file, with its type and help text. Python arguments are parsed by these too.
+
+In a call of ``numbers``, the function checks the value. A keyword such as ``maximum`` is only for the schema.
+"""
 
 from __future__ import annotations
 

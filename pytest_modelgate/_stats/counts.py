@@ -37,7 +37,8 @@ def row_weight_sums(weights: Array | None) -> Array | None:
 def add_weight_sums(bins: Array, weight_sums: Array | None, size: int) -> Array:
     """Return [3, size]: the weight sums, added up by each entry's bin.
 
-    ``bins`` is [entry], with numbers below ``size``. Given fewer than the three sums, it returns as few.
+    ``bins`` is [entry], with numbers below ``size``. ``weight_sums`` is [3, entry]. If it holds only some of
+    the three sums, so does the result.
     """
     if weight_sums is None:
         return np.broadcast_to(np.bincount(bins, minlength=size).astype(float), (3, size))
@@ -82,6 +83,7 @@ class CountTable:
         """
         # A key with a single value changes no entry's bin, so it is skipped unless no other key is left.
         first, *others = [key for key in self.keys if len(key.values) > 1] or self.keys[:1]
+        # Each chunk also costs a pass over all `size` totals, so it must have several times as many entries.
         dtype, step = np.min_scalar_type(size), max(_CHUNK, 4 * size)
         totals = np.zeros((3, size))
         for start in range(0, len(self), step):
@@ -118,7 +120,7 @@ class CountTable:
             return True
         stride = len(self) // _CHUNK + 1
         sample = self.scores[0][::stride, 0]  # of the candidate's first column
-        return len(np.unique(sample)) < 0.99 * len(sample)
+        return len(np.unique(sample)) < 0.99 * len(sample)  # with fewer repeats, its sort saves little
 
 
 def _as_ranks(scores: Array) -> Coded:
@@ -250,6 +252,7 @@ class ScoreCounts(CountStatistic):
             labels = constant(0, len(batch))
         else:
             labels = truth.labels
+        # Compacting scores takes a sort, so it is left to `merge`, which first asks whether that pays.
         return CountTable(
             (index.slices, index.clusters, labels), tuple(tables), row_weight_sums(batch.weights)
         )
@@ -264,6 +267,7 @@ class ScoreCounts(CountStatistic):
 
     @property
     def family(self) -> ScoreCounts:
+        """The key under which a gate and a chart share one table. ``joined`` keeps the needed one."""
         return replace(self, needed=False)
 
     def joined(self, other: ScoreCounts) -> ScoreCounts:

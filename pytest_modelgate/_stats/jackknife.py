@@ -21,7 +21,11 @@ _TAIL_WIDENING = 1.3  # see `tail_factor`
 
 @dataclass(frozen=True)
 class Jackknife:
-    """Intervals from how a value moves as each cluster is left out. Such values are [cluster, segment]."""
+    """Intervals from how a value moves as each cluster is left out.
+
+    Such values, ``left_out``, are [cluster, segment]. An interval is [low or high, segment], and NaN where
+    there is none. ``Estimates.interval`` silences NumPy's warnings, and cuts it to the metric's bounds.
+    """
 
     weights: Array  # [cluster, segment], which is zero where a cluster has no row
     most_groups: Array  # [segment]: how many groups it can have at most, as a cluster may hold several
@@ -38,7 +42,7 @@ class Jackknife:
 
     @cached_property
     def is_within_one(self) -> Array:
-        """Whether each segment lies within one cluster."""
+        """Whether each segment lies within one cluster, and so cannot show how clusters differ."""
         return np.asarray(self.count == 1)
 
     def note(self, segment: int) -> str:
@@ -47,12 +51,12 @@ class Jackknife:
 
     @property
     def groups(self) -> Array:
-        """An estimate of the number of groups in each segment.
+        """An estimate of the number of groups in each segment. The more there are, the less can be unseen.
 
         It is the number of clusters, unless nearly all clusters are in use. Each is then likely to hold
         several groups, and the estimate is ``most_groups``.
         """
-        uses_nearly_all = self.count > 0.8 * MAX_CLUSTERS
+        uses_nearly_all = self.count > 0.8 * MAX_CLUSTERS  # about 400 hashed groups fill that many
         return np.where(uses_nearly_all, np.maximum(self.most_groups, self.count), self.count)
 
     @cached_property

@@ -28,7 +28,8 @@ class SliceKeys(Statistic[frozenset[Key]]):
     """The set of slices that occur in a scope. With several training runs, each key ends in its run."""
 
     def of_batch(self, batch: Batch, index: RowIndex | None) -> frozenset[Key] | None:
-        # Unlike the default, this keeps the slices of a batch whose rows all have weight 0.
+        # Unlike the default, this keeps the slices of a batch whose rows all have weight 0. A gate on such
+        # a slice then says that it has no weight, and does not pass over it.
         return None if index is None else self.collect(index)
 
     def collect(self, index: RowIndex) -> frozenset[Key]:
@@ -45,6 +46,7 @@ class SliceKeys(Statistic[frozenset[Key]]):
 class PredictionDigests(Statistic[dict[str, int]]):
     """A checksum of each kind of prediction, to tell models apart.
 
+    Checks share a card, or are audited together, only if their checksums agree.
     Of each batch it reads at most ``_DIGESTED_ROWS`` rows, evenly spaced.
     """
 
@@ -87,8 +89,8 @@ class DatasetSummary:
     runs: dict[Label, RunDigest]  # by run. Without a column of runs, the only key is None
     ignored: int  # the rows that ignore_label left out
     has_weight: bool  # whether any row has a weight above 0
-    groups: Array  # the hashes of the distinct ones
-    rows_by_time: Mapping[TimeBin, int]  # of the bins that have rows
+    groups: Array  # the hashes of the distinct ones, so that a group in two batches counts once
+    rows_by_time: Mapping[TimeBin, int]  # of the bins that have rows. It shows whether they are too uneven
     order: tuple[Label, ...]  # of the classes, where a column of categories states one
 
 
@@ -97,6 +99,7 @@ class SummariseDataset(Statistic[DatasetSummary]):
     """The statistic whose state is a ``DatasetSummary``."""
 
     def of_batch(self, batch: Batch, index: RowIndex | None) -> DatasetSummary:
+        # Unlike the default, this also counts the rows that are ignored or have weight 0.
         has_weight = False
         groups: Array = np.empty(0, np.uint64)
         rows_by_time: dict[TimeBin, int] = {}

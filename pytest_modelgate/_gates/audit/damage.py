@@ -64,7 +64,7 @@ class Damage:
         if not source.can_load:
             raise CannotDamageError("a Dask frame is not loaded into memory")
         loaded = source.load("the audit")
-        today = replace(loaded.batch, outputs=loaded.batch.outputs[:1])
+        today = replace(loaded.batch, outputs=loaded.batch.outputs[:1])  # without a baseline's output
         self.evidence, self.memory = evidence, loaded.with_batch(today, loaded.schemas[:1])
         # Makes the task's damaged outputs. A row that *fails* gets the task's empty answer.
         faults_class = faults_of(plan.task)
@@ -82,7 +82,8 @@ class Damage:
 
         There are none if a gate judges the predictions themselves. Otherwise they are the *grades*, where
         higher is better. A broken model need not be slow or costly, so values where lower is better are
-        damaged only if there are neither grades nor predictions.
+        damaged only if there are neither grades nor predictions. The names in ``schema.scalars`` are single
+        numbers for the whole check, which have no rows to damage.
         """
         plan, schema = self.evidence.plan, self.memory.schemas[0]
         if any(gate.query.metric.uses != "values" for gate in plan.gates):
@@ -234,6 +235,7 @@ class DamagedEvidence(Evidence):
         try:
             return bool(self.failures(gate))
         except Exception as error:
+            # A user's function may raise anything on broken predictions. Any other error is the plugin's bug.
             if isinstance(error, InputError) or gate.query.metric.is_users_function:
                 return True
             raise
