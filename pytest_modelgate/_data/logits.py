@@ -25,6 +25,7 @@ def to_probabilities(logits: Array, *, is_softmax: bool) -> Array:
 def unsaturated(probabilities: Array, logits: Array, *, is_softmax: bool) -> Array:
     """Return the probabilities [row, class], with log odds in place of those that are nearly 0 or 1.
 
+    This is for metrics that rank rows, such as AUC, where confident rows would otherwise tie at 0 or 1.
     Those log odds lie below 0 or above 1, so the result orders rows as exact probabilities would. If no
     probability is that extreme, ``probabilities`` itself is returned, and not a copy.
     """

@@ -125,6 +125,7 @@ def _immediate_queries(plan: Plan) -> dict[str, MetricQuery]:
 
 def _not_deferred(plan: Plan, queries: Queries) -> dict[str, MetricQuery]:
     """Return the queries without those that are too costly to work out before someone reads them."""
+    # A report or a new baseline will hold the table, so it is worth more work up front.
     is_recorded = plan.is_drawn or bool(plan.stored and plan.stored.may_change)
     # A cross-validation reads every metric at once, for the results of its folds.
     later = [] if plan.folds else deferred_metrics(plan.source, queries, plan.gates, is_recorded=is_recorded)
@@ -181,12 +182,14 @@ def _why_cut_short(evidence: Evidence, gate: Gate) -> str:
     That is so if their file says that it is partial, and no gate checks how many rows there are.
     """
     plan = evidence.plan
+    # `plan.source` may be a copy in memory, which no longer knows what its file said.
     if not (cause := plan.given.why_partial()):
         return ""
+    # This check may apply only some of the model's gates, but any of them can declare the size.
     all_gates = tuple(dict.fromkeys([*plan.model.gates, *plan.gates]))
     if not (advice := size_advice(replace(plan.model, gates=all_gates), evidence.candidate.rows)):
         return ""
-    if not gate.line:  # a helper's own limit takes no min_rows
+    if not gate.line:  # it is not from the YAML file, and a helper's own limit takes no min_rows
         advice = "Run the whole eval, compare it with a baseline, or gate it in the YAML file with min_rows."
     return f"{cause}. {advice}"
 
@@ -262,7 +265,10 @@ class Check:
     baselines: Path | None = None  # the folder of its stored baseline
 
     def only(self, name: str) -> Check:
-        """Return the check with one gate's verdicts, and without the lazy parts that keep rows in memory."""
+        """Return the check with one gate's verdicts, and without the lazy parts that keep rows in memory.
+
+        The YAML tests of a model share one check, and each test concludes only its own gate.
+        """
         gates = [gate for gate in self.result.gates if gate.name == name]
         return replace(
             self, result=replace(self.result, gates=gates, metrics=Metrics(self.metrics), _slices=None)
@@ -308,7 +314,10 @@ class Check:
 
 
 def _rows_record(rows: RowIds | None, names: list[int | str]) -> ChangedRowsRecord | None:
-    """Return changed rows as reports name them: by position or test, and never by the user's ids."""
+    """Return changed rows as reports name them: by position or test, and never by the user's ids.
+
+    ``rows`` is None if the check counts no broken and fixed rows, as without a baseline.
+    """
     return {"count": rows.count, "ids": names} if rows else None
 
 

@@ -69,7 +69,7 @@ def ask_detail(plan: Plan, request: Request) -> None:
     over_time.request_statistics(request, gated, plan.task)
     value_charts.request_statistics(request, gated)
     plan.task.request_charts(request, gated)
-    request.want([PredictionDigests(ALL_ROWS)])
+    request.want([PredictionDigests(ALL_ROWS)])  # so that checks of the same predictions can share a card
     for query in _variants(plan).values():
         request.ask(query)
 
@@ -202,9 +202,10 @@ def _against_baseline(evidence: Evidence, query: MetricQuery) -> BaselineChange 
     if math.isnan(change := estimates.changes()[0]):
         return None
     if comparison and comparison.is_unchanged and comparison.runs == comparison.old_runs:
-        # The very same predictions differ by nothing, and so by no noise.
+        # The very same predictions differ by nothing, and so by no noise. `is_unchanged` alone also holds
+        # for only some of the stored runs, whose mean can differ.
         low = high = 0.0
-    elif estimates.is_slow():
+    elif estimates.is_slow():  # a long bootstrap of a user's function is not run just for the table
         low = high = math.nan
     else:
         low, high = change_interval(estimates, query.options.level)[:, 0].tolist()
@@ -241,6 +242,7 @@ def _run_counts(evaluation: Evaluation, run_values: dict[str, list[list[float]]]
     old_counts = [len(sides[REFERENCE]) for sides in run_values.values() if len(sides) > 1]
     schemas = evaluation.source.schemas
     return {
+        # Pairing repeats the runs of the model that has fewer, so the schema's count comes first.
         "runs": schemas[CANDIDATE].runs or len(evaluation.runs),
         "old_runs": max(old_counts, default=schemas[REFERENCE].runs) if len(schemas) > 1 else None,
     }
@@ -275,7 +277,10 @@ def _runs_chart(name: str, sides: Sequence[Sequence[float]]) -> charts.Chart:
 
 
 def _row_file(changed: Changes, has_passed: bool) -> PackedFile:
-    """Return the CSV file of the worse rows. It is short once the run has listed many rows."""
+    """Return the CSV file of the worse rows. It is short once the run has listed many rows.
+
+    Passed and failed checks are counted apart, so that passed ones cannot use up the room of a failed one.
+    """
     listed_rows = session.listed_rows if (session := current_session()) else Counter()
     most = WORST_ROWS if listed_rows[has_passed] < _MOST_FILE_ROWS else _SHORT_FILE_ROWS
     file = worse_rows.packed_file(changed, most)

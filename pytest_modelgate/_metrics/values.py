@@ -13,7 +13,8 @@ from .base import MeanMetric, Term, TermInputs
 class ValueMetric(MeanMetric):
     """The mean of a user's value or, with the option ``quantile``, that quantile of it.
 
-    With ``pass_at`` or ``pass_all``, it is the chance that one, or all, of k samples of a group are right.
+    With ``pass_at: k``, it is the chance that at least one of k samples of a group is right. With
+    ``pass_all: k``, it is the chance that all k are.
     """
 
     @property
@@ -34,6 +35,7 @@ def value(rows: TermInputs, name: str, sign: int) -> Any:
 
 
 def is_not_binary(rows: TermInputs, name: str) -> Any:
+    """Return whether each row's value is neither 0 nor 1. Where none is, the mean gets a share's interval."""
     return (rows.values(name) != 0) & (rows.values(name) != 1)
 
 

@@ -55,7 +55,7 @@ def _with_path(gate_file: Config, name: str, flag_path: str, started_in: Path) -
         path = os.path.relpath(started_in / path, folder)
     test = model.data["test"]
     tables = {}
-    for role, table in model.data.items():
+    for role, table in model.data.items():  # a role is "test", "baseline" or "train"
         if _is_same_path(folder, table["path"], test["path"]):
             tables[role] = {**table, "path": path}
             if "truth" in table:

@@ -101,6 +101,7 @@ def _change_cells(row: MetricRow) -> list[str]:
     name = row.name + (f" ({row.scope})" if row.scope else "")
     change = row.change + (" in absolute value" if row.is_absolute else "")
     change += f" ({row.change_interval})" if row.change_interval else ""
+    # "Now" is the value on the rows that the baseline has too, so that it fits the change beside it.
     return [text(name), row.baseline, row.paired_value, change, _TRENDS.get(row.trend, "")]
 
 
@@ -147,6 +148,7 @@ def _folded_blocks(report: Report) -> list[_Block]:
     passed = [verdict for verdict in report.having("passed") if not verdict.is_within_noise]
     return [
         _Block(counted(len(skipped), "skipped gate"), _gate_lines(skipped), is_folded=True),
+        # A dip missed its limit, and passed because the miss is within noise.
         _Block(f"{counted(len(dips), 'dip')} within noise", _gate_lines(dips), is_folded=True),
         _Block(counted(len(passed), "passed gate"), _gate_lines(passed), is_folded=True),
     ]

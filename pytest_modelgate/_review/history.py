@@ -45,7 +45,10 @@ class _Version(NamedTuple):
 
 
 def add_history(session: Session, checks: Sequence[CheckRecord]) -> None:
-    """Give each check the history of its gated metrics. Call this before any baseline is written."""
+    """Give each check the history of its gated metrics.
+
+    Call this before any baseline is written, as it reads the stored one that the check was paired with.
+    """
     # Each baseline's gated metrics, as an ordered set. They are gathered over all checks, since a model's
     # YAML tests have one gate each.
     gated: dict[str, dict[str, None]] = {}
@@ -116,7 +119,7 @@ def _values_today(check: CheckRecord) -> dict[str, float]:
 
 
 def _test_set(summary: Mapping[str, Any]) -> object:
-    """Return what identifies the rows that a baseline was recorded on."""
+    """Return what identifies the rows that a baseline was recorded on. ``summary`` is its JSON file."""
     return summary.get("rows"), summary.get("fingerprint")
 
 

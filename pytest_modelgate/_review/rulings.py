@@ -34,7 +34,10 @@ class Ruling:
 
 
 def _limit(*, is_floor: bool) -> Ruling:
-    """Return the ruling for a rule's limit. A share and an amount are comparable only where one is 0."""
+    """Return the ruling for a rule's limit. A floor, such as ``min``, is stricter when it rises.
+
+    A share such as 5% and an amount such as 0.05 are comparable only where one is 0.
+    """
 
     def is_stricter(old: Limit, new: Limit, _: Settings) -> bool:
         is_comparable = old.is_share == new.is_share or 0 in (old.amount, new.amount)
@@ -82,7 +85,7 @@ def _row_filter(where: Any) -> Where:
 
 
 def _waives_less(old: frozenset[tuple[Where, date]], new: frozenset[tuple[Where, date]], _: Settings) -> bool:
-    """Return whether each new waiver lies within an old one, in its rows and its date."""
+    """Return whether each new waiver lies within an old one. A waiver is its rows and its ``until``."""
 
     def is_within(rows: Where, wider: Where) -> bool:
         """Return whether ``rows`` restricts each column that ``wider`` does, and at least as tightly."""
@@ -94,9 +97,9 @@ def _waives_less(old: frozenset[tuple[Where, date]], new: frozenset[tuple[Where,
 
 
 _MUST_STAY = Ruling()  # any change counts as easier
-_COLUMNS = Ruling(normalise=frozenset)
-# A further value changes no gate. Each declared value has an entry, if only by default, so reading one from
-# another column is a change and no addition.
+_COLUMNS = Ruling(normalise=frozenset)  # their order does not matter, but any other change is easier
+# For the mappings under `values` and `data.values`, where a further entry changes no gate. Each declared
+# value has an entry, if only by default, so reading one from another column is a change and no addition.
 _ADDING_IS_STRICTER = Ruling(lambda old, new, _: old.items() <= new.items(), normalise=dict, default={})
 _IGNORED = Ruling(normalise=lambda _: None)  # no verdict depends on it, so all of its values are equal
 _FLAG = Ruling(default=False)

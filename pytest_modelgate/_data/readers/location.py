@@ -45,7 +45,7 @@ class Location:
     sheet: str | None = None
     quote: str | None = None
     escape: str | None = None
-    rows: str | None = None
+    rows: str | None = None  # the dotted path of the array of rows in a JSON document
     where: Where = ()
     truth: Location | None = None  # set if the truth stands in other files than the predictions
     is_truth: bool = False  # whether this is the `truth` of another location
@@ -79,7 +79,7 @@ class Location:
 
     @property
     def is_sheet(self) -> bool:
-        """Whether a spreadsheet may have saved the predictions or their truth."""
+        """Whether a spreadsheet may have saved the predictions or their truth, with errors such as #N/A."""
         file_format = format_of(self.path, self.format)
         return bool(file_format and file_format.is_sheet) or bool(self.truth and self.truth.is_sheet)
 
@@ -93,7 +93,8 @@ class Location:
     def files(self) -> dict[Path, tuple[str, ...]]:
         """Return each file with the names of the folders that lead to it, which may be partitions.
 
-        The names start below the path, or at the first part of it that has a wildcard.
+        The names start below the path, or at the first part of it that has a wildcard. For the path "out",
+        the file out/day=1/a.csv has ("day=1",).
         """
         target = self.folder / self.path
         if target.is_file():
@@ -104,6 +105,7 @@ class Location:
             path for match in matches if _is_visible(match, root, spelt_out) for path in visible_paths(match)
         }
         subfolders = set(filter(Path.is_dir, paths))
+        # Files that the format's tool writes beside the data, and that hold no rows.
         companions = FORMATS[self.format].companions if self.format else ()
         files = [path for path in sorted(paths - subfolders) if path.name not in companions]
 
@@ -221,6 +223,7 @@ def read_tables(
     ``slices`` names further columns, which a file may lack. The name of one that it lacks is entered in
     ``absent``, with a message.
     """
+    # Imported late, as the readers import Arrow and this module.
     if location.truth:
         from .truth import read_with_truth
 

@@ -19,5 +19,8 @@ class WrittenText(Column):
     as_label: Callable[[str], Label] = field(kw_only=True)
 
     def typed(self) -> Column:
-        """Return each cell as the number or text that it spells, whatever the other cells hold."""
+        """Return each cell as the number or text that it spells, whatever the other cells hold.
+
+        The truth is digested in this form, so that one row's digest does not depend on the other rows.
+        """
         return Column(self.coded.relabel(self.as_label), self.name, self.locator, self.from_text)

@@ -77,20 +77,20 @@ def chosen_metrics(plan: Plan, evaluation: Evaluation, side: int = CANDIDATE) ->
     otherwise escape a gate by leaving the metric undefined.
     """
     chosen = {}
-    counted_towards_most = 0
+    own_count = 0  # of the chosen metrics that count towards _MOST_METRICS
     for name, query in candidate_queries(plan, evaluation.setup, len(evaluation.classes)).items():
         is_extra = name in _OF_CALIBRATION or query.metric.uses == "values"
         was_asked_for = bool(plan.metrics_to_suggest)
         is_for_slices = bool(plan.slice_columns and name in OF_EVERY_ROW)
         comes_on_top = is_extra or was_asked_for or is_for_slices
-        if counted_towards_most == _MOST_METRICS and not comes_on_top:
+        if own_count == _MOST_METRICS and not comes_on_top:
             continue
         estimates = optional_estimates(evaluation, query)
         overall_value = estimates.values(side)[0]  # the query has no slices, so this is of all rows
         if not np.isnan(overall_value):
             chosen[name] = estimates
             if not comes_on_top:
-                counted_towards_most += 1
+                own_count += 1
     return chosen
 
 
@@ -127,6 +127,7 @@ def _guess_positive(plan: Plan, evaluation: Evaluation) -> tuple[Label, str] | N
     lacks_positive = len(classes) == 2 and classes.are_exclusive and classes.positive is None
     if not (lacks_positive and evaluation.source.is_repeatable):  # a guess takes more passes over the rows
         return None
+    # One column of scores is of the positive class, so the other choice would turn its metrics upside down.
     if evaluation.source.schemas[CANDIDATE].score_width == 1:
         return _class_with_higher_scores(plan, evaluation), "the class with the higher scores"
     # Recall is asked only for its support, which is the number of rows of each true class.

@@ -26,12 +26,12 @@ class Verdict(NamedTuple):
     """The box at the top of the page."""
 
     status: str
-    ruling: str
+    ruling: str  # the advice above the headline, as "Do not merge"
     headline: str
     failed_share: str  # as in "2 of 5 models failed", if there are several and one did
     failed_models: list[Link]
     reasons: list[str]
-    counts: list[Count]
+    counts: list[Count]  # how many gates have each status
     origin: Origin
 
 
@@ -47,7 +47,7 @@ class Page(NamedTuple):
     legend: Markup
     full_cards: str  # how many cards have charts, as in "40 cards have", unless all do
     cards: list[CardView]
-    selections: list[Section]
+    selections: list[Section]  # one for each call of `select`
 
 
 def page_of(report: Report, cards: Sequence[Card], origin: Origin) -> Page:

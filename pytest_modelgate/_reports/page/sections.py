@@ -29,7 +29,7 @@ class Section(NamedTuple):
     entries: Sequence[Entry]
     note: str = ""  # beside the title
     legend: Markup | None = None
-    folded: Sequence[Entry] = ()
+    folded: Sequence[Entry] = ()  # further entries, which show only on a click
     elsewhere: str = ""  # how many further verdicts only the cards show, as in "12 more, under"
     cards: Sequence[Link] = ()  # the cards that have those
 
@@ -123,7 +123,8 @@ def _weak_entry(weak: WeakModel) -> Entry:
 def _audit_entry(audit: Audit) -> Entry:
     """Return what an audit missed or could not try. The rest is on the card."""
     if audit.misses:
-        status = "failed" if audit.passes_constant else "warned"  # only that miss fails the run
+        # Gates that let a constant model pass fail the run. Any other miss only warns.
+        status = "failed" if audit.passes_constant else "warned"
     else:
         has_untried_fault = any(record["caught"] is None for record in audit.records)
         status = "skipped" if has_untried_fault else "passed"

@@ -84,7 +84,10 @@ class ClassCountTask(CountedTask, ABC):
         """Return the classes that gates can name, from those that occur and the model's ``labels``."""
 
     def stored_classes(self, found: Coded, classes: Classes) -> Coded:
-        """Return the classes that occur in the rows, under the names that a baseline may hold."""
+        """Return the classes that occur in the rows, under the names that a baseline may hold.
+
+        A task whose model can write any text overrides this, to keep invented labels out of the file.
+        """
         return found
 
     @abstractmethod
@@ -99,7 +102,7 @@ class ClassCountTask(CountedTask, ABC):
         """Return each row's container, and refuse a column of single values."""
         if isinstance(column, Nested):
             return cells_of(column)
-        if not column.was_column_vector:
+        if not column.was_column_vector:  # lists of one item each arrive as a plain column with this flag
             raise InputError(
                 f"{column.name} has one value in each row, but the task {self.name} takes {self.row_form}."
                 + ("" if column.is_numeric else f" {NO_LISTS}")
@@ -107,11 +110,11 @@ class ClassCountTask(CountedTask, ABC):
         return [[cell] for cell in cells_of(column)]
 
     def dump(self, batch: Batch, evaluation: Evaluation) -> Mapping[str, RowArray]:
-        # Joined batches have their labels in the order of arrival, which must not reach the file.
         arrays = batch.outputs[CANDIDATE].arrays
-        if (classes := arrays.get("classes")) is None:
+        if (classes := arrays.get("classes")) is None:  # the model gives only values
             return arrays
         found = Coded(classes.numbers, classes.labels or ()).without_unused()
+        # Joined batches have their labels in the order of arrival, which must not reach the file.
         labels, codes = in_label_order(self.stored_classes(found, self.classes_in(evaluation)))
         return {**arrays, "classes": RowArray(codes, classes.lengths, tuple(labels))}
 
@@ -178,7 +181,8 @@ def _collect(evaluation: Evaluation, statistic: SumClassCounts) -> None:
 def _totals(evaluation: Evaluation, statistic: SumClassCounts, *, pools_others: bool = False) -> ClassTotals:
     """Return a statistic's totals, first for each class and then for each predicted label that is no class.
 
-    Such a label is named "(other)" if it is text. With ``pools_others``, all count as one of that name.
+    Such a label is named "(other)" if it is text, since a model may write anything. Each still has its own
+    counts, so that name can repeat. With ``pools_others``, all count as one of that name.
     """
     classes = _classes(evaluation, statistic)
 
@@ -261,4 +265,5 @@ def counts_recipe(query: MetricQuery, statistic: SumClassCounts) -> Recipe:
     return Recipe(statistics, partial(_estimator, query, statistic), clusters_rows=True)
 
 
+# `_estimates` may not import `_tasks`, so the recipe is registered from here.
 RECIPE_MAKERS[ClassCountMetric] = _recipe

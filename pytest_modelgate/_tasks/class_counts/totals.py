@@ -14,7 +14,8 @@ from ..._stats.confusion import ConfusionCounts
 from ..._stats.counts import CountStatistic, CountTable, add_weight_sums
 from ..._stats.statistic import RowIndex
 
-# The kinds of count. IN_TRUTH is 1 for a row whose truth has the class.
+# The kinds of count. IN_TRUTH is 1 for a row whose truth has the class, so its sum counts rows, where
+# TP + FN counts entities, pixels or boxes.
 TP, FP, FN, IN_TRUTH = range(4)
 _KINDS = 4
 
@@ -23,8 +24,9 @@ _KINDS = 4
 class SumClassCounts(CountStatistic):
     """Sums the counts by slice, cluster, class, side and kind of count. The class None counts the rows.
 
-    The table's ``weight_sums`` do not have their usual meaning. Its three sums are of entries, of weighted
-    counts and of plain counts. The rows are counted under side 0 and the kind ``IN_TRUTH``.
+    The table's ``weight_sums`` do not have their usual meaning. They are [3, entry]: how many entries were
+    merged, the counts times their rows' weights, and the plain counts. The rows are counted under side 0 and
+    the kind ``IN_TRUTH``.
     """
 
     sides: int  # how many models are counted: 1 for the candidate alone, and 2 with its reference
