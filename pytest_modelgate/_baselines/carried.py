@@ -23,7 +23,8 @@ class CarriedLoss(NamedTuple):
 
     loss: float = 0.0
     standard_error: float = 0.0
-    error_of_rows: float = 0.0  # the standard error without the noise of groups, time and runs
+    # The standard error without the noise of groups, time and runs, which may not excuse a large loss.
+    error_of_rows: float = 0.0
 
     @classmethod
     def from_json(cls, numbers: Sequence[Any]) -> CarriedLoss:
@@ -35,6 +36,7 @@ class CarriedLoss(NamedTuple):
         return cls(loss, standard_error, error_of_rows)
 
     def as_json(self) -> list[float]:
+        """Return it to six digits, which ``_ROUNDING_OF_STORED_LOSS`` in ``_gates/ratchet.py`` allows for."""
         loss, standard_error, error_of_rows = (float(f"{number:.6g}") for number in self)
         if error_of_rows == standard_error:
             return [loss, standard_error]
@@ -81,7 +83,10 @@ class Carried:
         return Carried(self.updates + 1, {**self.losses, **sums})
 
     def without(self, names: Collection[str]) -> Carried:
-        """Return it without the sums of these segments. If none is left, it counts no updates either."""
+        """Return it without the sums of these segments, as a proven gain in a segment clears its sum.
+
+        If no sum is left, it counts no updates either.
+        """
         kept = {name: carried for name, carried in self.losses.items() if name not in names}
         return Carried(self.updates if kept else 0, kept)
 

@@ -52,6 +52,7 @@ class BatchSource(StreamSource):
 
     @cached_property
     def first(self) -> Table:
+        """The first batch that has rows. Reading it does not use it up."""
         return self._look_ahead(1)[0]
 
     def peek(self, rows: int) -> list[Batch]:
@@ -68,7 +69,8 @@ class BatchSource(StreamSource):
                 tables.append(table)
             rows_lacking -= table.rows
             if rows_lacking <= 0:
-                seen.append((index, given))  # not copied, as the loader stops here and refills no buffer
+                # Not copied: the loader cannot refill its buffer until this batch has been read again.
+                seen.append((index, given))
                 break
             seen.append((index, {name: _copied(column, quoted(name)) for name, column in given.items()}))
         if not tables:
@@ -168,7 +170,10 @@ def _join_key(batch: Batch) -> list[Any]:
 
 
 def _joined(batches: list[Batch], start: int) -> Batch:
-    """Return the batches as one, whose errors count rows from ``start``."""
+    """Return the batches as one. ``start`` is how many rows came before them.
+
+    A joined row no longer knows its batch, so errors in the truth and y_pred count rows over all batches.
+    """
     locator = RowLocator(lambda row: f"row {start + row:,} of all batches (counting from 0)", is_partial=True)
     batch = Batch.joined(batches)
     outputs = (

@@ -32,7 +32,8 @@ class Table:
     columns: dict[ColumnName, Any]
     rows: int
     locator: RowLocator
-    left_out: int = field(default=0, kw_only=True)  # further rows, which have no truth to be judged by
+    # How many further rows were dropped for having no truth, such as TREC queries that nobody judged.
+    left_out: int = field(default=0, kw_only=True)
 
     def title(self, name: ColumnName, argument: str, /) -> str:
         """Return what an error calls this column. ``argument`` is the one that named it, such as y_true."""
@@ -94,7 +95,7 @@ class OutputColumns:
 
     y_pred: ColumnsByClass
     scores: tuple[ColumnName, ...]  # one for each class, or a single one: see `score_matrix`
-    values: Mapping[str, ColumnName]
+    values: Mapping[str, ColumnName]  # the user's own numbers for each row, such as a latency, by name
     scalars: Mapping[str, float]  # the values that are one number, and need no column
 
 
@@ -103,10 +104,10 @@ class Layout:
     """Says which columns hold the truth, each model's predictions, the roles, the slices and ``show``."""
 
     y_true: ColumnsByClass
-    outputs: tuple[OutputColumns, ...]
+    outputs: tuple[OutputColumns, ...]  # the candidate's, and then the baseline's if it is in the same table
     roles: Mapping[str, ColumnName]  # keyed by Role.argument. A role of several columns has a tuple of names
-    slices: Mapping[str, ColumnName] | None  # None lets gates name any column
-    shown: Mapping[str, ColumnName]
+    slices: Mapping[str, ColumnName] | None  # by the name that gates use. None lets gates name any column
+    shown: Mapping[str, ColumnName]  # the columns of `show`, which only reports read
 
     def required(self, reading: ReadOptions) -> dict[ColumnName, CellType]:
         """Return the columns that every table must have, each with the type of its cells."""
@@ -201,7 +202,7 @@ def _output(table: Table, columns: OutputColumns, reading: ReadOptions) -> Outpu
     """Return one model's predictions in a table."""
     y_pred = None if columns.y_pred is None else _outcome(table, columns.y_pred, "y_pred", reading)
     scores = score_matrix(table, columns.scores)
-    if scores is None and columns.scores:
+    if scores is None and columns.scores:  # each column then holds one score a row
         scores = checked_scores([_column(table, name, "number", "y_score") for name in columns.scores])
     values = {
         name: checked_values(_column(table, column, cell_type="value", argument="values"))

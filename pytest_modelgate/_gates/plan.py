@@ -37,12 +37,12 @@ class Plan:
     reading: ReadOptions
     source: Source  # all of the candidate's rows
     given: Input  # the same rows, as the user gave them
-    case: str | None = None
+    case: str | None = None  # tells apart several checks of one model, each with its own stored baseline
     pairing: Pairing | None = None  # with a baseline that was passed
     why_unpaired: str = ""  # why a baseline that was passed cannot be compared with
-    stored: StoredBaseline | None = None
-    train: Setup | None = None
-    folds: FoldScheme | None = None
+    stored: StoredBaseline | None = None  # None if a baseline was passed, or no gate compares with one
+    train: Setup | None = None  # the training rows, which max_overfit compares with
+    folds: FoldScheme | None = None  # set only in a cross-validation
     slice_columns: Sequence[str] = ()  # those that hints and `to_frame` may slice by
     also: Sequence[Metric] = ()  # to show, though no gate reads them
     only: MetricQuery | None = None  # what a helper asks about, where it takes its gates from the YAML file
@@ -92,12 +92,12 @@ def make_plan(
     """
     has_report = is_reported() or bool(session and session.is_reported)
     session = session or current_session()
-    model = model.with_settings(test._settings)
+    model = model.with_settings(test._settings)  # the call's task, labels and the like override the model's
     stored = _stored_baseline(model, gates, case, session) if baseline is None else None
     # All of the model's baseline gates have a say in replacing a stored baseline, so their input is read too.
     gates_to_read = [*gates, *_baseline_gates(model.gates)] if stored else gates
     queries = [gate.query.with_defaults(model.options) for gate in gates_to_read]
-    if only and not queries:
+    if only and not queries:  # under --modelgate-suggest, a helper's metric may have no gate yet
         queries = [only]
     # Both models' predictions as one input, or None unless they are in the same table.
     one_table = None if baseline is None else test._input.with_baseline(baseline._input)
@@ -108,8 +108,8 @@ def make_plan(
         source = source.load(purpose="a stored baseline")
     elif is_suggesting and source.can_load:
         source = source.load(purpose="--modelgate-suggest")
-    # Unless the user passed slices=, a loaded source's slices are just the columns that were read for the
-    # gates and their metrics.
+    # Only slices that the user passed as slices= are taken from the source. Otherwise a loaded source lists
+    # every column that was read, even one that a metric needs and that is not meant for slicing.
     has_named_slices = "slices" in test._named
     plan = Plan(
         model=model,
@@ -183,7 +183,10 @@ def open_rows(
 def read_options(
     model: Model, task: Task, queries: Sequence[MetricQuery], also: Sequence[Metric] = ()
 ) -> ReadOptions:
-    """Return how to read rows for these queries, and for the metrics that a result shows beside them."""
+    """Return how to read rows for these queries, and for the metrics that a result shows beside them.
+
+    Rows that do not suit a metric are refused only if a query needs it, and not if it is merely shown.
+    """
     shown = [
         metric
         for metric in task_metrics(task.name, model.options)
@@ -275,13 +278,14 @@ def blamed_on_train() -> Iterator[None]:
 
 def _open_train(plan: Plan, train: Predictions) -> Setup:
     """Return the training rows, opened for the gates that compare with them."""
-    model = plan.model.with_settings(train._settings)
+    model = plan.model.with_settings(train._settings)  # they may have their own, such as `logits`
     queries = [gate.query.with_defaults(model.options) for gate in plan.gates if gate.rule.against == "train"]
     values_only = find_task(None)  # the task of rows that have values but no y_true
     with blamed_on_train():
         if train._input.has_truth and plan.task is values_only:
             raise InputError("it has a y_true, and test has only values. Give both the same.")
         check_reference_logits(plan.source, train._input, plan.reading, whose="its")
+        # Training rows may bring values alone, such as a loss, even where the test rows have a truth.
         task = plan.task if train._input.has_truth else values_only
         reading = replace(
             plan.reading, task=task, labels=model.labels, logits=model.logits, ignore_label=model.ignore_label

@@ -140,7 +140,7 @@ def report_folder(config: pytest.Config) -> Path:
 def output_paths(config: pytest.Config) -> list[Path]:
     """Return the paths that this run writes, which shards and their merge do not count as project files.
 
-    They are the folder of reports, and any JUnit XML file and ``--basetemp``, with the links to that.
+    They are the folder of reports, any JUnit XML file, and any ``--basetemp`` with the links that lead to it.
     """
     paths = [report_folder(config)]
     if junit := config.getoption("xmlpath", None):
@@ -214,7 +214,8 @@ def _root(config: pytest.Config) -> Path:
     """Return the project's folder, which is pytest's rootdir unless one of our flags has misled that.
 
     pytest picks its rootdir before it knows our flags, and takes the DIR of "--flag DIR" for a test path.
-    That could put another checkout's YAML file, and its predictions, in place of this one's.
+    That could put another checkout's YAML file, and its predictions, in place of this one's. So after such
+    a flag, the folder where pytest was started is the project's, if it has a YAML file of gates.
     """
     invocation = config.invocation_params
     typed = [*map(str, invocation.args), *os.environ.get("PYTEST_ADDOPTS", "").split()]

@@ -30,7 +30,8 @@ class SessionLog(TypedDict):
     """What happened in one pytest session. With the YAML file and the baselines, it decides the verdict."""
 
     attempts: dict[str, Attempt]  # by node id and, under --dist=each, by worker
-    collected: Collected | None  # None if the session ended before that was known
+    # Which tests exist. The controller fills it in, unless the session ended before that was known.
+    collected: Collected | None
     is_cut_short: bool  # by Ctrl-C, pytest.exit, -x or an internal error
 
 
@@ -84,7 +85,7 @@ class SessionLogger:
             attempt["records"] = self._parse(records_json)
         if rows_json:
             attempt["recorded"] = json.loads(rows_json)
-        if _is_crash(report):
+        if _is_crash(report):  # a test's own process notes any other ending, but this one has died
             attempt["recorded"]["ending"] = "crashed"
 
     def pytest_keyboard_interrupt(self) -> None:
@@ -102,7 +103,8 @@ class SessionLogger:
         self.log["is_cut_short"] = True
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if session.shouldfail or session.shouldstop:  # -x interrupts only under xdist
+        # Without xdist, -x stops the session without calling `pytest_keyboard_interrupt`.
+        if session.shouldfail or session.shouldstop:
             self.log["is_cut_short"] = True
 
     def _attempt_of(self, report: pytest.TestReport) -> Attempt | None:

@@ -23,7 +23,7 @@ class Trial(TypedDict):
 
     kind: FaultKind
     words: str  # what the model does, as in "fails on 5% of the rows". It names the fault across checks
-    size: int  # how many rows the fault touches
+    size: int  # how many rows the fault touches. The audit reports the largest miss or the smallest catch
     caught: bool
     remedy: str  # for a miss: a sentence on the gate that would catch it
 
@@ -31,8 +31,9 @@ class Trial(TypedDict):
 class Trials(TypedDict):
     """The audit of one check."""
 
-    # A digest of the "truth", and of each kind of prediction that the check was given. Checks are audited
-    # together only if the digests that both have are equal.
+    # A digest of the "truth", and of each kind of prediction that the check was given, such as "y_pred".
+    # Checks are audited together only if the digests that both have are equal. Then it is enough that one
+    # of them catches a fault.
     digests: dict[str, int]
     tried: list[Trial]
     why_not: str  # why nothing was tried, as words that follow "was not audited, as". Otherwise ""

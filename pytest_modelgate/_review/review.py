@@ -47,7 +47,8 @@ class Review:
         """Return every change, the gravest first.
 
         ``whole_models`` had all of their tests run, so only their baselines can be shown to be unused.
-        ``used`` names each check's stored baseline, or has None for a check without one.
+        ``used`` names each check's stored baseline, as "MODEL" or "MODEL@CASE". It has None for a check
+        without one.
         """
         of_whole_models = [name for name in names_in(self.baselines) if model_of(name) in whole_models]
         unused = [name for name in of_whole_models if name not in used]
@@ -115,6 +116,7 @@ def open_review(
     except ConfigError as error:
         file_name = session.config.path.name if session.config else FILE_NAMES[0]
         message = f"what changed cannot be told, as the gates here or in {commit} cannot be read: {error}"
+        # A change that cannot be seen may be an easier gate, so it counts as one.
         review.unreadable.append(change_record(file_name, file_name, message, Gravity.EASIER))
     if not contents and not other_files:
         review.warnings.append(f"{commit} has no YAML file of gates, so there were none to compare with.")
@@ -140,7 +142,10 @@ def _has_baseline_gate(model: Model) -> bool:
 
 
 def _files_to_review(session: Session) -> list[Path]:
-    """Return the YAML files and the baselines, with those that this run may record for the first time."""
+    """Return the files that git must be able to track, or a change to them would go unseen.
+
+    They are the YAML files and the baselines, with those that this run may record for the first time.
+    """
     files = [config.path for config in session.configs]
     for folder in dict.fromkeys([session.baselines, *session.baseline_folders.values()]):
         files += [*folder.glob("*.json"), *folder.glob("*.npz")]
@@ -222,6 +227,7 @@ def _copy_baselines(review: Review, session: Session, old_paths: Sequence[str]) 
     """
     review.baselines.mkdir()
     commit = review.commit
+    # `_parsed` gave each file its path in the commit as `shown`.
     models_by_path = {config.shown: config.models for config in review.old_files}
     folder_of_model: dict[str, str | None] = {}
     folders = []
@@ -238,6 +244,7 @@ def _copy_baselines(review: Review, session: Session, old_paths: Sequence[str]) 
             name = file_name.removesuffix(".json")
             old_model = model_of(name)
             model = review.renamed.get(old_model, old_model)
+            # `new_models` also has models of files that the run has not read, which are thus no leftovers.
             is_leftover = model not in review.new_models and folder == home_of_leftovers
             # A file of the same name in another folder is not the baseline that the model used.
             is_at_home = folder_of_model.get(old_model, folder) == folder

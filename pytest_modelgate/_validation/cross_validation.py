@@ -24,7 +24,7 @@ from .fitting import Dataset, check_estimator, errors_named
 from .fold_charts import fold_charts
 from .folds import Splitting, fit_folds, plan_folds
 
-_MOST_DRAWN_METRICS = 6
+_MOST_DRAWN_METRICS = 6  # each adds a plot to the card, and two columns to its table of folds
 
 
 @public_function
@@ -103,6 +103,7 @@ def _detail(evidence: Evidence, table: MetricTable) -> CheckDetail:
     """Return what the report shows of a cross-validation."""
     plan, test, train = evidence.plan, evidence.candidate, evidence.train
     assert train is not None  # the folds were fitted `with_train`
+    # `table.metrics` leaves out a metric that lacks its input, which would have nothing to draw.
     gated = [name for name in dict.fromkeys(gate.metric_key for gate in plan.gates) if name in table.metrics]
     values = {
         name: {

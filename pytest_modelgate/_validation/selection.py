@@ -114,7 +114,7 @@ def _cross_validated(
         request = Request(plan.setup())
         request.ask(query)
         estimates = Evaluation(request).estimates(query)
-    if estimates.missing:
+    if estimates.missing:  # it says which input the metric lacks, such as scores
         raise InputError(f"{title}: {estimates.missing}")
     return estimates
 
@@ -132,7 +132,10 @@ def _ranked(name: Any, estimates: Estimates, query: MetricQuery) -> Ranked:
 def _record(
     ranking: Sequence[Ranked], metric: Metric, average: str | None, fold_plan: FoldPlan
 ) -> SelectionRecord:
-    """Return a selection as JSON data for the reports. ``ranking`` has the winner first."""
+    """Return a selection as JSON data for the reports. ``ranking`` has the winner first.
+
+    ``average`` says how the metric was averaged over classes, such as "macro", if it was.
+    """
     candidates: list[RankedCandidate] = [
         {"name": str(name), "value": value, "low": low, "high": high, "note": note}
         for name, value, low, high, note in ranking

@@ -41,13 +41,14 @@ def read_files(
         files = location.files()
     except OSError as error:
         raise InputError(f"{location} cannot be listed: {error}. Check its permissions.") from None
+    # These two span all files, as any file may settle what 1,234 means, or hold the rows of `where`.
     numbers, row_filter = NumberReader(location.decimal), RowFilter(location.where)
     unseen = dict.fromkeys(optional)  # in JSON a key may first stand in any row, so only the end can tell
     filtered_by: dict[str, CellType] = {name: "key" for name, _ in location.where if name not in required}
     needed = {**required, **filtered_by}
     for path, folders in files.items():
         partitions = _partitions(folders, [*needed, *optional])
-        totals = TotalsCheck()
+        totals = TotalsCheck()  # one for each file, as a row of totals sums its own file's rows
         in_file = {name: cell_type for name, cell_type in needed.items() if name not in partitions}
         file = DataFile(
             path,
@@ -98,7 +99,7 @@ def _reader(file: DataFile) -> Callable[[DataFile], Iterator[FileTable]]:
     if location.rows and file_format.part_key != "rows":
         raise InputError(f"{file.name} is not read as a JSON document. Leave out 'rows'.")
     dotted_name = file_format.reader
-    if location.is_truth and file_format.truth_reader:
+    if location.is_truth and file_format.truth_reader:  # as TREC's qrels, which differ from its run files
         dotted_name = file_format.truth_reader
     module_name, function_name = dotted_name.split(".")
     module = importlib.import_module(f".{module_name}", __package__)
@@ -138,7 +139,10 @@ def _prefetched(tables: Iterator[FileTable]) -> Iterator[FileTable]:
 
 
 def _partitions(folders: Sequence[str], wanted: Sequence[str]) -> dict[str, str | None]:
-    """Return the text that the folders give to each wanted column, which is None for a missing value."""
+    """Return the text that the folders give to each wanted column, which is None for a missing value.
+
+    The folder "Region=new%20york" gives the column "region" the text "new york".
+    """
     pairs = (folder.partition("=") for folder in folders if "=" in folder)
     values = {unquote(key).casefold(): normalize_unicode(unquote(value)).strip() for key, _, value in pairs}
     return {

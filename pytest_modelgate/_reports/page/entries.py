@@ -31,8 +31,8 @@ class Count(NamedTuple):
 class Entry(NamedTuple):
     """One item of a list: a gate's verdict, a change or a note."""
 
-    status: str
-    claim: str
+    status: str  # picks its icon, as "failed", "warned" or "unchecked" do
+    claim: str  # its main sentence
     model: Link | None = None  # stands before the claim
     label: str = ""  # likewise, in a small coloured box
     names: Sequence[str] = ()  # hidden words by which the page's filter finds it, besides those shown

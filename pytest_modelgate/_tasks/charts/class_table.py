@@ -14,9 +14,9 @@ from ..._metrics.catalogue import BUILT_IN
 from ..._records import charts
 from ..._stats.confusion import ConfusionCounts
 
-MOST_CLASSES = 20
+MOST_CLASSES = 20  # rows in the table, so that the page does not grow with the number of classes
 _MOST_UNSORTED = 12  # with more classes, the worst come first
-_LONG_NAME = 10  # characters
+_LONG_NAME = 10  # characters. A longer name takes the room of the column of support
 _TITLES = {"precision": "Precision", "recall": "Recall", "f1": "F1", "iou": "IoU"}
 
 
@@ -81,7 +81,7 @@ def class_table(
     from ``names``, which may also have predicted labels that are no class.
     ``score`` names the metric of the last column, "f1" or "iou". ``old_counts`` are the baseline's.
     ``support`` is how many of ``unit`` each class has in the truth, and ``unit`` is a singular and a plural.
-    ``remark`` is added to the caption.
+    ``remark`` is added to the caption. ``footnote`` is a sentence with ``{}`` in it, and then its values.
     """
     metrics = ("precision", "recall", score)
     shown = np.flatnonzero(support)

@@ -80,6 +80,7 @@ class BoxEstimator(Estimator):
         image_count, segments = len(true_labels), pairs // self._pairs_in_segment
         segment_and_image = np.unique(segments * image_count + image)  # both in one number
         self._images_with_boxes = np.bincount(segment_and_image // image_count, minlength=len(index))
+        # What min_rows counts: a class's images with a true box of it, or else all of a slice's images.
         self.support = self._images_with_boxes if query.per_class else rows
 
     def _pairs(self, labels: RowArray) -> Array:
@@ -93,6 +94,7 @@ class BoxEstimator(Estimator):
         arrays, by_score = self._images.sides[side], self._images.by_score[side]
         pairs = self._pairs(arrays["labels"])
         most_detections = self.query.options.k or DEFAULT_DETECTIONS
+        # A rank is by score within one image and class, from 0, so the limit holds for each of those.
         is_kept = (pairs >= 0) & (arrays["ranks"].numbers < most_detections)
         kept = by_score[is_kept[by_score]]
         return {pair: kept[positions] for pair, positions in rows_by_code(pairs[kept], self._pair_count)}
@@ -100,7 +102,7 @@ class BoxEstimator(Estimator):
     def _curves(self, side: int) -> Iterator[tuple[int, Array, Curves]]:
         """Yield each pair's segment, the weight of its true boxes as [cluster], and its curves."""
         arrays, options = self._images.sides[side], self.query.options
-        outcomes = outcomes_at(arrays, options.iou, options.area)
+        outcomes = outcomes_at(arrays, options.iou, options.area)  # [threshold of IoU, detection]
         for pair, positives in self._positives.items():
             detections = self._ranked(side).get(pair, np.empty(0, int))
             image = arrays["labels"].row_of_entry[detections]
@@ -115,6 +117,7 @@ class BoxEstimator(Estimator):
         for segment, positives, curves in self._curves(side):
             sums[segment] += value_of(curves, positives.sum())
             class_counts[segment] += 1
+        # A segment with no true box is 0 / 0, and so NaN. `Estimator.values` silences NumPy's warning.
         return np.asarray(sums / class_counts)
 
     def why_undefined(self, segment: int, side: int) -> NoValue | None:
@@ -161,6 +164,7 @@ class BoxEstimator(Estimator):
             # interval also covers the change in the area under the curve.
             change_in_area = self._jackknifed(CANDIDATE)[-1] - self._jackknifed(REFERENCE)[-1]
             return union_interval(interval, interval + change_in_area - self.values(CHANGE))
+        # From here on, the contrast is a side.
         # Interpolation flatters a class with few boxes. This is Quenouille's (1956) estimate of that bias.
         left_out, with_all = self.leave_one_out(contrast), self._jackknifed(contrast)[-1]
         bias = (1 - 1 / jackknife.count) * (left_out - with_all).sum(axis=0)

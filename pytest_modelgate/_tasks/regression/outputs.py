@@ -16,7 +16,10 @@ from ..._spec.labels import Label, label_order
 
 
 class OutputMatrix(Nested):
-    """Finite numbers as [row, output], with the outputs sorted by their ``names``."""
+    """Finite numbers as [row, output]. Here an *output* is one target of a regression, such as a price.
+
+    The outputs are sorted by their ``names``, so the truth and the predictions may list them in any order.
+    """
 
     @classmethod
     def read(cls, column: Column, default_names: Sequence[Label] | None = None) -> OutputMatrix:
