@@ -177,6 +177,7 @@ def _predictions_of(metric: Metric, argument: str, value: Any, keywords: Mapping
         value = as_predictions(value, argument, as_scores=False)
     if isinstance(value, tuple) and len(value) != 2:
         return as_predictions(value, argument, as_scores=False)  # raises its error for such a tuple
+    # `predictions_for` also takes a whole Predictions in the place of y_true.
     y_true, second = value if isinstance(value, tuple) else (value, None)
     try:
         return predictions_for(metric, y_true, second, keywords)
@@ -247,7 +248,7 @@ def _compare_scores(
     scores = {argument: _scores(value, argument, metric) for argument, value in arguments.items()}
     _check_not_predictions(scores)
     folds = max(map(len, scores.values()))
-    if metric.uses == "values" and folds > 1:
+    if metric.uses == "values" and folds > 1:  # such a list has rows, not folds
         raise InputError(
             f"{name} has a number for each row. "
             f"Give each side as Predictions(values={{{quoted(name)}: ...}})."
@@ -267,7 +268,8 @@ def _compare_scores(
     note = f"the mean of {folds} fold scores" if folds > 1 else ""
     results = []
     for gate in gates:
-        estimates = GivenNumbers(replace(gate.query, metric=metric), [candidate, reference], note)
+        by_side = [candidate, reference]  # the candidate is side 0, though it is the second argument
+        estimates = GivenNumbers(replace(gate.query, metric=metric), by_side, note)
         results += [waived(gate, result) for result in verdicts(gate, model, estimates, GateContext())]
     warnings = [gate.warning for gate in gates if gate.warning]
     return Check(Result(gates=results, model=model.name, case=case), warnings=warnings).conclude()

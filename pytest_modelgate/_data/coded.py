@@ -68,7 +68,7 @@ class Coded:
 
 
 def constant(value: Any, rows: int) -> Coded:
-    """Return a column that has this value in every row."""
+    """Return a column that has this value in every row. Its codes take no memory, and are read-only."""
     return Coded(np.broadcast_to(np.uint8(0), rows), [value])
 
 
@@ -76,6 +76,7 @@ def encode(values: Array) -> Coded:
     """Return a non-empty array [row] as codes. Raises TypeError for values that cannot be hashed.
 
     Booleans, and whole numbers that lie close together, get their whole range as values, used or not.
+    Floats that are all whole become integers. The codes may be the array itself, with no copy.
     """
     if not values.dtype.isnative:  # as from a FITS or netCDF file. pandas refuses such arrays
         values = values.astype(values.dtype.newbyteorder("="))
@@ -170,6 +171,7 @@ def is_finite(numbers: Array) -> bool:
         return True
     with np.errstate(all="ignore"):
         # A sum takes no memory, and a finite one settles it. But finite numbers can overflow a sum.
+        # einsum adds faster than `sum`, and its rounding does not matter here.
         sum_of_all_axes = "ij"[: numbers.ndim] + "->"
         total = np.einsum(sum_of_all_axes, numbers)
         return bool(np.isfinite(total) or np.isfinite(numbers).all())
@@ -225,7 +227,7 @@ def cross_codes(columns: Sequence[Coded]) -> tuple[Array, Array]:
         span *= len(column.values)
     numbers, kept = rank_keys(keys, span)
     example = np.empty(len(kept), np.intp)
-    example[numbers] = np.arange(len(numbers))
+    example[numbers] = np.arange(len(numbers))  # rows with one number overwrite each other, and any will do
     return numbers, example
 
 

@@ -41,7 +41,9 @@ class Request:
     def __init__(self, setup: Setup) -> None:
         self.setup, self.source = setup, setup.source
         self.statistics: dict[Statistic[Any], None] = {}  # an ordered set
-        self.needed: list[Metric] = []  # the metrics that some gate needs
+        # The metrics that some gate needs. If all are the user's own, `Evaluation` does not refuse a model
+        # that predicts none of the classes.
+        self.needed: list[Metric] = []
         # Each query with its `is_needed`. `Evaluation` asks them again if it has to cut time into other bins.
         self.queries: list[tuple[MetricQuery, bool]] = []
 
@@ -61,7 +63,10 @@ class Request:
                 raise
 
     def want(self, statistics: Iterable[Statistic[Any]], *, is_needed: bool = True) -> None:
-        """Add statistics. Scores that are not needed may be dropped during the pass, to save memory."""
+        """Add statistics directly, as a chart does. ``ask`` works them out from a query.
+
+        Scores that are not needed may be dropped during the pass, to save memory.
+        """
         for statistic in statistics:
             if isinstance(statistic, ScoreCounts) and not is_needed:
                 self.statistics[replace(statistic, needed=False)] = None

@@ -38,7 +38,7 @@ class Setup(ABC):
         folds: FoldScheme | None = None,
     ) -> None:
         self.source, self.model, self.task = source, model, task
-        self.has_intervals = has_intervals
+        self.has_intervals = has_intervals  # if not, the pass skips the sums that only intervals need
         self.folds = folds  # where the source's runs are those of a cross-validation
         self.recipes: dict[MetricQuery, Any] = {}  # a cache of each query's Recipe
         self.variants: dict[MetricQuery, dict[str, MetricQuery]] = {}  # a cache for `request.variants_of`
@@ -106,11 +106,14 @@ class Setup(ABC):
 
     @abstractmethod
     def cuts_each_class(self, query: MetricQuery) -> bool:
-        """Return whether each class needs a decision of its own, which cuts its column against the rest."""
+        """Return whether each class needs a decision of its own, which cuts its column against the rest.
+
+        That is so for a query with ``per_class`` and a cutoff, on exclusive classes with a column each.
+        """
 
     @abstractmethod
     def remarks(self, options: Options, decisions: Sequence[Decision]) -> tuple[str, ...]:
-        """Return what a message must say of how the labels were decided."""
+        """Return what a message must say of how labels were decided, such as which cutoff was found."""
 
     # What metrics read
 
@@ -145,7 +148,7 @@ class Setup(ABC):
 
     def view(self, metric: Metric, options: Options) -> tuple[int, RowView]:
         """Return how many models a metric of means can read, and how it is to read them."""
-        reads_decided_labels = "cutoff" in metric.takes
+        reads_decided_labels = "cutoff" in metric.takes  # as the metrics of multilabel rows do
         if reads_decided_labels:
             decisions = self.decisions(options)  # one for each model that gives labels
             return len(decisions), RowView(decisions=decisions)

@@ -89,7 +89,10 @@ def deferred_metrics(
 
 
 def optional_estimates(evaluation: Evaluation, query: MetricQuery, *, by_run: bool = False) -> Estimates:
-    """Return the estimates of a metric that no gate needs. A fault that only it meets stops nothing."""
+    """Return the estimates of a metric that no gate needs. A fault that only it meets stops nothing.
+
+    With ``by_run``, each run or fold has a segment of its own, in place of their mean.
+    """
     try:
         return evaluation.estimates_by_run(query) if by_run else evaluation.estimates(query)
     except Exception as error:
@@ -166,6 +169,7 @@ class MetricTable:
             estimates = optional_estimates(paired, query)
             change = estimates.changes()[0]  # a row of the table has only one segment
             if not math.isnan(change) and not estimates.is_slow():
+                # This is the gates' interval, which excludes zero where either model has collapsed.
                 changes[name] = _estimate(change, change_interval(estimates, query.options.level)[:, 0])
         return changes
 
@@ -217,7 +221,7 @@ class LazyMetrics:
             return early
         self._evaluation.ask(later.values(), is_needed=False)
         rest = MetricTable(self._evaluation, later)
-        self._table.averages_and_units |= rest.averages_and_units
+        self._table.averages_and_units |= rest.averages_and_units  # in place, as the result holds this dict
         metrics = self._table.metrics | rest.metrics
         return Metrics({name: metrics[name] for name in self._queries if name in metrics})
 
@@ -253,7 +257,10 @@ class LazyMetrics:
 
 
 def _sample_of_arrays(source: Source) -> bytes:
-    """Return a sample of the user's arrays, to notice if they are overwritten after the check."""
+    """Return a sample of the user's arrays, to notice if they are overwritten after the check.
+
+    A batch may share their memory, so what is worked out later would be about the new numbers.
+    """
     if not isinstance(source, MemorySource):
         return b""
     batch, output = source.batch, source.batch.outputs[CANDIDATE]

@@ -15,6 +15,8 @@ from .charts import Chart
 from .suggestions import Suggestion
 from .trials import Trials
 
+# "skipped" is a slice or class that is too small to judge. An "accepted" gate is let through as today's
+# predictions become the baseline, by --modelgate-accept or as the first. A waiver covers a "waived" one.
 Outcome: TypeAlias = Literal["passed", "failed", "warned", "skipped", "accepted", "waived"]
 
 SourceLine: TypeAlias = tuple[str, int]  # a file and a line
@@ -37,7 +39,7 @@ class GateDetail(TypedDict, total=False):
     greater_is_better: bool | None
     by: Sequence[str]  # the columns that slice it
     where: str  # its filter, in words
-    cutoff: float | None  # if it is fixed
+    cutoff: float | None  # on the scores. None if it has none, or one that is found from the data
     claim: str  # a message reads "claim (evidence)", and this is its first part
     grounds: str  # the part of its message within the parentheses
     remarks: list[str]  # sentences that were added to its message
@@ -57,7 +59,7 @@ class GateDetail(TypedDict, total=False):
 class EstimateRecord(TypedDict):
     """A metric's value and interval."""
 
-    value: float | None
+    value: float | None  # None where the metric is undefined, and `note` then says why
     low: float | None
     high: float | None
     note: str
@@ -83,7 +85,7 @@ class MetricFacts(TypedDict):
     average: str | None  # how its classes are averaged, as "macro", or else the one class that it is about
     options: str  # the options that change what it measures, such as k, in words
     where: str  # the filter on its rows, in words
-    cutoff: float | None  # if it is fixed
+    cutoff: float | None  # on the scores. None if it has none, or one that is found for `target`
     target: str | None  # what a cutoff was found for, as in "fpr 5%"
     train: float | None  # its value on the training rows
     against_baseline: BaselineChange | None
@@ -179,14 +181,14 @@ class GateRecord(TypedDict):
     label: Any  # its class, or None if it is not about one
     rows: int | None  # how many its slice has
     positives: int | None  # how many of those are positive, if `min_rows` counts positives
-    value: float | None
+    value: float | None  # what the rule limits: the metric's value, or else a loss, a gain or a gap
     low: float | None
     high: float | None
     unsure: bool  # the limit lies inside the interval
     weak: bool  # it is a baseline gate that let a loss pass as noise, and cannot rule out a large one
     outcome: Outcome
     message: str
-    file: str | None
+    file: str | None  # with `line`, where the YAML file sets it. None for a limit in a test's code
     line: int | None
     detail: GateDetail
 
@@ -200,6 +202,8 @@ class BaselineProposal(TypedDict):
     summary: str  # the content of the baseline's JSON file
     predictions: str  # the content of its .npz file, in Base64
     note: str  # a remark on the action, such as why the old baseline is kept
+    # Another pytest session may replace the stored baseline meanwhile. `compared_with` lets the controller
+    # notice that, and `directions` lets it keep the better of the two.
     compared_with: str  # the SHA-256 of the predictions that it was compared with, or ""
     # For each metric that a baseline gate holds: 1 where higher is better, -1 lower, 0 nearer to zero.
     # None where the summary's metrics cannot tell which of two baselines is better, as with slices.
@@ -280,7 +284,7 @@ class SelectionRecord(FromTest):
 
     metric: str
     winner: str
-    ranking: list[RankedCandidate]
+    ranking: list[RankedCandidate]  # for report.json. The page reads the same list in `detail`
     detail: SelectionDetail
 
 

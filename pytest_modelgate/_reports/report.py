@@ -47,7 +47,7 @@ class Report:
     checks: list[CheckRecord]
     selections: list[SelectionRecord]
     errors: list[ErrorRecord]
-    not_checked: list[GateName]
+    not_checked: list[GateName]  # the YAML file's gates that no check applied to all of a model's rows
     failed_tests: list[str]
     baselines: list[str] = field(default_factory=list)  # sentences on whether each baseline was recorded
     problems: list[str] = field(default_factory=list)  # what fails the run though no test did
@@ -64,7 +64,7 @@ class Report:
         return [GateVerdict(gate, check) for check in self.checks for gate in check["gates"]]
 
     def having(self, *statuses: str) -> list[GateVerdict]:
-        """Return the verdicts that have these statuses, status by status."""
+        """Return the verdicts that have these of ``verdicts.STATUSES``, in the order of the arguments."""
         return [verdict for status in statuses for verdict in self.verdicts if verdict.status == status]
 
     @cached_property
@@ -73,7 +73,7 @@ class Report:
 
     @cached_property
     def close_calls(self) -> list[GateVerdict]:
-        """Return the passed gates that noise could as well have failed."""
+        """Return the passed gates that noise could as well have failed. ``dips`` are not among them."""
         return [verdict for verdict in self.having("passed") if verdict.is_close_call]
 
     @cached_property

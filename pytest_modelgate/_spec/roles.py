@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
-# How a file's text is read. A "value" is a number, or true or false. A "key" names a row, a group or a
-# slice. "text" is taken exactly as written, and so is "shown", which no metric reads.
+# How a file's text is read. A "value" is a number, or true or false. A "label" is a class. A "key" names a
+# row, a group, a time, a run or a slice. "text" is taken exactly as written, and so is "shown", which no
+# metric reads.
 CellType = Literal["number", "value", "label", "key", "text", "shown"]
 
 
@@ -20,7 +21,8 @@ class Role(NamedTuple):
     check: Callable[[Any], Any]  # from a Column to what the batch holds. It refuses bad cells
     record_argument: str | None = None  # its keyword in modelgate.record, if that takes it
     # The tables under `data` that take the column's name from it. A baseline needs no weights, groups or
-    # time of its own, as it is paired with the candidate's rows and judged with theirs.
+    # time of its own, as it is paired with the candidate's rows and judged with theirs. Training rows are not
+    # paired, so they take the ids only if they have a `truth` file to be matched with.
     inherited_by: tuple[str, ...] = ("baseline", "train")
     may_be_list: bool = False  # whether several columns may play it together
     is_time: bool = False  # whether its cells are dates, timestamps or numbers
@@ -72,6 +74,6 @@ ROLES = (
         field="runs",
         help="The column that tells several trainings apart.",
         cell_type="key",
-        check=lambda column: column.require_complete().slices("runs"),
+        check=lambda column: column.require_complete().slices("runs"),  # a pass treats each run as a slice
     ),
 )

@@ -13,7 +13,7 @@ from .._data.hashing import hash_numbers
 from .clusters import MAX_CLUSTERS, TimeBin, time_as_numbers
 from .statistic import RowIndex, Statistic
 
-_MOST_SAMPLED_TIMES = 16_384
+_MOST_SAMPLED_TIMES = 16_384  # 64 for each of MAX_CLUSTERS bins. More would cost memory, for evener bins
 # Bins are joined into at most 8 stretches of time. A bin is crowded if it holds over half a stretch's rows.
 _CROWDED_SHARE = 1 / 16
 
@@ -27,7 +27,10 @@ class TimeCounts(NamedTuple):
 
 @dataclass(frozen=True)
 class SampleTimes(Statistic[TimeCounts]):
-    """Keeps the distinct times with the lowest hashes, so the sample is the same in any order of batches."""
+    """Keeps the distinct times with the lowest hashes, so the sample is the same in any order of batches.
+
+    A time that is kept in the end was kept by every batch that has it, so its count of rows is exact.
+    """
 
     def collect(self, index: RowIndex) -> TimeCounts:
         assert index.batch.time is not None

@@ -60,7 +60,8 @@ def read_with_truth(
     """Yield the predictions beside their truth. Other columns come from the truth's file if it has them.
 
     A slice that neither file has is entered in ``absent``, with a message. In ``layout``, the columns of
-    ``y_true`` start with ``IN_TRUTH``, which their names in the file do not.
+    ``y_true`` start with ``IN_TRUTH``, which their names in the file do not. That keeps them apart from a
+    column of the same name in the predictions.
     """
     assert location.truth is not None
     required, ids = layout.required(reading), tuple(columns_of(layout.roles["ids"]))
@@ -85,7 +86,8 @@ def read_with_truth(
     still_required = {name: cell_type for name, cell_type in required.items() if name not in from_truth}
     still_optional = [name for name in slices if name not in (*from_truth, *ids)]
     truth_format = format_of(location.truth.path, location.truth.format)
-    skips_unmatched = truth_format is not None and truth_format.skips_unjudged  # as for TREC's queries
+    # TREC's format leaves out and counts the queries that its truth lacks. Other formats refuse such a row.
+    skips_unmatched = truth_format is not None and truth_format.skips_unjudged
     remedy = "Give both files the same rows, or choose them with a 'where' for each."
     is_predicted = np.zeros(truth.rows, bool)
     left_out = 0  # the unmatched predictions since the last table that was yielded
@@ -125,7 +127,10 @@ def read_with_truth(
 
 
 def _id_index(table: FileTable, ids: Sequence[str]) -> Any:
-    """Return the ids as a pandas index: of text or, which is many times quicker, of whole numbers."""
+    """Return the ids as a pandas index: of text or, which is many times quicker, of whole numbers.
+
+    Timestamps in the text get one spelling, so that the two files may write the same instant differently.
+    """
     columns = [table.column(name, "key", table.title(name, "ids")) for name in ids]
     first = columns[0].data
     if len(columns) == 1 and isinstance(first, np.ndarray) and first.dtype.kind == "i":

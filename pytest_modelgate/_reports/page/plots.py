@@ -69,7 +69,7 @@ def _extent(series: Series) -> Sequence[Point]:
     if series["kind"] == "histogram":
         return [(series["edges"][0], 0), (series["edges"][-1], max(series["heights"]))]
     if series["kind"] == "guide":
-        return [(series["x"], series["y"])]
+        return [(series["x"], series["y"])]  # `_fitted_axis` skips a coordinate that is None
     return [point for point in series["points"] if _is_defined(point)]
 
 
@@ -180,7 +180,10 @@ class _Canvas:
         return tag("circle", css=style, cx=self._across(x), cy=self._down(y), r=radius)
 
     def _guide(self, x: float | None, y: float | None) -> Markup:
-        """Return a line across the plot: upright at ``x``, level at ``y``, or diagonal if both are None."""
+        """Return a line across the plot: upright at ``x``, level at ``y``, or diagonal if both are None.
+
+        The diagonal runs from corner to corner, so it is y = x only where both axes have the same range.
+        """
         xs = (self.x.low, self.x.high) if x is None else (x, x)
         ys = (self.y.low, self.y.high) if y is None else (y, y)
         return self._line(zip(xs, ys, strict=True), GUIDE)

@@ -79,7 +79,7 @@ def _binned(sides: Array) -> _Histogram:
     else:
         bins = bin_count(sides.shape[1], _MOST_BINS)
 
-    width = (high - low) / bins or 1.0
+    width = (high - low) / bins or 1.0  # a range too narrow for floats must not cause a division by zero
     bin_of_row = np.clip((values - low) / width, 0, bins - 1).astype(int)
     counts = [np.bincount(side, minlength=bins) for side in bin_of_row]
     edges = low + width * np.arange(bins + 1)
@@ -94,6 +94,7 @@ def _distribution(name: str, sides: Array, all_rows: int) -> charts.Chart:
     grades = [edge + 0.5 for edge in histogram.edges[:-1]] if histogram.is_grade else []  # the bins' centres
     ticks = [(grade, f"{grade:.0f}") for grade in grades]
     show = "{:,.0f}".format if histogram.is_grade else brief
+    # [quantile][model]. This method gives a value that some row has, so a grade stays whole.
     quantiles = np.quantile(sides, [0.5, 0.95], axis=1, method="inverted_cdf").tolist()
     # Each reads "120", or "120, was 95" with a baseline.
     median_words, high_words = (", was ".join(map(show, by_model)) for by_model in quantiles)
@@ -126,7 +127,7 @@ def _samples(setup: Setup, gated: Sequence[MetricQuery]) -> dict[str, Sample]:
 
 
 def request_statistics(request: Request, gated: Sequence[MetricQuery]) -> None:
-    """Ask for a sample of each value."""
+    """Ask for a sample of each value. Which few are worth drawing is known only after the pass."""
     request.want(_samples(request.setup, gated).values())
 
 

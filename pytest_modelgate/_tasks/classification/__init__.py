@@ -68,7 +68,7 @@ class Classification(Task):
             return RowLoss(
                 RowView(setup.score_labels),
                 Term(true_score),
-                sign=-1,
+                sign=-1,  # a higher score is better
                 meanings=meanings,
                 lists_predictions=True,
             )
@@ -81,6 +81,7 @@ class Classification(Task):
     def dump(self, batch: Batch, evaluation: Evaluation) -> Mapping[str, RowArray]:
         arrays = dump_scores(batch, evaluation)
         if decision := candidate_decision(evaluation):
+            # Text that names no known label is stored as "(other)", since a model may write anything.
             predicted = as_classes(decision.labels_of(batch, CANDIDATE), evaluation.classes)
             labels, codes = in_label_order(predicted)
             arrays["y_pred"] = RowArray(codes, labels=tuple(labels))

@@ -52,6 +52,7 @@ class ClassifierFaults(Faults):
         scores = self.today.y_score
         # No constant has a better log loss or calibration than the classes' shares of the rows.
         if scores is not None and are_probabilities(scores, is_multilabel=False):
+            # Today's type of scores is kept, but widened if it cannot hold a share well, as integers cannot.
             shares = self._class_shares().astype(np.promote_types(scores.dtype, np.float32))
             output = replace(self.empty_predictions(), y_score=np.tile(shares, (len(scores), 1)), logits=None)
             yield "always gives each class its share of the rows as its probability", output
@@ -86,7 +87,7 @@ class ClassifierFaults(Faults):
         return both[np.where(is_predicted, rows_of_other, rows_of_today)]
 
     def _predicted(self, decided: Coded) -> Coded:
-        """Return decided labels as classes. A cutoff gives only one class and "not that one"."""
+        """Return decided labels as classes. Of two classes, a cutoff's "not this one" becomes the other."""
         return decided.relabel(self.evaluation.classes.of_prediction)
 
     def _always(self, label: Label) -> Output:
@@ -109,6 +110,7 @@ class ClassifierFaults(Faults):
         of_class = scores[:, columns[position]].astype(np.float64)
         if scores.shape[1] == 1:
             return int(of_class.argmax())
+        # The highest column wins, so the lead over the others counts, and not the score itself.
         best_other = np.delete(scores, columns[position], axis=1).max(axis=1)
         with np.errstate(over="ignore"):
             return int((of_class - best_other).argmax())

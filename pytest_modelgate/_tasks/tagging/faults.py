@@ -17,12 +17,14 @@ class TaggerFaults(ClassCountFaults):
         return "finds no entity"
 
     def empty_predictions(self) -> Output:
-        if not self.has_counts:
+        if not self.has_counts:  # the check has only values, which `Faults` damages by itself
             return self.today
-        counts = self.unpredicted(is_dropped=np.ones(len(self.classes), bool))
+        all_entries = np.ones(len(self.classes), bool)  # `classes` has an item for each class of each row
+        counts = self.unpredicted(is_dropped=all_entries)
         return self.with_counts(self.row_of_entry, self.classes, counts)
 
     def without_class(self, label: Label) -> Output:
+        # There are counts here, as `rows_by_class` offers no class without them.
         counts = self.unpredicted(is_dropped=self.is_of_class(label))
         return self.with_counts(self.row_of_entry, self.classes, counts)
 
