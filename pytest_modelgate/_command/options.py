@@ -49,8 +49,8 @@ class CommandLine:
 
     baseline: str
     candidates: Sequence[str]
-    data: Mapping[str, Any]
-    settings: Mapping[str, Any]
+    data: Mapping[str, Any]  # the keys under a model's `data`: the columns, and how to read the files
+    settings: Mapping[str, Any]  # the model's own keys, such as task
     truth: str | None  # the file of --truth
     metrics: Sequence[str]
     by: Sequence[str]
@@ -60,7 +60,10 @@ class CommandLine:
 
     @property
     def has_own_gates(self) -> bool:
-        """Whether the gates are those of a YAML file, and not the suggested ones."""
+        """Whether the gates are those of a YAML file, and not the suggested ones.
+
+        ``--model`` without ``--config`` means the modelgate.yaml of the current folder.
+        """
         return bool(self.config or self.model)
 
 
@@ -70,7 +73,7 @@ def option_name(key: str) -> str:
 
 def parse_options(arguments: Sequence[str] | None) -> CommandLine:
     """Return the options, or exit with the help or with argparse's own error."""
-    parsed, unknown = _parser().parse_known_args(arguments)
+    parsed, unknown = _parser().parse_known_args(arguments)  # so that a typo gets a "Did you mean"
     given = vars(parsed)
     if unknown:
         raise InputError(_unknown_argument(unknown[0], given))
@@ -161,7 +164,7 @@ def _metavar(key: str, kind: parsers.ValueType) -> str:
     """Return what the help shows for an option's value."""
     if kind.choices:
         return "|".join(kind.choices)
-    if kind in _MAPPINGS:
+    if kind in _MAPPINGS:  # a column for each value, or else the rows to keep, as with --where
         return "NAME=COLUMN" if key in _COLUMN_KEYS else "COLUMN=VALUE"
     if kind in (parsers.LABEL, parsers.LABELS):
         return "LABEL"
@@ -211,7 +214,10 @@ def _yaml_value(option: str, setting: Setting, texts: list[str] | bool) -> Any:
 
 
 def _mapping(option: str, texts: Sequence[str]) -> dict[str, str | list[str]]:
-    """Return texts of the form KEY=VALUE as a mapping. A key that recurs has a list."""
+    """Return texts of the form KEY=VALUE as a mapping.
+
+    A key that recurs has a list, as for ``--where language=en --where language=de``.
+    """
     values_by_key: dict[str, list[str]] = {}
     for text in texts:
         key, equals, value = text.partition("=")

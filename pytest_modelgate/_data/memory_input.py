@@ -60,7 +60,7 @@ def as_named_columns(arguments: Mapping[str, Any]) -> tuple[dict[str, Any], dict
     ``arguments`` are those of ``Predictions``, without the ones that are None. ``values`` is always among
     them, as a dict.
     """
-    if isinstance(arguments.get("y_true"), Mapping):
+    if isinstance(arguments.get("y_true"), Mapping):  # a ranking's truth, as {query: relevant items}
         arguments = _keyed_by_row(arguments)
     columns: dict[str, Any] = {}
 
@@ -75,6 +75,7 @@ def as_named_columns(arguments: Mapping[str, Any]) -> tuple[dict[str, Any], dict
     for role in ROLES:
         if (name := role.argument) not in arguments:
             continue
+        # Several columns may name a row or a group together, as in ids=[series, day].
         if role.may_be_list and (parts := _listed_columns(arguments[name], name)):
             titles = [add(f"{name}[{position}]", part) for position, part in enumerate(parts)]
             titles_by_argument[name] = titles
@@ -170,7 +171,10 @@ def _keyed_by_row(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def check_query_order(queries: Iterable[Any], columns: Mapping[str, Any]) -> None:
-    """Refuse a pandas column whose index has the keys of ``y_true`` in another order."""
+    """Refuse a pandas column whose index has the keys of ``y_true`` in another order.
+
+    ``queries`` are those keys, where ``y_true`` maps queries to items. The rows follow their order.
+    """
     keys = list(map(str, queries))
     for name, column in columns.items():
         if (index := pandas_index(column)) is None:
@@ -213,14 +217,15 @@ def frame_table(pairs: Sequence[tuple[Any, Any]], layout: Layout) -> tuple[dict[
     used = {name: columns[name] for name in required}
     if layout.slices is not None:
         return used, layout
-    used_first = used | columns  # the caller takes the first column for y_true
+    used_first = used | columns  # y_true must stay first, as the caller keeps that column's pandas index
     return used_first, replace(layout, slices={str(name): name for name in columns if name not in repeated})
 
 
 def read_table(table_type: type[Table], columns: dict[Any, Any], layout: Layout) -> tuple[Batch, float]:
     """Return all rows as one batch, and what its weights were divided by to be safe to square.
 
-    The rows are as they came: no task has read them yet.
+    The rows are as they came: no task has read them yet. ``table_type`` decides how errors name a column:
+    it is ``ArgumentTable`` for separate arguments, and ``Table`` for ``data=``.
     """
     tensors = {name: to_array(column, name) for name, column in columns.items() if is_tensor(column)}
     columns = columns | tensors

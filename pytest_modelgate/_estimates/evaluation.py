@@ -35,19 +35,23 @@ _MOST_SEGMENTS = 250_000
 
 
 class Evaluation:
-    """The answers to a request. Faults of the input as a whole, and not of one gate, raise here."""
+    """The answers to a request. Creating it makes the pass over the rows.
+
+    Faults of the input as a whole raise here. What only one gate lacks is in its estimates' ``missing``.
+    """
 
     def __init__(self, request: Request) -> None:
         self.setup, self.source = request.setup, request.source
-        self._states: dict[Statistic[Any], Any] = {}  # what the passes collected for each statistic
+        # What the passes collected for each statistic, or None if its scope has no row that counts.
+        self._states: dict[Statistic[Any], Any] = {}
         self._cache: dict[Hashable, Any] = {}
         request.want([SummariseDataset(ALL_ROWS), SliceKeys(ALL_ROWS)])
         request.want([self._label_counts] if self.setup.has_classes else [])
         self.extend(request)
         self.summary: DatasetSummary = self._states[SummariseDataset(ALL_ROWS)]
-        if not self.summary.runs:  # no row is left
+        if not self.summary.runs:  # any row would make a run, so none is left
             raise InputError(f"ignore_label leaves out all {self.summary.ignored:,} rows. Check its value.")
-        # The names of the runs or folds. Rows that have neither count as one run.
+        # The names of the runs or folds. Rows that have neither count as one run, named None.
         self.runs: list[Label] = sorted(self.summary.runs, key=label_order)
         self.rows = self.summary.runs[self.runs[0]].rows  # of one run, or of the first fold
         # How many groups and how many stretches of time there are, or None without that column.
@@ -83,7 +87,7 @@ class Evaluation:
             self._states |= {statistic: states[statistic.family] for statistic in wanted}
 
     def ask(self, queries: Iterable[MetricQuery], *, is_needed: bool = True) -> None:
-        """Answer further queries, in one more pass."""
+        """Answer further queries, in one more pass. ``is_needed`` is False if no gate rests on them."""
         request = Request(self.setup)
         for query in queries:
             request.ask(query, is_needed=is_needed)
@@ -137,6 +141,7 @@ class Evaluation:
     def _label_counts(self) -> Statistic[CountTable]:
         """The statistic behind ``label_counts``. Empty options give the model's own cutoff, not a gate's."""
         setup = self.setup
+        # Without y_pred, `_read_classes` has no predicted labels to check, so only the truth is counted.
         has_labels = any(schema.has_pred for schema in setup.source.schemas) and setup.can_decide(Options())
         return setup.counts(ALL_ROWS, setup.decisions(Options()) if has_labels else ())
 
@@ -192,6 +197,7 @@ class Evaluation:
             variants = variants_of(query, self.setup)
             if self._time_edges:
                 variants = variants | {"time": self._in_equal_bins(variants["time"])}
+            # This key lacks the options that only a gate reads, so gates that differ in those share it.
             return self.cached(variants["rows"], lambda: self._estimate(variants))
         except MissingInputError as error:
             return Unavailable(query, str(error))
@@ -207,6 +213,7 @@ class Evaluation:
             if kind == "time":
                 jackknife: Jackknife = StretchJackknife.of_bins(weights, rows)
             else:
+                # Only the groups of all rows are counted. A segment has at most those, and one for each row.
                 jackknife = Jackknife(weights, most_groups=np.minimum(rows, self.groups or 0))
             clusterings.append(Clustering(kind, estimator, jackknife))
         by_rows = variants["rows"]
@@ -281,7 +288,7 @@ class Evaluation:
     def check_decisions(self, decisions: Sequence[Decision]) -> None:
         """Refuse decisions by scores whose columns do not fit the classes."""
         for side, decision in enumerate(decisions):
-            if decision.labels:
+            if decision.labels:  # it goes by scores, and not by y_pred
                 self.score_columns(side)
 
     def sums(self, statistic: Sums) -> TermSums:

@@ -45,7 +45,10 @@ def gate_title(gate: Gate, options: Options, average: str | None = None) -> str:
 
 
 def counts_plain_rows(metric: Metric, is_averaged: bool) -> bool:
-    """Return whether ``min_rows`` counts all of a segment's rows, and not only its positives or the like."""
+    """Return whether ``min_rows`` counts all of a segment's rows, and not only its positives or the like.
+
+    ``is_averaged`` says that the value is an average over classes, which has no one class of positives.
+    """
     return metric.support != "rarer class" and (is_averaged or metric.support == "rows")
 
 
@@ -89,8 +92,9 @@ def describe(
 ) -> tuple[str, list[str], str]:
     """Return the parts of a message: the claim, what was compared, and the interval.
 
-    ``subject`` names the slice and class, and ``level`` is the interval's confidence, as in '95%'. For a gap
-    between slices, ``extremes`` names the best and the worst.
+    ``subject`` names the slice and class with a space in front, as in ' in region=north', or is empty.
+    ``level`` is the interval's confidence, as in '95%'. For a gap between slices, ``extremes`` names the best
+    and the worst.
     """
     rule, metric, interval = gate.rule, gate.query.metric, finding.interval
     needs_proof = if_unsure == "fail"
@@ -161,7 +165,7 @@ def _allowance(gate: Gate, finding: Finding, show: Callable[[float], str], unsur
 
 
 def with_sentence(result: GateResult, words: str) -> GateResult:
-    """Return the result with one more sentence in its message."""
+    """Return the result with one more sentence, in its message and in the remarks that the page shows."""
     detail = result._detail | {"remarks": [*result._detail.get("remarks", ()), words]}
     return replace(result, message=f"{result.message.removesuffix('.')}. {words}", _detail=detail)
 

@@ -61,6 +61,7 @@ class _BadSlice(NamedTuple):
 def _sliced(gate: Gate, by: tuple[str, ...], *, is_search: bool = True) -> Gate:
     """Return the gate on each slice of these columns, failing only where that is proven.
 
+    Among many slices, some look bad by chance, so the gate's own ``if_unsure`` is overridden.
     ``is_search`` cuts a column of many numbers into ranges.
     """
     scope = Scope(by, gate.query.scope.where, is_search)
@@ -80,7 +81,7 @@ def _judges(gates: Sequence[Gate], model: Model, evaluation: Evaluation, given: 
 
 def _is_tested(judge: Judge) -> Array:
     """Return whether each slice has a value and reaches ``min_rows``."""
-    has_value = ~np.isnan(judge.findings(level=None).values)
+    has_value = ~np.isnan(judge.findings(level=None).values)  # no level, as no interval is needed
     has_enough_rows = judge.estimates.support >= (judge.gate.min_rows or 0)
     is_tested: Array = has_value & has_enough_rows
     return is_tested
@@ -97,6 +98,7 @@ def _is_like_ids(judge: Judge) -> bool:
         return False
     rows_by_slice = judge.estimates.rows
     lone_rows = np.sum(rows_by_slice == 1)
+    # Up to MOST_VALUES of them may be the values of a small numeric column, which is not cut into ranges.
     if lone_rows <= max(MOST_VALUES, rows_by_slice.sum() / 2):
         return False
     tests_only_common_values = (judge.gate.min_rows or 0) > 1 and _is_tested(judge).any()
@@ -121,6 +123,7 @@ def _slice_judges(gate: Gate, model: Model, evaluation: Evaluation, given: GateC
     """Return a judge for the slices of each searched column, and of each pair of them."""
     judges: list[Judge] = []
     for by in [*combinations(gate.search, 1), *combinations(gate.search, 2)]:
+        # A pass for each, so that too many slices are refused before the rest are collected.
         judges += _judges([_sliced(gate, by)], model, evaluation, given)
         if sum(len(judge.estimates.index) for judge in judges) > MAX_SEARCHED:
             raise InputError(
@@ -132,7 +135,10 @@ def _slice_judges(gate: Gate, model: Model, evaluation: Evaluation, given: GateC
 
 
 def column_estimates(gate: Gate, model: Model, evaluation: Evaluation) -> list[tuple[Gate, Estimates]]:
-    """Return a search's gate on the slices of each single column, with its estimates."""
+    """Return a search's gate on the slices of each single column, with its estimates.
+
+    An update of the baseline takes their carried losses from these. A gate without ``search`` has none.
+    """
     columns = [column for column in gate.search if not evaluation.source.why_no_slice(column)]
     judges = _judges([_sliced(gate, (column,)) for column in columns], model, evaluation, GateContext())
     return [(judge.gate, judge.estimates) for judge in judges]
@@ -261,7 +267,8 @@ def _still_proven(bad_slices: Sequence[_BadSlice], tested: int, marked: Evaluati
     judges = _judges(list(gates.values()), bad_slices[0].judge.model, marked, GateContext())
     # The original findings are returned, since a slice is reported with its numbers on all of its rows.
     proven = [by_key[bad.key] for bad in _bad_slices(judges, tested) if bad.key in by_key]
-    # A carried loss is known only for a whole slice, so a finding that rests on one cannot be cleared here.
+    # A carried loss is known only for a whole slice, so the context above has none. A finding that rests on
+    # one cannot be cleared here.
     proven_keys = {bad.key for bad in proven}
     carried = [bad for bad in bad_slices if bad.finding.includes_earlier_losses]
     return proven + [bad for bad in carried if bad.key not in proven_keys]
@@ -283,6 +290,7 @@ def with_hints(
         return result  # the limit guards against a value that is too good
     columns = [name for name in columns if name not in query.scope.columns and not source.why_no_slice(name)]
     # With the value on all rows as its limit, the gate breaks in the slices that are worse than that.
+    # Against a baseline, that value is the loss or the gain, and not the metric's own.
     as_overall = replace(gate, limit=Limit(result.value))
     bad_slices: list[_BadSlice] = []
     with suppress(InputError):  # a column that cannot be sliced gives no hint, and spoils no verdict

@@ -19,15 +19,15 @@ SUM_TOLERANCE = 0.01 + 1e-6
 
 def extreme_score(rows: TermInputs, sign: int) -> Any:
     """Return each row's highest score or, with a ``sign`` of -1, its lowest one negated."""
-    # A shortcut: if the extreme over all rows is within [0, 1], no row can break the guard PROBABILITIES.
-    # Then that one number is returned for every row, which saves reducing each row on its own.
+    # A shortcut: if the extreme over all rows is within [0, 1], no row breaks this end of PROBABILITIES, and
+    # that one number serves for every row. Otherwise each row gets its own, so other slices keep a value.
     reduce = rows.scores.max if sign > 0 else rows.scores.min
     overall = reduce()
     return sign * (overall if 0 <= overall <= 1 else reduce(axis=1))
 
 
 def row_sum(rows: TermInputs, sign: int) -> Any:
-    """Return the sum of each row's scores, times ``sign``."""
+    """Return the sum of each row's scores, times ``sign``. One column implies the other, and sums to 1."""
     return sign * rows.score_sums
 
 
@@ -93,13 +93,13 @@ def _gaps_from_noise(gaps: Array, errors: Array) -> Array:
     """Return how much of the calibration error may be noise, given each bin's gap and standard error.
 
     Both are [bin, ...]. The gap of a calibrated bin is all noise, so on average all of it counts. A gap of
-    many standard errors is real, so none of it counts.
+    many standard errors is real, so none of it counts. The interval's lower end is moved down by the result.
     """
     # A calibrated bin's gap is normal, with a mean absolute value of sqrt(2 / pi) standard errors. Its
     # closeness is 1 / sqrt(2) on average, which the factor 2 / sqrt(pi) makes up for.
     closeness = np.exp(-0.5 * (gaps / errors) ** 2)  # 1 at a gap of 0, and 0 at a wide one
     sizes = 2 / math.sqrt(math.pi) * errors * closeness
-    summed: Array = np.nansum(sizes, axis=0)
+    summed: Array = np.nansum(sizes, axis=0)  # an empty bin has 0 / 0
     return summed
 
 

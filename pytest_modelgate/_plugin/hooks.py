@@ -57,9 +57,9 @@ def pytest_sessionstart(session: pytest.Session) -> None:
     template = report_template(config) if is_controller else None
 
     gate_session = open_session(session)
-    review = start_review(session, gate_session)
+    review = start_review(session, gate_session)  # None in a worker, or without --modelgate-against
     redirect_data(config, gate_session)  # after the review, which is of the YAML file as it is written
-    SESSIONS.append(gate_session)
+    SESSIONS.append(gate_session)  # where the helpers, which do not import pytest, find the session
     config.add_cleanup(lambda: SESSIONS.remove(gate_session))
 
     # These two run wherever tests do, so in xdist's workers too.
@@ -89,6 +89,7 @@ def pytest_sessionstart(session: pytest.Session) -> None:
 
 
 def pytest_itemcollected(item: pytest.Item) -> None:
+    """Mark the tests that use the fixture, so that ``-m modelgate`` selects them."""
     if "modelgate" in getattr(item, "fixturenames", ()):
         item.add_marker("modelgate")
 

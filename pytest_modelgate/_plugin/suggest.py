@@ -24,7 +24,7 @@ def suggest(gate_session: Session, report: Report, folder: Path, started_in: Pat
     root_file = gate_session.config.path if gate_session.config else gate_session.root / FILE_NAMES[0]
     lines: list[str] = []
     needs_baselines = False
-    # The rootdir's file comes first, though it may not exist yet.
+    # The rootdir's file comes first. If it does not exist yet, its `config` is None.
     nested = [config for config in gate_session.configs if config is not gate_session.config]
     for config in [gate_session.config, *nested]:
         checks = [check for check in report.checks if _file_for(gate_session, check) is config]
@@ -45,7 +45,7 @@ def suggest(gate_session: Session, report: Report, folder: Path, started_in: Pat
                     next_step += f": cp {shlex.join([shown_copy, shown_target])}"
             except OSError as error:
                 report.problems.append(f"{shown_copy} could not be written: {one_line(error.strerror)}.")
-        if suggested.names:
+        if suggested.names:  # the models that have a suggestion
             if lines:
                 lines.append("")
             lines += [*suggested.text().splitlines(), "", next_step]

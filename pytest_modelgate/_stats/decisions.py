@@ -30,8 +30,8 @@ class Decision:
     """
 
     labels: tuple[Label, ...] = ()
-    column: int = 0
-    cutoffs: tuple[float, ...] = ()  # one, or one for each run where they were found from the data
+    column: int = 0  # a position in `labels`. It matters only with `cutoffs`, and not for multilabel
+    cutoffs: tuple[float, ...] = ()  # one or, if they were found from the data, one for each run's code
     target: OperatingPoint | None = None  # the operating point that they were found for
     # Whether the cutoff may be applied only to probabilities. That is so where there are several columns and
     # no setting says if they are logits, since a softmax would change how one column orders the rows.
@@ -61,6 +61,7 @@ class Decision:
         scores = output.order_scores if self.target else output.y_score
         assert scores is not None
         flagged = self._reaches_cutoff(scores[:, self.column], batch)
+        # The other class cannot be named here, as the classes are known only after the pass.
         return Coded(flagged.view(np.uint8), [NotClass(self.label), self.label])
 
     def indicators_of(self, batch: Batch, side: int, rows: slice = slice(None)) -> Any:
@@ -153,7 +154,7 @@ def is_right(truth: Coded, decided: Coded) -> Array:
 
     def code_in_truth(value: Label) -> int:
         code = index.find(value.label if isinstance(value, NotClass) else value)
-        return -1 if code is None else code
+        return -1 if code is None else code  # -1 matches no row
 
     right: Array = decided.lookup(code_in_truth, np.int32) == truth.codes
     # "Not this class" is right exactly where that class would be wrong.

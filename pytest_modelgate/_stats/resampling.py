@@ -1,4 +1,7 @@
-"""The Bayesian bootstrap (Rubin 1981) of a multiclass confusion matrix. It redraws entries, and not rows."""
+"""The Bayesian bootstrap (Rubin 1981) of a multiclass confusion matrix. It redraws entries, and not rows.
+
+An *entry* holds the rows that have the same true class and, from each model, the same predicted class.
+"""
 
 from __future__ import annotations
 
@@ -39,6 +42,7 @@ def bootstrap_interval(
         # again. So the bias is taken off twice.
         bias = np.mean(values[1:]) - values[0]
         return percentile_interval(values[1:] - 2 * np.nan_to_num(bias), critical_value)
+    # The delta method: each other resample is a small step, and the squared slopes add up to the variance.
     standard_error = float(np.linalg.norm(values[1:] - values[0])) / _STEP
     return around(value, critical_value * standard_error)
 
@@ -84,7 +88,9 @@ def _is_well_filled(table: MulticlassMatrices) -> bool:
     return has_every_entry and bool((weight * weight > _WELL_FILLED_ROWS * square).all())
 
 
-@lru_cache(maxsize=3)  # the metrics of a table share its resamples, but slices are too many to keep
+# The metrics of a slice share the resamples of its three tables: the candidate's, the reference's and both.
+# Slices are too many to keep.
+@lru_cache(maxsize=3)
 def _resample(observed: MulticlassMatrices) -> tuple[list[ConfusionCounts], bool]:
     """Return each model's class counts as [resample, class], and whether the resamples are random draws.
 
@@ -92,8 +98,9 @@ def _resample(observed: MulticlassMatrices) -> tuple[list[ConfusionCounts], bool
     """
     table = _with_prior(observed)
     _, weight, square = table.weight_sums
-    random, entries = np.random.default_rng(0), len(weight)
+    random, entries = np.random.default_rng(0), len(weight)  # seeded, so that a verdict repeats
 
+    # `observed` is asked, since the pseudo-counts are entries of their own, which are never well filled.
     is_drawn = max(entries, table.size) <= _MOST_DRAWN_ENTRIES and not _is_well_filled(observed)
     if is_drawn:
         # Gamma draws with each entry's own mean and variance: a Dirichlet, where there are no weights.
@@ -102,6 +109,7 @@ def _resample(observed: MulticlassMatrices) -> tuple[list[ConfusionCounts], bool
         draws = random.standard_gamma(shapes[:, None], (entries, _DRAWS)) * (weight / shapes)[:, None]
         draws[:, 0] = weight
 
+        # Both forms of `by_class` sum the entries into [resample, class]: see `ByClass` in confusion.py.
         def by_class(classes: Array, factor: Array) -> Array:
             spread = np.zeros((table.size, entries))
             spread[classes, np.arange(entries)] = factor

@@ -43,20 +43,20 @@ def read_excel(file: DataFile) -> Iterator[TextTable]:
     )
     _check_formulas(formulas, header, file)
     # Find the empty rows first. Once a merged cell is copied into one, it would look like a row of data.
-    empty_rows, lines = EmptyRowCheck(header, file), []
+    empty_rows, filled_lines = EmptyRowCheck(header, file), []
     for line in range(header.line + 1, len(rows) + 1):
         if "".join(rows[line - 1]).strip():
-            lines.append(line)
+            filled_lines.append(line)
         else:
             empty_rows.add_empty(line)
     _fill_merged_cells(rows, sheet.merged_cell_ranges or (), header, file)
-    if lines:
-        empty_rows.add_filled(lines)
+    if filled_lines:
+        empty_rows.add_filled(filled_lines)
         columns = {
-            name: pa.array([rows[line - 1][position] for line in lines])
+            name: pa.array([rows[line - 1][position] for line in filled_lines])
             for name, position in header.positions.items()
         }
-        yield TextTable(columns, len(lines), file.locator_by_line(lines), file, header.sep)
+        yield TextTable(columns, len(filled_lines), file.locator_by_line(filled_lines), file, header.sep)
     empty_rows.finish()
 
 
@@ -118,6 +118,7 @@ def _restore_errors_and_find_formulas(
     formulas = defaultdict(list)
     # In the XML, t="e" marks an error, <f> holds a formula and <v> the value that was saved.
     has_either = re.search(rb"""t=["']e["']|[<:]f[ />]""", xml)
+    # A sheet with neither is spared the parsing of its XML.
     for line, position, cell in _cell_elements(xml) if has_either else ():
         value = cell.findtext("{*}v") or ""
         if cell.get("t") == "e" and value:
@@ -190,7 +191,8 @@ def _check_formulas(formulas: dict[int, list[_Formula]], header: Header, file: D
 def _fill_merged_cells(rows: list[list[str]], merges: Any, header: Header, file: DataFile) -> None:
     """Copy a merged cell's value down its rows, and sideways into any column of ids, groups or slices.
 
-    A label or a number is not filled sideways, or a note across a row would be a right prediction.
+    A workbook keeps that value only in the top left cell. A label or a number is not filled sideways: a note
+    across a row would become both its y_true and its y_pred, and so count as a right prediction.
     """
     # A "key" is an id, a group or a slice, as every optional column is. A "shown" cell is only displayed.
     keys = {

@@ -24,9 +24,9 @@ class Header(NamedTuple):
     """The line that names the columns."""
 
     cells: list[str]
-    line: int
+    line: int  # counted from 1, so it is also the index of the line below
     sep: str
-    positions: dict[str, int]  # of the wanted columns
+    positions: dict[str, int]  # where each wanted column is in `cells`
 
 
 def find_header(
@@ -34,6 +34,7 @@ def find_header(
 ) -> Header:
     """Return the first line that names every required column, or refuse the one that comes nearest.
 
+    Each character of ``separators`` is one to try.
     ``cells_at(index, sep)`` gives the cells of one of the first ``lines`` lines, if ``sep`` separates them.
     """
     required = set(map(folded, file.required))
@@ -48,9 +49,9 @@ def find_header(
     # A line that names every required column is surely the header. Any other may be a row of data.
     if required and best.named == len(required):
         known_names = best.cells
-    elif best.named:
+    elif best.named:  # if there is a header, it is likely this line
         known_names = _names_in(first_rows()[best.line - 1 :])
-    else:
+    else:  # `best` is only the fullest line, which gives the table's width
         known_names = _names_in(_from_first_full_row(first_rows(), len(best.cells)))
     header = Header(best.cells, best.line, best.sep, file.find_columns(best.cells, best.line, known_names))
     if header.line > 1:
@@ -159,7 +160,11 @@ def _check_title(rows: list[list[str]], header: Header, file: DataFile) -> None:
 
 
 class EmptyRowCheck:
-    """Tells empty rows that only space out a table from examples whose every cell is missing."""
+    """Tells empty rows that only space out a table from examples whose every cell is missing.
+
+    The reader skips empty rows, so failed examples would silently drop out of the metrics. It reports every
+    row here, and calls ``finish`` after the last.
+    """
 
     def __init__(self, header: Header, file: DataFile) -> None:
         self._file, self._width = file, len(header.cells)
@@ -169,7 +174,7 @@ class EmptyRowCheck:
         self._filled_rows = self._last_filled = 0
 
     def add_empty(self, line: int, *, is_blank_line: bool = False) -> None:
-        """Note an empty row. One such as ",," may be an example, and a blank line is mostly spacing."""
+        """Note an empty row. A blank line has not even separators, unlike ",,"."""
         if not is_blank_line:
             self._empty.append(line)
         elif self._width == 1:  # only then can a line with no separator be a row

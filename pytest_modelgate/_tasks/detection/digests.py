@@ -21,6 +21,7 @@ def image_digests(truth: Boxes) -> Array:
     """Return [image]: the digest of the sorted list of its boxes, each as a text of JSON.
 
     A box is its label, its four corners, and 1.0 or 0.0 for each range of area, by whether it counts there.
+    Those four flags stand in for its own area and ``iscrowd``. Sorting makes the boxes' order irrelevant.
     """
     top_left, size = truth.xywh[:2], truth.xywh[2:]
     # In float32, a box is the same whether it comes as a tensor or from JSON. Adding 0 turns -0 into 0.

@@ -21,14 +21,14 @@ class Images:
     slices: Coded
     clusters: Coded
     weights: Array
-    sides: Sequence[Mapping[str, RowArray]]  # each model's named arrays
+    sides: Sequence[Mapping[str, RowArray]]  # each model's named arrays, with a row for each image
 
     @cached_property
     def by_score(self) -> list[Array]:
         """For each side, the positions of its detections from the highest score down.
 
         A model without ``y_pred`` has no arrays and is left out. That can only be the reference, which comes
-        last, so the list is still indexed by side.
+        last, so the list is still indexed by side. A position counts through the detections of all images.
         """
         return [np.argsort(-arrays["scores"].numbers, kind="stable") for arrays in self.sides if arrays]
 
@@ -43,6 +43,7 @@ class ImageMatches(Statistic[Images]):
         return Images(index.slices, index.row_clusters, weights, [output.arrays for output in batch.outputs])
 
     def merge(self, parts: Sequence[Images]) -> Images:
+        # Batches may have cut time or hashed groups differently, so their clusters first get common names.
         names = shared_clusters([part.clusters.values for part in parts])
         clusters = [Coded(part.clusters.codes, shared) for part, shared in zip(parts, names, strict=True)]
         sides = [

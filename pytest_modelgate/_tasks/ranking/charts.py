@@ -53,6 +53,7 @@ def _depth_plot(
     name: str, by_depth: dict[int, Estimates], gated_depths: list[int], sides: int
 ) -> charts.Chart:
     """Return the plot of one metric against k, with a guide at each gate's k."""
+    # `sides` is 2 with a baseline, and `old` then holds its one list of points. Segment 0 is all rows.
     new, *old = (
         [(k, float(estimates.values(side)[0])) for k, estimates in by_depth.items()] for side in range(sides)
     )
@@ -68,7 +69,7 @@ def _depth_plot(
 
 
 def request_statistics(request: Request, gated: Sequence[MetricQuery]) -> None:
-    """Ask for each drawn metric at each k."""
+    """Ask for each drawn metric at every k, since only the pass shows where the plot will end."""
     if not request.source.schemas[CANDIDATE].has_pred:  # a check may have only the user's `values`
         return
     request.want([_deepest(request.setup)])
