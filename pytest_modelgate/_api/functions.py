@@ -137,7 +137,7 @@ def confusion_matrix(
     table = tables.matrices.by_slice[0]  # ALL_ROWS has one slice
     matrix = np.zeros((size, size))
     np.add.at(matrix, (table.truth, table.decided[CANDIDATE]), table.weight_sums[WEIGHT] * weight_unit)
-    weights = evaluation.source.head().weights
+    weights = evaluation.source.head().weights  # for rows in memory, the head is all of them
     if weights is None:
         return matrix.astype(np.int64)
     # Whole weights give counts too, as long as a float holds their sums exactly.
@@ -151,7 +151,8 @@ def _sorted_scores(
 ) -> tuple[ScoreOrder, Array]:
     """Return the sorted scores of the positive and the negative rows, and all distinct scores, rising.
 
-    ``curve`` is the name of the public function that was called.
+    ``curve`` is the name of the public function that was called. Rows of weight 0 are left out, so every
+    score has some weight at or above it.
     """
     # Average precision collects the scores that a curve needs. It is renamed so that errors name the curve.
     metric = replace(BUILT_IN["average_precision"], name=curve)

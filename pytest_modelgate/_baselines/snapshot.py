@@ -38,10 +38,12 @@ StoredRun: TypeAlias = Mapping[str, RowArray]  # one run's arrays by name, such 
 class Snapshot:
     """One model's predictions in their stored form. Where rows have ids, they are sorted by ``keys``."""
 
-    task: str | None
-    fingerprint: Mapping[str, str | None]  # the digests of the "truth", "weights" and "ids"
+    task: str | None  # None if the rows have no truth, or if a file of format 1 or 2 has no y_pred
+    # The digests of the "truth", "weights" and "ids", which show whether today's test set is the same one.
+    # The last two are None where rows have none. It is stored in the baseline's JSON file, not in the ZIP.
+    fingerprint: Mapping[str, str | None]
     rows: int
-    keys: Array | None  # [row]: a digest of each id
+    keys: Array | None  # [row]: a digest of each id. With None, rows pair by position
     runs: Sequence[StoredRun]
     # For each array that a user's per_row gave, the digest of that function. Formats before 4 have none.
     made_by: Mapping[str, str] = field(default_factory=dict)
@@ -93,6 +95,7 @@ class Snapshot:
 
     def has_truth_of(self, task: Task, batch: Batch, order: Array) -> bool:
         """Return whether the fingerprint's truth is the batch's, with its rows arranged as ``order`` says."""
+        # A task may accept several digests of one truth, as regression does for the two float types.
         digests = task.truth_digests(self._as_digested(batch).truth, order)
         return any(digest == self.fingerprint["truth"] for digest in digests)
 
@@ -151,7 +154,7 @@ class Snapshot:
         return reading.with_arrays(output, batch.truth)
 
     def _stale_arrays(self, reading: ReadOptions) -> set[str]:
-        """Return the arrays whose ``per_row`` has been edited, and refuse them if a gate reads one."""
+        """Return the arrays whose ``per_row`` has been edited or removed. Refuse any that a gate reads."""
         todays_digests = _per_row_digests(self.made_by.keys())
         stale = {name for name, digest in self.made_by.items() if todays_digests.get(name) != digest}
         if gated := sorted(stale & reading.needed):
@@ -169,6 +172,7 @@ class Snapshot:
             "runs": [{name: _metadata(array) for name, array in run.items()} for run in self.runs],
             **({"made_by": self.made_by} if self.made_by else {}),
         }
+        # Members are numbered in the order of their names in arrays.json, from which `_read` names them.
         members = {"ids": self.keys}
         for number, run in enumerate(self.runs):
             for position, array in enumerate(run.values()):
@@ -193,7 +197,7 @@ class Snapshot:
             with np.load(io.BytesIO(content), allow_pickle=False) as archive:
                 version = summary["format"]
                 made_by: dict[str, str] = {}
-                if version < 3:
+                if version < 3:  # formats 3 and 4 share a layout. `with_migrated_keys` sees to their ids
                     task, runs = migrated(archive, version)
                 else:
                     task, runs, made_by = _read(archive)

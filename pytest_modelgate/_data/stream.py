@@ -33,7 +33,8 @@ class StreamSource(Source):
         super().__init__((schema,), layout.roles, has_truth=layout.y_true is not None, from_text=from_text)
         self.layout = layout
         self.reading = ReadOptions()  # the defaults, until `opened` sets the task's
-        self.absent: dict[str, str] = {}  # the columns that a pass did not find, each with its message
+        # The columns of slices that are missing, each with its message. Subclasses fill it as they read.
+        self.absent: dict[str, str] = {}
 
     @abstractmethod
     def is_same_table(self, other: StreamSource) -> bool:
@@ -49,7 +50,7 @@ class StreamSource(Source):
 
     @cached_property
     def first(self) -> Table:
-        """The first rows of the first table."""
+        """The first rows of the first table, kept so that each look at them need not open the source."""
         for table in self.tables():
             return table.head(HEAD_ROWS)
         raise self.no_rows()
@@ -66,6 +67,7 @@ class StreamSource(Source):
                 tables.append(table.head(HEAD_ROWS))
                 if sum(table.rows for table in tables) >= rows:
                     break
+        # Unlike `read_head`, a peek shows the rows as they came, without the task's settings.
         return [self.layout.batch(table, ReadOptions()) for table in tables]
 
     def nested_truth(self) -> Nested | None:
@@ -107,7 +109,7 @@ class StreamSource(Source):
         # and a comparison takes its groups and time from the candidate.
         baseline_only = (baseline_layout.roles.keys() - layout.roles.keys()) & {"sample_weight", "runs"}
         if baseline_layout.y_true not in (None, layout.y_true) or any(differing) or baseline_only:
-            return None
+            return None  # no error: the two are then read apart, and their rows paired
         paired = copy.copy(self)
         vars(paired).pop("first", None)  # forget the cached rows, which lack the baseline's columns
         paired.layout = replace(layout, outputs=layout.outputs + baseline_layout.outputs)
@@ -160,7 +162,7 @@ class StreamSource(Source):
     def _checked_batches(self) -> Iterator[Batch]:
         """Yield each batch as the task reads it. At the end, refuse repeated ids or no rows."""
         rows = 0
-        keys: list[Array] = []
+        keys: list[Array] = []  # for each batch, a hash of each row's id and run
         with progress() as show:
             for batch in self.batches():
                 if batch.ids is not None:
@@ -190,7 +192,7 @@ class StreamSource(Source):
 
 
 def _packed(batch: Batch) -> Batch:
-    """Return a batch with its ids and small integers in narrower types, to save memory."""
+    """Return a batch in less memory: its ids packed, and a truth or y_pred of 0 to 255 in one byte a row."""
 
     def narrowed(column: Column) -> Column:
         data = column.data

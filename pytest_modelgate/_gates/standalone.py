@@ -21,7 +21,7 @@ def write_report(checks: Sequence[Check], folder: Path, template: Path | None = 
     root = Path.cwd()
     records = [_record(check, script) for check in checks]
     for check, record in zip(checks, records, strict=True):
-        # A stand-in for pytest's session, which tells add_history where the check's baselines are.
+        # A stand-in for pytest's session. add_history uses it only to find the check's baselines.
         session = Session(
             root=root,
             config=None,

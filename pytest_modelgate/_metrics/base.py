@@ -2,6 +2,8 @@
 
 A ``MeanMetric`` reads the means of per-row terms, a ``ConfusionMetric`` reads confusion counts, and a
 ``CurveMetric`` reads counts by score. The statistics and the intervals are computed elsewhere.
+
+A formula may divide by zero. Its estimator silences NumPy, and reads NaN or infinity as "undefined".
 """
 
 from __future__ import annotations
@@ -40,7 +42,7 @@ class Options:
     cutoff: float | OperatingPoint | None = None
     confidence: float | None = None
     beta: float | None = None
-    weights: str | None = None
+    weights: str | None = None  # kappa's "linear" or "quadratic", and not the weights of rows
     n_features: int | None = None
     k: int | None = None
     quantile: float | None = None
@@ -67,7 +69,10 @@ class Options:
         return Options(**(inherited | self.given())) if inherited else self
 
     def without_gate_options(self) -> Options:
-        """Return the options without those that only say what a gate does with the answer."""
+        """Return the options without ``confidence`` and ``if_unsure``, which do not change a metric's value.
+
+        Gates that differ only in those then compare equal, and share one estimate.
+        """
         if self.confidence is None and self.if_unsure is None:
             return self  # only saves a copy
         return replace(self, confidence=None, if_unsure=None)
@@ -101,15 +106,16 @@ class Metric:
     support: Literal["rows", "positives", "negatives", "rarer class"] = "rows"  # what `min_rows` counts
     highest_limit: float | None = None  # the most that a gate may set, if below `high`, as 1 is for WER
     gates_absolute_value: bool = False  # it has a sign, as a bias does, and gates judge its absolute value
-    has_interval: bool = True
+    has_interval: bool = True  # False for max_error, which is one row's value
     has_direction: bool = True  # False for a user's value whose better direction was not declared
     in_unit_of_truth: bool = False  # so a limit with a percent sign is a mistake
     # It is a user's function of whole columns, which needs all rows in memory and may raise anything.
     is_users_function: bool = False
-    columns: tuple[str, ...] = ()  # the user's other columns that it reads
+    columns: tuple[str, ...] = ()  # the further columns that a user's function takes as keyword arguments
     inputs: tuple[str, ...] = ()  # the names of the task's per-row arrays that it reads
     is_costly: bool = False  # slow, so a check that gates only other metrics does not report it
-    # Maps its value to the one expected if the predictions were shuffled, which reveals misaligned rows.
+    # Maps its value to the one expected if the predictions were shuffled, as R² to -R². That reveals a
+    # baseline whose ids now name other rows. One metric of a task is enough for that, so most set none.
     when_shuffled: Callable[[float], float] | None = None
 
     def arrays(self, options: Options) -> tuple[str, ...]:
@@ -200,7 +206,10 @@ CENTRED = (Term(centred, (1,), of_truth=True), Term(centred, (2,), of_truth=True
 
 
 class Guard(NamedTuple):
-    """A condition without which a metric is undefined. Both functions take the maximum of each term."""
+    """A condition on every row, such as that scores are probabilities, without which a metric is undefined.
+
+    Both functions take one argument for each term: its maximum over the rows.
+    """
 
     terms: tuple[Term, ...]
     holds: Callable[..., Any]
@@ -227,13 +236,13 @@ class MeanMetric(Metric):
     """A metric that is a function of the weighted means of per-row terms.
 
     Unless it is ``of_sums``, the formula must accept complex arrays, as its gradient is taken by complex-step
-    differentiation.
+    differentiation. A formula of sums may have branches or be a user's, so it gets central differences.
     """
 
     terms: tuple[Term, ...] = ()
     formula: Callable[..., Any] = unchanged
     of_sums: bool = False  # the formula takes the terms' weighted sums, and not their means
-    # Corrects the formula's value. It takes that value, the row count and the options.
+    # Corrects the formula's value, as for adjusted R². It takes that value, the row count and the options.
     adjusted: Callable[[Any, Any, Options], Any] = unchanged
     # Why the formula may give NaN. A function takes the terms' means, the row count and the options.
     undefined: str | Callable[[Sequence[float], int, Options], str] = ""
@@ -245,7 +254,8 @@ class MeanMetric(Metric):
     # The loss of one mistake, given the number of classes. Where all rows have the same loss, the interval
     # allows for a few such mistakes among unseen rows.
     mistake_cost: Callable[[int], float] | None = None
-    # How much noise alone raises the value, given the terms' means and their standard errors.
+    # How much noise alone raises the value, as it does calibration error, given the terms' means and their
+    # standard errors. The interval's low end drops by that much.
     noise_bias: Callable[[Array, Array], Array] | None = None
 
 
@@ -278,7 +288,8 @@ class ConfusionMetric(Metric):
     # They are read for the positive class of two, so accuracy's successes are "tp" and "tn".
     share: tuple[tuple[str, ...], tuple[str, ...]] | None = None
     from_share: Callable[[Any], Any] = unchanged  # maps that proportion to the metric, as for F1
-    needs_only_correctness: bool = False  # it reads only whether each row is right
+    # It reads only whether each row is right, so it has a Wilson interval with any number of classes.
+    needs_only_correctness: bool = False
     ordered_by: str | None = None  # an option that, if set, makes the classes ordinal, as in kappa
 
 
@@ -296,7 +307,10 @@ class ScoreSteps(NamedTuple):
 
 
 class Influence(NamedTuple):
-    """The influence function of a curve metric: its derivative by the weight of one more row."""
+    """The influence function of a curve metric: its derivative by the weight of one more row.
+
+    The metric's variance, and so its interval, is computed from these.
+    """
 
     positive: Array  # [step]: of a positive at each step
     tied: Array  # [step]: of a negative at each step

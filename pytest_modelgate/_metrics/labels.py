@@ -97,7 +97,7 @@ METRICS = (
     _metric(
         "accuracy",
         "Share of rows predicted right",
-        tasks=LABEL_TASKS,
+        tasks=LABEL_TASKS,  # for a multilabel task, the definition in multilabel.py replaces this one
         formula=lambda counts, _: counts.tp.sum(axis=-1) / counts.total[..., 0],
         share=(("tp", "tn"), ("fp", "fn")),
         needs_only_correctness=True,
@@ -181,7 +181,7 @@ METRICS = (
         formula=_kappa,
         undefined="the truth and the predictions are all one class",
         ordered_by="weights",
-        when_shuffled=zero,
+        when_shuffled=zero,  # one metric is enough to reveal misaligned rows, so mcc sets none
     ),
     _metric(
         "mcc",

@@ -214,7 +214,7 @@ def _as_floats(column: Array | Coded) -> Array | Coded:
 
 
 def _key(value: Any) -> Any:
-    """Return a value in a form that is equal for the same text as bytes, or the same instant in any zone."""
+    """Return a value's form for matching: bytes equal their text, and an instant is the same in any zone."""
     if isinstance(value, (str, bytes)):
         return value if isinstance(value, str) else value.decode(errors="surrogateescape")
     if isinstance(value, datetime) and value.tzinfo:
@@ -233,7 +233,7 @@ def _check_comparable(train: Column, test: Column) -> None:
 
 
 def _kinds_of_value(column: Column) -> set[str]:
-    """Return which of "text" and "number" a column holds. A missing value is neither."""
+    """Return which of "text" and "number" a column holds. A date is text, and a missing value neither."""
     if isinstance(column.data, Coded):
         keys = map(as_key, column.data.values)
         return {"text" if isinstance(key, str) else "number" for key in keys if key is not None}

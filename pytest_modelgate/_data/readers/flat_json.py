@@ -62,6 +62,7 @@ def _parse(text: str, schema: Any) -> Any:
     try:
         table = pa.json.read_json(
             pa.BufferReader(data),
+            # One piece on one thread, as `FlatBlocks` already parses several blocks at once.
             pa.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
             pa.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
         )
@@ -81,7 +82,7 @@ def _count_object_lines(data: bytes) -> int:
     there are lines, each line holds exactly one.
     """
     characters = np.frombuffer(data, np.uint8)
-    if data.endswith(b"\n"):
+    if data.endswith(b"\n"):  # the file was opened as text, so no line ends with \r\n
         characters = characters[:-1]
     if len(characters) < 2 or characters[0] != _OPEN or characters[-1] != _CLOSE:
         return 0

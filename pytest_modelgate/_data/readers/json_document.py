@@ -116,7 +116,7 @@ def paths_in(value: Any, depth: int = _DEEPEST_HINT) -> Iterator[tuple[str, Any]
 
 def load_document(file: DataFile) -> Any:
     """Return a whole file as one JSON value. Bad JSON is a bare ValueError, which does not name the file."""
-    with file.open() as stream:
+    with file.open() as stream:  # it gives text in any encoding, and jiter takes UTF-8 bytes
         is_too_large = file.path.stat().st_size > LARGEST_DOCUMENT
         data = b"" if is_too_large else stream.read(LARGEST_DOCUMENT + 1).encode()
     if is_too_large or len(data) > LARGEST_DOCUMENT:  # a small gzip file may unpack to more
@@ -131,7 +131,7 @@ def read_document(file: DataFile) -> Any:
     """Return a whole file as one JSON value. Bad JSON is an InputError, worded for the user."""
     try:
         return load_document(file)
-    except (InputError, UnicodeError):  # both are kinds of ValueError, but get messages of their own
+    except (InputError, UnicodeError):  # both are kinds of ValueError. `read.py` words a UnicodeError
         raise
     except ValueError as error:
         raise InputError(f"{file.name} is not one JSON document: {error}. Write it again.") from None

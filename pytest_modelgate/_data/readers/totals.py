@@ -16,8 +16,10 @@ from ..._common.errors import InputError
 from ..coded import Array
 from ..column import Column, RowLocator
 
-_MIN_EVIDENCE = 4  # with less, a few small numbers too often add up by chance
-_MAX_ROUNDING = 0.005  # as a share of the total
+_MIN_EVIDENCE = 4  # points, as `matching_sums` counts them. With fewer, small numbers often add up by chance
+# The most that rounding may excuse, as a share of the total. What the terms' decimals allow grows with their
+# number, so without this cap a long column could match a sum that is far off.
+_MAX_ROUNDING = 0.005
 _SUMMARY_ROWS = 6  # at either end of a file: totals, averages, counts and the like
 _SAMPLE_ROWS = 100  # the first rows show a column's decimals, and whether it copies another
 
@@ -111,7 +113,7 @@ class TotalsCheck:
         self._columns: dict[str, _ColumnSums] = defaultdict(_ColumnSums)
 
     def add(self, columns: Mapping[str, Column]) -> None:
-        """Take in the file's next block of rows."""
+        """Take in the file's next block of rows. ``columns`` has only those that were read as input."""
         for name, column in columns.items():
             sums = self._columns[name]  # a column of text gets an entry too, as `finish` counts the columns
             if column.is_numeric:

@@ -24,7 +24,7 @@ class Bar(NamedTuple):
     low: float | None = None
     high: float | None = None
     limit: float | None = None
-    baseline: float | None = None
+    baseline: float | None = None  # where its marker stands, which is 0 if `value` is a change from it
     # Says whether `value` is the metric itself, a change or a gap. A bar with no gate takes MIN, which limits
     # the metric itself.
     rule: Rule = MIN
@@ -84,6 +84,7 @@ def bar_of(verdict: GateVerdict) -> Bar | None:
 
 
 def limit_word(rule: Rule) -> str:
+    """Return the word before a limit, as in "min 0.8". "below" is a maximum that the value may not equal."""
     if rule.is_floor:
         return "min"
     return "below" if rule.is_strict else "max"

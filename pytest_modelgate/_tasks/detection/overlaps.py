@@ -25,6 +25,7 @@ class Overlaps(NamedTuple):
 
 def find_overlaps(truth: Boxes, detected: Boxes, least_iou: float) -> Overlaps:
     """Return every overlap of at least this IoU, which must be above 0, within each image and class."""
+    # An empty first part gives the result its types where there is no candidate.
     parts = [Overlaps(np.empty(0, int), np.empty(0, int), np.empty(0))]
     for detection, true_box in _candidates(truth, detected, least_iou):
         iou = _iou(detected.xywh[:, detection], truth.xywh[:, true_box], truth.is_crowd[true_box])
@@ -59,6 +60,7 @@ def _candidates(truth: Boxes, detected: Boxes, least_iou: float) -> Iterator[tup
     starts = np.searchsorted(by_key_and_x, sort_keys(true_keys, true_x - reach_x), "left")
     stops = np.searchsorted(by_key_and_x, sort_keys(true_keys, true_x + reach_x), "right")
 
+    # Both are [pair]. `position` is that of a detection in the sorted order.
     for true_box, position in _expand_ranges(starts, stops):
         near_in_y = np.flatnonzero(np.abs(y[position] - true_y[true_box]) <= reach_y[true_box])
         yield detections[position[near_in_y]], true_box[near_in_y]

@@ -104,9 +104,9 @@ class Regression(Task):
     def load(self, arrays: Mapping[str, RowArray], batch: Batch, reading: ReadOptions) -> Output:
         if (stored := arrays.get("y_pred")) is None:
             return Output(None, None)
-        if stored.columns is None:
+        if stored.columns is None:  # one output
             return Output(Column(stored.numbers, "y_pred"), y_score=None)
-        # "it" names the baseline in errors.
+        # "it" names the baseline in errors. `matching` refuses outputs other than those of today's truth.
         matrix = OutputMatrix(stored.numbers, name="it", names=stored.columns)
         return Output(matrix.matching(batch.truth), y_score=None)
 

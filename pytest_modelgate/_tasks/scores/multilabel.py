@@ -42,4 +42,5 @@ class MultilabelSetup(CutoffSetup):
 
     def _cut(self, side: int, cutoff: Cutoff, pos_label: Label) -> Decision:
         assert not isinstance(cutoff, OperatingPoint)  # `_why_scores_do_not_decide` has ruled it out
+        # The one cutoff applies to every column, so `pos_label` plays no part.
         return Decision(self.score_labels[side], cutoffs=(cutoff,))

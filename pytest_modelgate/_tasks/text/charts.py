@@ -36,9 +36,10 @@ def _statistics(setup: Setup) -> dict[str, Sums]:
     statistics = {}
     for name in sorted(setup.source.schemas[0].arrays, reverse=True):  # words, characters, and then BLEU
         if name in ("words", "characters") or name.startswith("bleu/"):
-            # The candidate, and the baseline if it has these counts too.
+            # 1 for the candidate alone, and 2 if the baseline has these counts too.
             sides = sum(name in schema.arrays for schema in setup.source.schemas)
             # How many columns to sum: all of bleu_counts, or those of edit_counts before REFERENCE_TEXTS.
+            # ALL_NGRAMS is a slice of columns, and REFERENCE_TEXTS the position of one.
             columns = ALL_NGRAMS.stop if name.startswith("bleu/") else REFERENCE_TEXTS
             terms = array_terms(name, columns)
             statistics[name] = Sums(ALL_ROWS, sides, RowView(), has_products=False, terms_by_metric=(terms,))
@@ -68,7 +69,8 @@ def make_charts(evaluation: Evaluation) -> list[charts.Chart]:
 def _cells(shares: Array, *, is_higher_better: bool | None) -> list[charts.Cell]:
     """Return the cell of the baseline, if there is one, and then the candidate's.
 
-    ``shares`` is [side]. ``is_higher_better`` is None where neither way is better.
+    ``shares`` is [side], so the candidate's comes first. A share of nothing is NaN or infinite, as charts are
+    made with NumPy's warnings off. ``is_higher_better`` is None where neither way is better.
     """
     texts = [f"{share:.2%}" if math.isfinite(share) else "undefined" for share in shares]
     if len(texts) == 1:
