@@ -191,20 +191,20 @@ def _comparable_values(train: Array | Coded, test: Array | Coded) -> Array:
 
 
 def _as_floats(column: Array | Coded) -> Array | Coded:
-    """Return a coded column of floats as an array, and any other column unchanged.
-
-    The array is float32 if the values seem to have been converted from float32, so that the other table's
-    are narrowed to match them. Otherwise it is float64.
-    """
+    """Return a column of floats as an array of the precision that it had, and any other column unchanged."""
     if not isinstance(column, Coded):
-        return column
+        return _narrowed(column) if column.dtype == np.float64 else column
     present = [value for value in column.values if not is_missing(value)]
     floats = [value for value in present if isinstance(value, (float, np.floating))]
     # A whole number among floats is often typed as an int. Without any float, they may be ids.
     small_ints = [value for value in present if type(value) is int and abs(value) < EXACT_IN_FLOAT]
     if len(floats) + len(small_ints) < len(present) or (small_ints and not floats):
         return column
-    wide = column.lookup(lambda value: np.nan if is_missing(value) else value, np.float64)
+    return _narrowed(column.lookup(lambda value: np.nan if is_missing(value) else value, np.float64))
+
+
+def _narrowed(wide: Array) -> Array:
+    """Return float64 numbers as float32 if they seem to come from it, as after ``frame.to_numpy()``."""
     with np.errstate(over="ignore"):
         narrow = wide.astype(np.float32)
     # Whole numbers alone prove nothing: they may be ids, which fit float32 by chance.

@@ -89,6 +89,7 @@ def test_feature_rows_that_are_in_train_and_test_fail_the_leakage_check(wrap):
         (["a", "b"], pd.Series(["c", "b"]), r"1 of 2 test rows is also .*at test row 1,"),
         (range(100), np.arange(90.0, 200), "10 of 110 .*first at test rows 0, 1"),
         (np.float32([[0.1, 0.2]]), [[0.1, 0.2]], "1 of 1"),
+        (np.float32([0.1]).astype(float), [0.1], "1 of 1"),
         ([20_000_001.0, 5], [20_000_000.0, 5.0, None], "1 of 3"),
         (np.array([1_700_000_001]), np.float32([1_700_000_001]), "1 of 1"),
         (pd.Series([0.1, None], dtype="Float32"), [0.1, 0.2], "1 of 2"),
