@@ -15,7 +15,8 @@ import numpy as np
 from .coded import Array, Coded
 from .column import Column
 
-_DAY_AND_MONTH = re.compile(r"(?<![\d:])(\d\d?)[^\w:]+(\d\d?)[^\w:]+\d{4}")  # in either order
+# A day and a month in either order, and then a year, as in 03/04/2024. Colons rule out a time of day.
+_DAY_AND_MONTH = re.compile(r"(?<![\d:])(\d\d?)[^\w:]+(\d\d?)[^\w:]+\d{4}")
 _ISO_WEEK = re.compile(r"(\d{4})-W(\d\d)(?:-(\d))?")
 _ISO_INTERVAL = re.compile(r"(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d")  # as pandas writes a week
 _ISO_BASIC_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")  # as 20240131
@@ -27,7 +28,7 @@ def datetime_array(raw: Any) -> Array | None:
     """Return a column as datetime64 if its type says that it holds dates or timestamps, and else None."""
     dtype = getattr(raw, "dtype", None)
     if getattr(dtype, "kind", "") == "M" and not isinstance(dtype, np.dtype):  # pandas, with a time zone
-        return np.asarray(raw.to_numpy("datetime64[us]"))
+        return np.asarray(raw.to_numpy("datetime64[us]"))  # in UTC
     column_type = getattr(raw, "type", None) if dtype is None else dtype  # PyArrow calls it `type`
     type_name = str(column_type).lower()
     if not type_name.startswith(("date", "timestamp")):
@@ -72,7 +73,7 @@ def _instants(column: Column, coded: Coded) -> Array:
 
     texts = [_as_text(value) for value in coded.values]
     instants = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")
-    if instants.hasnans:
+    if instants.hasnans:  # some text is not in ISO form, so pandas must guess each value's format
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # pandas warns of text that it reads one value at a time
             is_day_first = _is_day_first(column, coded, texts)
@@ -97,6 +98,7 @@ def _as_text(value: Any) -> str:
 
 def _spells_year(text: str, year: float) -> bool:
     """Return whether the year that was read stands in the text in full. In UTC it may be off by one."""
+    # The lookahead finds overlapping runs of four digits, so a year is found within a longer number too.
     return any(abs(int(digits) - year) <= 1 for digits in re.findall(r"(?=(\d{4}))", text))
 
 

@@ -51,19 +51,20 @@ class Quantiles(Estimator):
     """
 
     def __init__(self, query: MetricQuery, index: SegmentIndex, counts: CountTable) -> None:
-        # The quantile's level, such as 0.95. `values_recipe` comes here only if one is set.
+        # The quantile's level, such as 0.95. `values_recipe` comes here only if one is set, so the 0.5
+        # only satisfies the type checker.
         self._share = query.options.quantile or 0.5
         # It is from ValueCounts, so its `scores` hold each side's values, as [entry, 1].
         self._counts = counts
         # [3, entry]: the rows, their weights and their squared weights. An entry may stand for several rows.
         self._weight_sums = np.ones((3, len(counts))) if counts.weight_sums is None else counts.weight_sums
-        slices, self._clusters, _no_truth = counts.keys
+        slices, self._clusters, _no_truth = counts.keys  # each has a code for each entry
         self._entries_of = index.rows_of_slices(slices)  # by segment, its entries of `counts`
         # By segment and side: the values in order, and their cumulative weights.
         self._sorted: dict[tuple[int, int], tuple[Array, Array]] = {}
         rows = np.array([self._weight_sums[ROWS, entries].sum() for entries in self._entries_of])
         super().__init__(query, index, sides=len(counts.scores), rows=rows)
-        self.average = f"{percent(self._share)} quantile"
+        self.average = f"{percent(self._share)} quantile"  # messages show it where they would show "macro"
 
     def _entry_values(self, segment: int, side: int) -> Array:
         """Return [entry]: one model's values in a segment."""
@@ -88,7 +89,7 @@ class Quantiles(Estimator):
         )
 
     def why_undefined(self, segment: int, side: int) -> None:
-        return None
+        return None  # any rows have a quantile
 
     def _is_under(self, segment: int, side: int) -> Array:
         """Return whether each of a segment's entries is at or below the quantile."""
@@ -200,7 +201,7 @@ class Quantiles(Estimator):
 class _RankNoise(NamedTuple):
     """The noise of the share of rows that are not above a quantile."""
 
-    influence: Array  # of each entry, or of each cluster
+    influence: Array  # [entry] or [cluster]: its pull on the share. The squares add up to the variance
     rows: float  # as many independent rows as would have this noise
     critical_value: float  # standard errors in a half-width
     tail_factor: float = 1.0  # how much further the interval reaches into the nearer tail

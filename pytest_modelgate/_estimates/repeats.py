@@ -80,7 +80,7 @@ class _MeansOfRepeats(Estimates, ABC):
             if not np.isnan(self._single.values(side)[single_segment]):
                 continue
             reason = self._single.reason(single_segment, side)
-            if reason.is_undefined:
+            if reason.is_undefined:  # otherwise an input is absent, and that is not the fault of one repeat
                 return NoValue(f"{in_repeat}, {reason.sentence(self.query.metric)}")
             return reason
         # Every repeat has a value, so their mean has overflowed.
@@ -121,6 +121,7 @@ class RunMeans(_MeansOfRepeats):
             runs[REFERENCE] = runs[REFERENCE][:1]
         super().__init__(single, index, runs, names, "run")
         self.has_runs, self.by_run, self.run_values = True, single, tuple(runs)
+        # Runs share their rows, and so have the same number of groups and of stretches of time.
         self.units = {kind: units[self._single_segments[0]] for kind, units in single.units.items()}
 
     def raw_interval(self, contrast: int, confidence: float, noise: Noise) -> Array:
@@ -153,7 +154,8 @@ def _welch_interval(
     """Return the interval with the runs' pooled variance added to the rows' (Welch 1947).
 
     ``errors`` is [2, segment]: the rows' standard error downwards, which is negative, and upwards.
-    ``runs`` has [run, segment] for one side, or for both.
+    ``runs`` has [run, segment] for one side, or for both. ``is_scalar`` says that each run gave one number,
+    such as a model's size, and not one for each row.
     """
     dof = sum(len(side) - 1 for side in runs)
     if not dof:  # one run on each side shows no spread
@@ -200,6 +202,7 @@ class FoldMeans(_MeansOfRepeats):
         values = self.values(contrast)
         # At a bound, all folds agree, and `missed` alone gives the width, in place of their own intervals.
         corrected = np.where((values == low) | (values == high), values, corrected)
+        # This pair is usually in reverse order, so the union moves only an end that is too near a bound.
         highest_lower_end, lowest_upper_end = high - missed, low + missed
         return union_interval(corrected, np.array([highest_lower_end, lowest_upper_end]))
 

@@ -1,4 +1,7 @@
-"""What a check tells ``--modelgate-against``: whether today's rows would fail the other commit's gates."""
+"""What a check tells ``--modelgate-against``: whether today's rows would fail the other commit's gates.
+
+The review lists a change that makes a gate easier as graver if today's model breaks the old gate.
+"""
 
 from __future__ import annotations
 
@@ -33,6 +36,7 @@ def old_gate_verdicts(plan: Plan, evaluate: Callable[[Plan], Evidence]) -> list[
     try:
         old_plan = plan.with_gates(old, gates)
         stored = None if old_plan.stored is None else of_other_commit(old_plan.stored)
+        # Only the verdicts are read, so the pass need collect nothing for charts or suggestions.
         evidence = evaluate(replace(old_plan, stored=stored, is_drawn=False, is_suggesting=False))
         verdicts = [_verdict(evidence, gate) for gate in gates]
     except InputError:

@@ -28,12 +28,12 @@ _FRAME_COLUMNS = ["metric", "slice", "value", "low", "high", "rows"]
 class GateResult:
     """One rule's verdict on one slice and class."""
 
-    name: str
+    name: str  # the gate's, which is its metric's unless the gate has a name of its own
     metric: str
-    rule: str
-    limit: float | None
-    slice: dict[str, Label] | None
-    label: Label | None
+    rule: str  # such as "min" or "max_regression"
+    limit: float | None  # one in percent is turned into a number, and is None if nothing was compared
+    slice: dict[str, Label] | None  # as in {"region": "north"}
+    label: Label | None  # the class, under `per_class`
     value: float | None  # what the rule limits: the metric's value, or else a loss, a gain or a gap
     low: float | None
     high: float | None
@@ -44,8 +44,9 @@ class GateResult:
     line: int | None = None
     rows: int | None = None
     positives: int | None = None  # among those rows, where `min_rows` counts positives
+    # What the reports show besides the fields above.
     _detail: GateDetail = field(default_factory=lambda: GateDetail(), repr=False, compare=False)
-    # It passed against its baseline, though the data do not rule out a large loss.
+    # It passed against its baseline, though the data do not rule out a large loss. The reports flag that.
     _is_weak: bool = field(default=False, repr=False, compare=False)
 
 

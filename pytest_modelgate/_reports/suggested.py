@@ -56,6 +56,7 @@ class SuggestedFile:
             for name, model_checks in by_model.items()
         ]
         self.names = [model.name for model in self._models if model.gated]  # those that get a gate
+        # Whether to tell the user to run --modelgate-update next.
         self.needs_baselines = any(model.needs_baseline for model in self._models)
 
     def text(self) -> str:
@@ -72,7 +73,7 @@ class SuggestedFile:
 
 
 def _free_name(test: str, taken: Mapping[str, str]) -> str:
-    """Return an unused name for a check that has no model, made from its test's name."""
+    """Return an unused name for a check that has no model, made from its test's pytest node id."""
     without_file = test.partition("::")[2]
     without_class = without_file.rpartition("::")[2]
     words = re.findall(r"[^\W_]+", without_class.removeprefix("test"))
@@ -88,7 +89,8 @@ class _SuggestedModel:
     def __init__(self, name: str, checks: Sequence[CheckRecord], as_typed: Mapping[str, Any]) -> None:
         self.name, self._as_typed = name, as_typed  # its keys in the user's YAML file, if it has any
         pairs = [(check, check["suggestion"]) for check in checks if check["suggestion"]]
-        # A helper with a limit of its own applies no YAML gate, so it counts only if nothing else does.
+        # "applies" says which of the model's YAML gates a check applies: "all", "one metric" or "none".
+        # A helper with a limit of its own applies none, so it counts only if no other check applies any.
         applying = [(check, suggestion) for check, suggestion in pairs if suggestion["applies"] != "none"]
         self._pairs = applying or pairs
         self._suggestions = [suggestion for _, suggestion in self._pairs]
@@ -135,6 +137,7 @@ class _SuggestedModel:
 
     def _shared_regressions(self, metric: str) -> list[SuggestedRegression]:
         """Return the regression gates on a metric that every one of its checks proposes."""
+        # An aim is a dict such as {"by": "region"}, which cannot be hashed, so its text is the key.
         by_aim: dict[str, list[SuggestedRegression]] = {}
         applying = self._applying(metric)
         for _, suggestion in applying:
@@ -181,10 +184,12 @@ class _SuggestedModel:
         # A helper's own arguments overrule the file anyway.
         for suggestion in sorted(self._suggestions, key=lambda suggestion: suggestion["applies"] != "all"):
             for key, value in suggestion["settings"].items():
-                # A setting in the file applies to every check, so as a rule they must all agree on it.
+                # A setting in the file applies to every check, so they must all agree on it. The exceptions
+                # are what the gates need even so: a metric's option, and a guessed pos_label.
                 is_shared = all(other["settings"].get(key) == value for other in self._suggestions)
                 if is_shared or key in _METRIC_OPTIONS or key in suggestion["guesses"]:
                     settings.setdefault(key, value)
+        # `values` says whether higher or lower is better for each of the user's own values.
         if undirected := [name for name in self.gated if not self._limits[name]["has_direction"]]:
             settings["values"] = settings.get("values", {}) | dict.fromkeys(undirected, "higher")
         guesses = {key: why for suggestion in self._suggestions for key, why in suggestion["guesses"].items()}
@@ -262,7 +267,7 @@ def _shared_limits(suggestions: Sequence[Suggestion]) -> dict[str, SuggestedLimi
 
 
 def _loosest(limits_by_check: Sequence[SuggestedLimits]) -> SuggestedLimits:
-    """Return the limits that all of a metric's checks meet."""
+    """Return the limits that all of a metric's checks meet, with the value and note of the worst check."""
     rules = {
         rule: (min if rule == "min" else max)(limits["rules"][rule] for limits in limits_by_check)
         for rule in limits_by_check[0]["rules"]
@@ -306,5 +311,6 @@ def flow_yaml(value: Any) -> str:
     # A plain word needs no quotes, unless YAML would read it as something else, as it does "no".
     if re.fullmatch(r"[A-Za-z][\w./-]*", value) and yaml.safe_load(value) == value:
         return value
+    # With allow_unicode, PyYAML leaves some invisible characters unescaped, such as a right-to-left override.
     text = yaml.safe_dump(str(value), default_style='"', allow_unicode=value.isprintable(), width=sys.maxsize)
     return text.strip().replace("##[", r"##\x5B")  # CI runners take ##[ in a log for a command

@@ -31,8 +31,9 @@ def changes_to_baselines(
     """Yield a change for each baseline that was added, deleted, replaced, set aside or left unused.
 
     ``old`` and ``new`` are the two folders. ``models`` are the old commit's, or None if its YAML file could
-    not be read. ``accepted`` names the models of --modelgate-accept, and ``unused`` the old baselines that a
-    whole run had no use for. ``store`` is today's.
+    not be read. ``accepted`` names the models of --modelgate-accept, and ``unused`` the old baselines that no
+    check read although all of their model's tests ran. ``store`` is where today's predictions are kept, if
+    that is outside git.
 
     Whether a replacement is easier is decided by those of today's ``checks`` that have compared the two
     baselines on their rows. With no such check, it is easier.
@@ -44,6 +45,7 @@ def changes_to_baselines(
         # If the old commit had no such model, no gate read this baseline, so none gets easier.
         was_in_use = models is None or model in models
         old_model = models.get(model) if models else None
+        # The gravity of each branch below that sets no other.
         gravity = Gravity.BASELINE_EASIER if was_in_use else Gravity.NOT_EASIER
         judgements = [
             check["replacement"]

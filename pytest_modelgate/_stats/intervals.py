@@ -18,7 +18,8 @@ from .._data.coded import Array
 
 _NORMAL = NormalDist()
 NO_INTERVAL = np.full(2, np.nan)
-_FEWEST_TO_PROVE_CONSTANT = 30  # rows
+# Equal rows that are needed for a standard error of 0. Fewer may well be alike by chance.
+_FEWEST_TO_PROVE_CONSTANT = 30
 _AMPLE_DOF = 100  # from this times z² degrees of freedom, `t_critical` uses a series and not SciPy
 _MOST_FACTOR = 8.0  # how far an interval on the log scale may reach, as a multiple of the value
 _MOST_LINEARISATIONS = 4  # rounds of the loop in `score_interval`
@@ -66,7 +67,10 @@ def union_interval(first: Array, second: Array) -> Array:
 
 
 def unseen_share(rows: Any, confidence: float) -> Any:
-    """Return the upper end of Wilson's interval for a share of which 0 cases were seen in so many rows."""
+    """Return how common a case may be although none of so many rows shows it: 3.7% for 100 rows at 0.95.
+
+    That is the upper end of Wilson's interval for a share of 0. It gives a flawless sample some width.
+    """
     return z_critical(confidence) ** 2 / (rows + z_critical(confidence) ** 2)
 
 
@@ -119,7 +123,8 @@ def logit_interval(share: float, error: float, confidence: float) -> Array:
 def log_interval(value: Array, anchor: Any, nearer: Array, farther: Array) -> Array:
     """Return an interval on the log scale of the distance from ``anchor``, which it never crosses.
 
-    ``nearer`` and ``farther`` are the half-widths towards and away from the anchor, before that transform.
+    The anchor is a bound of the metric, such as 0 for an RMSE. ``nearer`` and ``farther`` are the half-widths
+    towards and away from it, before that transform. They differ so that a caller can allow for a long tail.
     The far end is at most ``_MOST_FACTOR`` times as far from the anchor as the value is. That cap never
     brings it closer than the end of the symmetric interval whose half-width is ``nearer``.
     """
@@ -153,7 +158,8 @@ def score_interval(
     least_step = 1e-10 * counts.sum(axis=0)
     one_entry = np.eye(len(counts))[:, :, None, None]  # [entry, raised entry, 1, 1]
     for _ in range(_MOST_LINEARISATIONS):
-        # Finite differences, with one entry of each table raised at a time.
+        # Finite differences, with one entry of each table raised at a time. A step is a tiny part of a
+        # count's noise, which is about its square root. `least_step` keeps it above rounding in a huge table.
         steps = 1e-5 * np.sqrt(tables + 1) + least_step
         nudged = (tables[:, None] + one_entry * steps) * row_weight[:, None]
         slopes = without_nan(_OUTWARDS * (statistic(nudged) - values) / steps)

@@ -52,7 +52,7 @@ def assign_groups(groups: Coded, strata: Coded, shares: Array, random: np.random
         is_empty = ~filled.any(axis=1)
         if group_count - assigned <= is_empty.sum():  # the last groups must leave no part empty
             crowding[~is_empty] = np.inf
-        # Rounding makes every machine break a tie in the same way.
+        # Rounding makes every machine break a tie in the same way. Dividing first keeps 9 significant digits.
         best = int(np.round(crowding / crowding.min(), 9).argmin())
         filled[best] += sizes[group]
         part_of_group[group] = parts[best]

@@ -15,7 +15,7 @@ _BATCH_SENTENCES = 20_000
 _COLUMNS = ["sentence", "tokens", "true_tags", "predicted_tags"]
 # In place of a token, these end a sentence: conlleval's own mark, and CoNLL-2003's start of a document.
 _BOUNDARIES = ("-X-", "-DOCSTART-")
-_FIELD = re.compile(r"[^ \t\n]+")  # a no-break space may be a token
+_FIELD = re.compile(r"[^ \t\n]+")  # str.split would also split at a no-break space, which may be a token
 
 
 def read_conll(file: DataFile) -> Iterator[TypedTable]:
@@ -47,6 +47,7 @@ def _sentences(file: DataFile) -> Iterator[tuple[int, list[list[str]]]]:
             fields = _FIELD.findall(text)
             if fields and sep not in (None, " "):  # split again, as a token may then hold spaces
                 fields = [field.strip(" \t\n") for field in text.split(sep)]
+            # Under another `sep`, a boundary written with spaces is one field, so its first word decides.
             if not fields or fields[0].partition(" ")[0] in _BOUNDARIES:
                 if tokens:
                     yield first_line, tokens

@@ -25,7 +25,7 @@ from ..suggest.limits import suggested_limits
 from ..table import optional_estimates
 from .damage import BrokenModel, Damage, DamagedEvidence
 
-_MOST_METRICS = 3
+_MOST_METRICS = 3  # to try. More might find another remedy, but each is judged anew for every missed fault
 _TOO_SMALL = "The test set is too small for any gate to tell it from noise."
 _NO_BETTER = "Today's model is no better than that, so no gate could tell them apart."
 
@@ -46,6 +46,7 @@ class Remedies:
         """Today's estimates of the few metrics that a remedy may use.
 
         The metrics that would be suggested come first, from the best. Gated ones fill any places left.
+        Each is of all rows, and so has only segment 0.
         """
         plan = self._plan_of_any_metric
         evaluation = Evaluation(Request(plan.setup(self._damage.memory)))
@@ -78,6 +79,7 @@ class Remedies:
 
         A fault can be harmless: it may blank only rows for which today's model gives no answer either.
         """
+        # This gate goes by the values, so an unproven loss counts too, unless the model sets an if_unsure.
         return not self._today or any(
             self._catches(damaged, estimates.query.metric, {"max_regression": 0}) for estimates in self._today
         )
@@ -124,6 +126,7 @@ class Remedies:
         metrics = [estimates.query.metric for estimates in self._today]
         if fault.column and metrics:  # a slice fails, so gates on slices come next, with the best metric
             yield metrics[0], self._no_loss({"search": fault.column})
+            # `min_rows` skips the slices that are too small to prove a loss.
             yield metrics[0], self._no_loss({"by": fault.column, "min_rows": FEWEST_ROWS})
         for metric in metrics:
             yield metric, self._no_loss({})

@@ -20,7 +20,10 @@ _MOST_LISTED = 2_000  # further rows of one stack, in its folded list
 
 @dataclass
 class ListBudget:
-    """How many more rows the page may list without a bar, and how many it has had to leave out."""
+    """How many more rows the page may list without a bar, and how many it has had to leave out.
+
+    All stacks of a page share one, so that many gates with many slices cannot make the page huge.
+    """
 
     rows: int = 10_000
     left_out: int = 0

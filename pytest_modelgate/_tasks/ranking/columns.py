@@ -41,6 +41,7 @@ def _rows(column: Column) -> list[Any]:
         )
     else:
         rows = column.data.tolist()
+    # A nested column's rows may still be arrays, tensors or bare items.
     for row, items in enumerate(rows):
         if isinstance(items, (list, tuple, dict, Mapping, Set)):
             continue
@@ -198,7 +199,7 @@ class Qrels(Nested):
         return sorted(self.data[row], key=_text)[:_SHOWN_ITEMS]
 
     def texts(self) -> list[str]:
-        """Return each query's truth as one text. Baselines store digests of these, so it can never change."""
+        """Return each query's truth as one text. Baselines store their digests, so the format is fixed."""
         return [
             "\0".join(sorted(f"{_text(item)}\0{float(grade):.6g}" for item, grade in grades.items()))
             for grades in self.data
@@ -209,7 +210,7 @@ class Qrels(Nested):
 
     @cached_property
     def ideal(self) -> RowArray:
-        """The rank and grade of each relevant item in the best possible ranking."""
+        """What ``Rankings.hits`` would give for the best possible ranking, as nDCG and recall need."""
         lengths = np.fromiter(map(len, self.data), np.intp, len(self))
         query = np.repeat(np.arange(len(self)), lengths)
         grades = np.fromiter(chain.from_iterable(grades.values() for grades in self.data), float, len(query))
@@ -262,6 +263,7 @@ class Rankings(Nested):
 
 
 def _text(item: Any) -> str:
+    """Return the text by which items are compared, so that 7, np.int64(7) and "7" are one item."""
     return str(plain_label(item))
 
 
@@ -286,7 +288,7 @@ def _hits(grades: Mapping[Any, float], ranking: Any) -> list[tuple[int, float]]:
     """Return the rank and grade of each relevant item in one query's ranking, from the best down."""
     if not len(ranking) or not grades:
         return []
-    is_text = isinstance(next(iter(ranking)), str)
+    is_text = isinstance(next(iter(ranking)), str)  # a row's items are all text or all integers
     if is_text != isinstance(next(iter(grades)), str):  # JSON has only text for keys, so 7 is "7"
         convert = _text if is_text else _integer_or_text
         grades = {convert(item): grade for item, grade in grades.items()}

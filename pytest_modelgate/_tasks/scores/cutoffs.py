@@ -22,7 +22,11 @@ NEEDS_CUTOFF = "there are scores but no predicted labels. Pass y_pred, or a cuto
 
 
 class CutoffSetup(Setup):
-    """Settles each model's cutoff. A subclass says what that does with the scores."""
+    """Settles each model's cutoff. A subclass says what that does with the scores.
+
+    A cutoff has three sources: a gate's is in the argument ``options``, that of the predictions is in
+    ``source.schemas[side]``, and the model's is in ``self.options``.
+    """
 
     @abstractmethod
     def _why_scores_do_not_decide(self, side: int, cutoff: Cutoff | None) -> str:
@@ -42,6 +46,7 @@ class CutoffSetup(Setup):
     def decisions(self, options: Options) -> tuple[Decision, ...]:
         if why := self._why_undecided(CANDIDATE, options):
             raise MissingInputError(why)
+        # Only the baseline, which is last, can be left out. So a decision's position is still its side.
         sides = [side for side in range(len(self.source.schemas)) if not self._why_undecided(side, options)]
         return tuple(self._decision(side, *self._cutoff(side, options)) for side in sides)
 
@@ -121,7 +126,10 @@ class CutoffSetup(Setup):
 
     @cached_property
     def _are_probabilities(self) -> list[bool] | None:
-        """Whether today's scores, and the baseline's, are probabilities. None if either has no scores."""
+        """Whether today's scores, and the baseline's, are probabilities. None if either has no scores.
+
+        This goes by the first batch alone, as it is asked before the pass over the rows.
+        """
         new, old = (output.y_score for output in self.source.head().outputs)
         if new is None or old is None:
             return None

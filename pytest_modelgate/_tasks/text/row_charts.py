@@ -30,15 +30,15 @@ def explain_texts(rows: ListedRows, count: Count | None) -> Explanation:
     """Return the roles of the shown columns, and each output's differences from its nearest shown reference.
 
     Differences are *marked*, which the report shows as a highlight. No output is compared with a reference
-    that is not shown, as the marks would give that reference's words away. ``count`` serves to find the
-    baseline's column.
+    that is not shown, as the marks would give that reference's words away. ``count`` turns a truth and
+    an output into the task's counts. A baseline stores only those, so they tell which column is its output.
     """
     if not rows.truths:  # the user set no `show`
         return Explanation()
     explanation = Explanation(roles=_roles(rows, count))
     headings = {role: heading for heading, role in explanation.roles.items()}
     reference_headings = [heading for heading, role in explanation.roles.items() if role == TRUE_TEXT]
-    for row, length in enumerate(rows.lengths):
+    for row, shown_length in enumerate(rows.lengths):
         references = {heading: _texts(rows.shown[heading][row]) for heading in reference_headings}
         shown_references = [text for texts in references.values() for text in texts]
         if not shown_references:
@@ -48,7 +48,9 @@ def explain_texts(rows: ListedRows, count: Count | None) -> Explanation:
             if role not in headings:
                 continue
             output = "".join(_texts(rows.shown[headings[role]][row]))
-            compared = {reference: _differences(reference, output, length) for reference in shown_references}
+            compared = {
+                reference: _differences(reference, output, shown_length) for reference in shown_references
+            }
             nearest = min(compared, key=lambda reference: compared[reference].marked_characters)
             explanation.cells[row, headings[role]] = compared[nearest].output
             # A reference is marked only where the candidate differs from it, so as not to mix two models.
@@ -113,14 +115,15 @@ def _on_lines(texts: Sequence[_MarkedText]) -> _MarkedText:
     return joined
 
 
-def _differences(reference: str, output: str, length: int) -> _Differences:
+def _differences(reference: str, output: str, shown_length: int) -> _Differences:
     """Return both texts, each marked where it differs from the other.
 
     They are compared by word or, if neither has a space, by character. Comparing is slow, and only
-    ``length`` characters will show, so what follows twice that length is left unmarked.
+    ``shown_length`` characters will show, so what follows twice that length is left unmarked.
     """
+    # A word keeps its spaces, so that the pieces add up to the whole text. They are stripped for comparing.
     pattern = r"\s*\S+\s*|\s+" if " " in reference + output else r"(?s)."
-    end = 2 * length
+    end = 2 * shown_length  # the margin lets shown words match those that stand later in the other text
     # As in a diff, "old" is the reference and "new" is the output.
     old, new = re.findall(pattern, reference[:end]), re.findall(pattern, output[:end])
     matcher = SequenceMatcher(None, [word.strip() for word in old], [word.strip() for word in new])
