@@ -379,3 +379,9 @@ FOUR_CLASSES = np.repeat(list("abcd"), [400, 300, 200, 100])
 def test_the_constant_that_does_best_on_the_gates_is_tried(gates, truth, weights, words, judge, audit):
     judge(gates, truth, truth, sample_weight=weights)
     assert f"{words} passes" in audit()["constant"]["message"]
+
+
+@pytest.mark.parametrize("if_unsure", ["estimate", "pass"])
+def test_an_unproven_fault_is_a_miss_whatever_the_model_excuses(if_unsure, audit, judge):
+    judge("accuracy: 0.1", [0, 1] * 4, [0, 1] * 3 + [1, 0], model=f"if_unsure: {if_unsure}")
+    assert audit()["rows"]["caught"] is False

@@ -79,18 +79,22 @@ class Remedies:
 
         A fault can be harmless: it may blank only rows for which today's model gives no answer either.
         """
-        # This gate goes by the values, so an unproven loss counts too, unless the model sets an if_unsure.
         return not self._today or any(
-            self._catches(damaged, estimates.query.metric, {"max_regression": 0}) for estimates in self._today
+            self._catches(damaged, estimates.query.metric, self._by_value(0)) for estimates in self._today
         )
+
+    def _by_value(self, limit: float) -> dict[str, Any]:
+        """Return the keys of a regression gate that excuses no noise, whatever the model's ``if_unsure``."""
+        inherits_another = self._plan.model.options.if_unsure not in (None, "estimate")
+        return {"max_regression": limit} | ({"if_unsure": "estimate"} if inherits_another else {})
 
     def sentence(self, fault: BrokenModel, damaged: DamagedEvidence) -> str:
         """Return a sentence that names a gate which would catch the fault, or says why there is none."""
         for metric, settings in self._candidates(fault):
             if self._catches(damaged, metric, settings):
                 return self._would_catch(metric, settings)
-        # The noise of groups, time or runs may have excused a loss that the rows alone prove. A
-        # max_regression without if_unsure excuses no noise, and so would catch it.
+        # The noise of groups, time or runs may have excused a loss that the rows alone prove. A gate that
+        # goes by the value would catch it.
         for estimates in self._today:
             # Half of the loss, so that the fault breaks the limit with room to spare.
             limit = self._loss_that_rows_prove(damaged, estimates.query.metric) / 2
@@ -100,7 +104,7 @@ class Remedies:
                 # runs would cancel out between two.
                 is_within_noise = limit <= self._half_width(estimates, Noise.ALL)
                 caveat = ", though it may fail an equally good model too" if is_within_noise else ""
-                settings = {"max_regression": float(f"{limit:.2g}")}
+                settings = self._by_value(float(f"{limit:.2g}"))
                 return self._would_catch(estimates.query.metric, settings, caveat)
         return _TOO_SMALL if self.is_worse(damaged) else _NO_BETTER
 
