@@ -1,4 +1,4 @@
-"""Every metric as a function of ``(y_true, y_pred_or_score)`` that returns a float."""
+"""Each metric as a function of ``(y_true, y_pred_or_score)``, and the confusion matrix and two curves."""
 
 from typing import TYPE_CHECKING
 

@@ -56,7 +56,7 @@ class Pairing(NamedTuple):
     @property
     def has_unshared_rows(self) -> bool:
         """Whether only one model has some of the rows. Without ``min_shared``, none can be gone."""
-        return bool(self.new or (self.rows_may_differ and self.gone))
+        return bool(self.new or self.gone)
 
     @property
     def words(self) -> str:
@@ -169,7 +169,7 @@ def pair_sources(
             _align_run(our_run, their_run, shared_task, reading, min_shared)
             for our_run, their_run in pair_runs(ours, theirs)
         ]
-    except SharingError:  # a kind of OtherRowsError that the advice below does not fit
+    except SharingError:  # a kind of OtherRowsError that the advice below does not fit. `plan.py` words it
         raise
     except OtherRowsError as error:
         advice = f" {MIN_SHARED_ADVICE} on the model." if error.has_ids else ""
@@ -180,7 +180,7 @@ def pair_sources(
     shared_batch, _ = pairs[0]  # the rows are counted in the first run
     shared = len(shared_batch)
     # Where both have equally many runs, the baseline's may be copies of one. So their count is left as None,
-    # and RunMeans takes them for one run if their values are equal.
+    # and the report says how many distinct runs `RunMeans` has found.
     may_be_copies = len(theirs) > 1 and len(theirs) == len(ours)
     old_runs = None if may_be_copies else len(theirs)
     source = side_by_side(memory, pairs, old.schemas[0], reading, runs=len(ours), old_runs=old_runs)

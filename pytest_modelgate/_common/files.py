@@ -21,7 +21,8 @@ def is_hidden(name: str) -> bool:
 def visible_paths(path: Path) -> Iterator[Path]:
     """Yield the path itself, and every file and folder below it that is not hidden. Links are followed."""
     yield path
-    if path.is_dir():
+    leads_back_up = path.is_symlink() and path.parent.resolve().is_relative_to(path.resolve())
+    if path.is_dir() and not leads_back_up:  # or the walk would never end
         for child in path.iterdir():
             if not is_hidden(child.name):
                 yield from visible_paths(child)

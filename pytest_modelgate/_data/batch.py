@@ -45,9 +45,9 @@ class OutputSchema:
     # How many training runs this model has, if known. Where the other model has more, this model's runs are
     # repeated to pair with them.
     runs: int | None = None
-    is_stored: bool = False  # read from a baseline's file, which does not keep the values' types
+    is_stored: bool = False  # read from a baseline's file, which may hold True as 1, for example
     arrays: frozenset[str] = frozenset()  # the named arrays that were made of its rows, or stored
-    is_fitted: bool = False  # the scores were taken from an estimator, so no user chose their shape
+    is_fitted: bool = False  # the scores are a fitted estimator's, so two columns stand for one binary score
 
 
 @dataclass(frozen=True)

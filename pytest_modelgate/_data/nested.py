@@ -337,7 +337,10 @@ class IndicatorMatrix(Nested):
         # A row's hash is made from the sum of its classes' hashes.
         class_hashes = hash_numbers(np.arange(self.data.shape[1]))
         sums = [self.data[start : start + CHUNK] @ class_hashes for start in range(0, len(self), CHUNK)]
-        return hash_numbers(np.concatenate(sums))
+        of_rows = np.concatenate(sums)
+        if self.ignored is not None:  # a cell that is ignored must not pass for a 0
+            of_rows += self.ignored @ hash_numbers(class_hashes)
+        return hash_numbers(of_rows)
 
     @cached_property
     def original(self) -> Any:

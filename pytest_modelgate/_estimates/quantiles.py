@@ -155,7 +155,8 @@ class Quantiles(Estimator):
             return self._rank_interval(segment, contrast, noise(segment, contrast))
         new, old = noise(segment, CANDIDATE), noise(segment, REFERENCE)
         # Add the variance of one row that is under one model's quantile only. Without it, models that
-        # have the same rows under their quantiles would be perfectly correlated.
+        # have the same rows under their quantiles would be perfectly correlated. Both have the same rows,
+        # so the candidate's count serves. With clusters it is smaller, and such a row counts for more.
         crossing = 1 / new.rows**2
         new_variance = new.influence @ new.influence + crossing
         old_variance = old.influence @ old.influence + crossing
@@ -182,7 +183,8 @@ class Quantiles(Estimator):
         distance_from_median = abs(2 * share - 1)
         offsets[tail_end] *= 1 + (noise.tail_factor - 1) * distance_from_median
         ranks = centre + offsets
-        can_extrapolate = ranks[0] > -1 and ranks[1] < rows + 2  # less than two ranks beyond either end
+        # Further than two ranks beyond an end, the rows say too little of the tail to give an interval.
+        can_extrapolate = ranks[0] > -1 and ranks[1] < rows + 2
         if not (can_extrapolate and rows >= _FEWEST_ROWS):
             return NO_INTERVAL
         # A rank between two rows gets the value on the straight line between them. The row of rank r
@@ -192,8 +194,9 @@ class Quantiles(Estimator):
         below = self._quantiles(segment, side, (rank_below - 0.5) / rows)
         above = self._quantiles(segment, side, (rank_below + 0.5) / rows)
         interval = below + (above - below) * (inside % 1)
-        # A rank beyond the first or last row is extrapolated. The slope is that row's distance from
-        # `inner`: the quantile itself, but no nearer to an end than the third row.
+        # A rank beyond the first or last row is extrapolated. Gaps between rows widen towards a tail, so
+        # one rank is taken to span that row's whole distance from `inner`. That is the quantile itself, but
+        # at least the third row from the end, as the gap between two rows may be tiny by chance.
         inner = self._quantiles(segment, side, np.clip(share, 3 / rows, 1 - 2 / rows))
         return np.asarray(interval + np.abs(interval - inner) * (ranks - inside))
 

@@ -156,6 +156,6 @@ class Setup(ABC):
         if metric.uses != "y_score":
             return sides, RowView()
         # One column of scores belongs to the model's `pos_label`, so a gate's own is not read here.
-        # The label 1 is positive by default, as in `Classes.default_positive`.
+        # The default is the label 1. Where no column is of that class, the last column is the positive one.
         positive = 1 if self.options.pos_label is None else self.options.pos_label
         return sides, RowView(self.score_labels[:sides], positive)

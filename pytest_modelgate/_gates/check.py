@@ -53,7 +53,7 @@ def run_check(plan: Plan) -> Check:
 def evaluate_plan(plan: Plan) -> Evidence:
     """Return all that the gates, the result, the report and the suggestions need of the rows."""
     evidence = gather_evidence(plan, _ask_all)
-    if plan.gates or plan.is_suggesting:
+    if plan.gates or plan.is_suggesting:  # a plain `evaluate` stores no baseline that could hold the texts
         check_inferred_classes(plan.model, evidence.candidate.classes, evidence.candidate.rows)
     return replace(evidence, train=_evaluate_train(plan, plan.train)) if plan.train else evidence
 
@@ -176,7 +176,7 @@ def _ask_where_values(plan: Plan, request: Request) -> None:
     request.want(statistic for gate in plan.gates for statistic in _where_values(gate))
 
 
-def _why_cut_short(evidence: Evidence, gate: Gate) -> str:
+def _why_partial(evidence: Evidence, gate: Gate) -> str:
     """Return why the gate cannot trust that all rows are there, or else "".
 
     That is so if their file says that it is partial, and no gate checks how many rows there are.
@@ -196,7 +196,7 @@ def _why_cut_short(evidence: Evidence, gate: Gate) -> str:
 
 def _verdicts(evidence: Evidence, gate: Gate) -> list[GateResult]:
     """Return a gate's verdicts. It fails if its ``where`` lists a value that no row has."""
-    if why := _why_cut_short(evidence, gate):
+    if why := _why_partial(evidence, gate):
         return [ResultWriter(gate, evidence.plan.model).unanswered(why)]
     results = evidence.verdicts(gate)
     if evidence.estimates(gate).missing:  # the verdicts already say why there is no value at all
@@ -227,7 +227,7 @@ def _result(
     has_deferred = len(queries) != len(table.queries)
     lazy = LazyMetrics(candidate, table, queries) if has_deferred or plan.slice_columns else None
     by_slice = partial(lazy.by_slice, plan.slice_columns, plan.gates) if lazy and plan.slice_columns else None
-    # The first item of `changed` is by the main loss, which alone counts the broken and fixed rows.
+    # Only the first item counts the broken and fixed rows. It is by the task's loss or, with none, a value.
     counted = changed[0] if changed and changed[0].is_counted else None
     return Result(
         # lazy.metrics is a method, which the result calls when its metrics are first read.

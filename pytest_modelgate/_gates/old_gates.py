@@ -21,7 +21,8 @@ def old_gate_verdicts(plan: Plan, evaluate: Callable[[Plan], Evidence]) -> list[
     """Return whether the rows fail each gate of the other commit, if the model's gates have changed since.
 
     The old gates are applied whole, with their own settings and waivers, so ``evaluate`` makes another pass
-    over the rows. A gate that lacks its input is left out. If the old gates refuse today's input, all are.
+    over the rows. A gate that lacks its input is left out. If the old gates refuse today's input, the
+    list is empty.
     """
     old = _changed_model(plan)
     # A cross-validation's plan cannot be made again with other gates, and some batches can be read only once.
@@ -68,7 +69,8 @@ def _verdict(evidence: Evidence, gate: Gate) -> OldGateRecord | None:
     # What min_rows counts: a class's positives where the result has them, and else rows.
     sizes = [result.rows if result.positives is None else result.positives for result in failed]
     is_too_small = any(size is not None and size < (gate.min_rows or 0) for size in sizes)
-    # A failure with no value means missing input, unless min_rows caused it.
+    # A failure with no value means missing input, unless min_rows caused it. That skips a small slice, but
+    # fails a gate that has no slices, or none that is large enough.
     if failed and not is_too_small and all(result.value is None for result in failed):
         return None
     return {"name": gate.name, "rule": gate.rule.name, "line": gate.line, "fails": bool(failed)}

@@ -61,10 +61,15 @@ def _by_predictions(audited: Sequence[_Audited]) -> list[list[_Audited]]:
         # A check may merge several lists: one that has both labels and scores links a list of checks that
         # have only those labels to a list of checks that have only those scores.
         for known in list(lists):
-            digests = [member.trials["digests"] for member in [*known, *joined]]
-            if _agree(digests) and any(_are_related(new, member) for member in known):
+            members = [*known, *joined]
+            digests = [member.trials["digests"] for member in members]
+            # A check without a model must not link two models, or one's gates would vouch for the other.
+            models = {
+                (member.check["model"], member.check["case"]) for member in members if member.check["model"]
+            }
+            if len(models) <= 1 and _agree(digests) and any(_are_related(new, member) for member in known):
                 lists = [other for other in lists if other is not known]
-                joined = [*known, *joined]
+                joined = members
         lists.append(joined)
     return lists
 

@@ -30,11 +30,15 @@ class RecordedChecks:
         # The node ids of each eval's recording tests, by the node id of its check.
         self._tests_of_check: dict[str, list[str]] = {}
         self.partial_evals: list[PartialEval] = []  # not checked, as the run left out some of their tests
-        # All that the run's tests recorded for, or should have. A stored case that is not here may be lost.
+        # All that the run's tests recorded for, or should have. A whole run fails if a model has the baseline
+        # of a case that is not among them.
         self.evals: list[EvalName] = []
 
     def judge(self, session: pytest.Session, log: SessionLog, *, is_cut_short: bool) -> None:
-        """Check each eval whose tests all ran, and note the others in ``partial_evals``."""
+        """Check each eval whose tests all ran, and note the others in ``partial_evals``.
+
+        ``is_cut_short`` says that the loop over the tests was stopped. The log learns of that only later.
+        """
         if log["collected"] is None:  # the session ended before its tests were known, so any may be missing
             return
         attempts = [attempt for attempt in log["attempts"].values() if attempt["has_ended"]]
@@ -96,7 +100,7 @@ class RecordedChecks:
         if call.excinfo:
             error = call.excinfo.value
             is_explained = isinstance(error, (BrokenGatesError, InputError))
-            failure = str(error) if is_explained else str(call.excinfo.getrepr(style="short"))
+            failure = str(error) if is_explained and str(error) else str(call.excinfo.getrepr(style="short"))
             if isinstance(error, InputError):
                 recorder.errors.append({"message": f"{name.model}: {one_line(error)}"})
         first_gate_line = next((gate.line for gate in model.gates if gate.line), 1)

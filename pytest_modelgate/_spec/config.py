@@ -312,6 +312,7 @@ def _inherited(parent: Mapping[str, Any], child: Mapping[str, Any], table_name: 
     if has_other_ending:
         dropped.update(_PART_KEYS)
         # The new ending decides the format, unless the parent's format names its own columns, as trec does.
+        # The table relies on those names, which a file of another format would not have.
         names_its_columns = bool(default_columns(parent["path"], parent.get("format")))
         if not names_its_columns:
             dropped.add("format")

@@ -42,6 +42,7 @@ class ConfusionCounts:
     # The weight of all rows. None means that each row has exactly one class, so that tp + fn add up to it.
     rows: Array | None = None
     # From a power to the sum of |true - predicted| ** power. None means that every miss is at distance 1.
+    # It serves weighted kappa, for which the positions of the classes are in their stated order.
     distances: Callable[[int], Array] | None = None
 
     @classmethod
@@ -115,7 +116,10 @@ class SparseConfusion(ABC):
         return [replace(part, slice_position=part.slice_position * 0, slices=1) for part in parts]
 
     def split_by_cluster(self: T) -> tuple[T, Array, Array]:
-        """Return the table with each slice split by cluster, and each part's cluster and former slice."""
+        """Return the table with each slice split by cluster, and each part's cluster and former slice.
+
+        Its entries keep their order, and so are not sorted by the new slices. Do not use its ``by_slice``.
+        """
         keys = self.slice_position * self.clusters + self.cluster
         part_of_entry, part_keys = rank_keys(keys, self.slices * self.clusters)
         table = replace(self, slice_position=part_of_entry.astype(np.intp), slices=len(part_keys))

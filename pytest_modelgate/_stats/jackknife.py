@@ -30,7 +30,7 @@ class Jackknife:
     weights: Array  # [cluster, segment], which is zero where a cluster has no row
     most_groups: Array  # [segment]: how many groups it can have at most, as a cluster may hold several
     # Whether a bounded metric's interval allows for rare kinds of cluster that the sample lacks. It is False
-    # for `Noise.OBSERVED`. `change_interval` ignores it.
+    # for `Noise.OBSERVED`. That is asked only of one side's value, so `change_interval` ignores it.
     allows_unseen: bool = True
     # Whether `tail_factor` also widens a bounded metric, as for bursts of mistakes.
     has_long_tail: ClassVar[bool] = False

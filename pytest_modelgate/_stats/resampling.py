@@ -19,9 +19,10 @@ from .intervals import around, percentile_interval
 _DRAWS = 2000
 # With more entries than this, or this many rows in every entry, the delta method takes the place of draws.
 _MOST_DRAWN_ENTRIES = 600
-_WELL_FILLED_ROWS = 99.5  # effective rows need not be whole, and any number above this rounds to 100
+_WELL_FILLED_ROWS = 99.5  # at least 100 effective rows, which need not be whole
 _DIRECTIONS, _STEP = 400, 1e-6  # the delta method's finite differences: how many at most, and how small
-# Pseudo-counts for one model, and for two that never differ. `make simulate` set them, for 92% coverage.
+# Pseudo-counts for one model, and for two that never differ. With them, the 95% intervals in
+# `make simulate` cover at least 92%.
 _PRIOR_ROWS, _PRIOR_ROWS_ALIKE = 2.0, 6.5
 
 

@@ -148,4 +148,4 @@ class ScoreOrder:
 
 def _narrow(rising: Array) -> Array:
     """Return rising positions as 32-bit integers if they fit, to save memory."""
-    return rising.astype(np.int32) if not len(rising) or rising[-1] < 2**30 else rising
+    return rising.astype(np.int32) if not len(rising) or rising[-1] <= np.iinfo(np.int32).max else rising

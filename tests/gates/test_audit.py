@@ -385,3 +385,11 @@ def test_the_constant_that_does_best_on_the_gates_is_tried(gates, truth, weights
 def test_an_unproven_fault_is_a_miss_whatever_the_model_excuses(if_unsure, audit, judge):
     judge("accuracy: 0.1", [0, 1] * 4, [0, 1] * 3 + [1, 0], model=f"if_unsure: {if_unsure}")
     assert audit()["rows"]["caught"] is False
+
+
+def test_a_helper_does_not_let_one_models_gates_vouch_for_anothers(audit, configure, modelgate):
+    configure("models: {strict: {gates: {recall: 0.5, precision: 0.5}}, loose: {gates: {accuracy: 0.5}}}")
+    modelgate.check("strict", RARE, NEARLY_RIGHT)
+    modelgate.check("loose", RARE, NEARLY_RIGHT)
+    assert_accuracy_at_least(RARE, NEARLY_RIGHT, 0.5)
+    assert audit(1)["constant"]["caught"] is False

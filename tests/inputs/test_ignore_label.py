@@ -87,6 +87,17 @@ def test_ignoring_a_new_models_false_positives_is_another_truth(record, judge):
     assert "another truth" in result.gates[0].message
 
 
+def test_a_passed_baseline_with_other_cells_ignored_has_another_truth(judge):
+    with pytest.raises(InputError, match="another"):
+        judge(
+            "precision: {max_regression: 0}",
+            [[1, -100], [0, 1]],
+            [[1, 1], [0, 1]],
+            baseline=([[1, 0], [0, 1]], [[1, 0], [0, 1]]),
+            model="task: multilabel, ignore_label: -100",
+        )
+
+
 def test_a_baseline_of_format_3_still_fits_its_ignored_cells(record, judge, session):
     gates, model = "precision: {max_regression: 0}", "task: multilabel, ignore_label: -100"
     kept = KNOWN.any(axis=1)

@@ -97,7 +97,8 @@ def _label(text: str, *, decimal_commas: bool, is_key: bool) -> Label | None:
     text = normalize_unicode(text.strip())
     if not text:
         return None
-    # 1,000 may mean a thousand, so it stays text and does not become the label 1.
+    # 1,000 may mean a thousand, so it stays text and does not merge with the label 1. 1,500 needs no such
+    # care: as 1.5 it is still a label of its own.
     with_point = text.replace(",", ".") if decimal_commas and not text.endswith(",000") else text
     label = label_from_text(with_point)
     if not isinstance(label, str):

@@ -34,7 +34,7 @@ class Entry(NamedTuple):
     status: str  # picks its icon, as "failed", "warned" or "unchecked" do
     claim: str  # its main sentence
     model: Link | None = None  # stands before the claim
-    label: str = ""  # likewise, in a small coloured box
+    label: str = ""  # likewise, in a small coloured box, as "easier" on a change to the gates
     names: Sequence[str] = ()  # hidden words by which the page's filter finds it, besides those shown
     remarks: Sequence[str] = ()  # further sentences, each on its own line
     tags: Sequence[str] = ()  # as "close call"

@@ -75,7 +75,8 @@ class Classification(Task):
         return loss
 
     def same_truth(self, ours: Column, theirs: Column) -> Array:
-        # Labels match as a prediction matches the truth, whereas `Task` compares their hashes.
+        # Labels match as a prediction matches the truth, so a file's "1" equals the number 1.
+        # `Task` compares their hashes, which would tell those apart.
         return is_right(ours.labels, theirs.labels)
 
     def dump(self, batch: Batch, evaluation: Evaluation) -> Mapping[str, RowArray]:

@@ -166,6 +166,7 @@ class BoxEstimator(Estimator):
             return union_interval(interval, interval + change_in_area - self.values(CHANGE))
         # From here on, the contrast is a side.
         # Interpolation flatters a class with few boxes. This is Quenouille's (1956) estimate of that bias.
+        # It is taken for recall too, which has no interpolation and so little bias.
         left_out, with_all = self.leave_one_out(contrast), self._jackknifed(contrast)[-1]
         bias = (1 - 1 / jackknife.count) * (left_out - with_all).sum(axis=0)
         # Even at a value of 1 or 0, the interval allows for a kind of image that the sample lacks (Wilson's

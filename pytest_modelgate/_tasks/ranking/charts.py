@@ -75,7 +75,7 @@ def request_statistics(request: Request, gated: Sequence[MetricQuery]) -> None:
     request.want([_deepest(request.setup)])
     for metric, gated_depths in _gated_depths(gated).items():
         for k in sorted({*_DEPTHS, *gated_depths}):
-            request.ask(MetricQuery(metric, Options(k=k)))
+            request.ask(MetricQuery(metric, Options(k=k)), is_needed=False)
 
 
 def make_charts(evaluation: Evaluation, gated: Sequence[MetricQuery]) -> list[charts.Chart]:
@@ -85,7 +85,7 @@ def make_charts(evaluation: Evaluation, gated: Sequence[MetricQuery]) -> list[ch
     statistic = _deepest(evaluation.setup)
     totals = evaluation.sums(statistic)  # for a term with is_max, the "sum" is its maximum
     deepest = max(totals.sums[totals.at([_DEEPEST], side)].max() for side in range(statistic.sides))
-    # Beyond the last relevant item that either model found, there is nothing to see.
+    # The plot ends soon after the last relevant item that either model found, as no hit is added there.
     last = next((k for k in _DEPTHS if k >= max(deepest, _SHALLOWEST_END)), _DEPTHS[-1])
     drawn = []
     for metric, gated_depths in _gated_depths(gated).items():

@@ -35,13 +35,14 @@ class SegmenterFaults(ClassCountFaults):
         return self._all_painted(self._by_area[0]) if self.has_counts else self.today
 
     def constant_predictions(self) -> Iterator[tuple[str, Output]]:
-        if not self.has_counts:
+        if not self.has_counts:  # the check has only values
+            yield from super().constant_predictions()
             return
         for label in self._by_area[:_MOST_CONSTANTS]:
             yield f"paints every pixel {quoted(label)}", self._all_painted(label)
 
     def rows_by_class(self) -> Mapping[Label, int]:
-        # `without_class` paints over a class with the largest one, so that one cannot be dropped.
+        # `without_class` paints over a class with the largest one, so the largest cannot be dropped.
         return {label: rows for label, rows in super().rows_by_class().items() if label != self._by_area[0]}
 
     def without_class(self, label: Label) -> Output:
