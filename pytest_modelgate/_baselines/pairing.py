@@ -179,8 +179,8 @@ def pair_sources(
         ) from None
     shared_batch, _ = pairs[0]  # the rows are counted in the first run
     shared = len(shared_batch)
-    # Where both have equally many runs, the baseline's may be copies of one. So their count is left as None,
-    # and the report says how many distinct runs `RunMeans` has found.
+    # Users may repeat one old model's predictions to match the candidate's runs. So an equal count is left
+    # as None, and the report says how many distinct runs `RunMeans` has found.
     may_be_copies = len(theirs) > 1 and len(theirs) == len(ours)
     old_runs = None if may_be_copies else len(theirs)
     source = side_by_side(memory, pairs, old.schemas[0], reading, runs=len(ours), old_runs=old_runs)
@@ -194,7 +194,7 @@ def _align_run(
 ) -> tuple[Batch, Output]:
     """Return the rows of one run that the baseline has too, and the baseline's predictions for them."""
     shared, positions = shared_rows(batch, task, len(baseline), task.row_keys(baseline), min_shared)
-    if batch.ids is not None and baseline.ids is not None:
+    if batch.ids is not None and baseline.ids is not None:  # without ids, rows pair by position
         baseline = baseline[positions]
     if task.name is not None:  # both have a truth
         _check_classes(shared, baseline)
@@ -204,7 +204,9 @@ def _align_run(
         slices = shared.slices.with_column(baseline_column(name), baseline.slices[name])
         shared = replace(shared, slices=slices)
     output = baseline.outputs[0]
-    if min_shared:  # the truth may have changed, so the baseline's arrays are remade from today's truth
+    # The truth may have changed, so the baseline's arrays are remade from today's. A task that keeps only
+    # counts cannot do that, and need not: its `row_keys` make a row with another truth a new row.
+    if min_shared:
         output = reading.with_arrays(output, shared.truth)
     return shared, output
 

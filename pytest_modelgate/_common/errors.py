@@ -33,7 +33,7 @@ class BrokenGatesError(AssertionError):
 
 
 class MissingInputError(InputError):
-    """A metric's input was not given. This fails the gates that need it and leaves the others to run."""
+    """The inputs do not suit a metric, mostly as one is missing. Only the gates on that metric fail."""
 
 
 class MissingSettingError(InputError):

@@ -17,6 +17,7 @@ CHUNK = 16_384  # rows whose intermediate results fit the processor's cache
 # These choose between ways to encode a column, and were set for speed.
 _SMALL_RANGE = 2048  # integers in a narrower range serve as their own codes
 _FEW_ROWS = 20_000  # fewer are encoded with a dict, which spares the import of pandas
+_FEW_VALUES = 2048  # with more, the first rows are unlikely to hold every value
 _SAMPLE_ROWS = 1024  # how many rows are read to guess the distinct values
 _FEW_OBJECTS = 32  # encoding by identity takes a pass for each distinct object
 
@@ -57,7 +58,7 @@ class Coded:
 
     def without_unused(self) -> Coded:
         """Return the column without the values that no row holds."""
-        if len(self.values) <= _SMALL_RANGE and len(self):
+        if len(self.values) <= _FEW_VALUES and len(self):
             # As a shortcut, look for every value in the first rows. With 32 rows for each value, evenly used
             # values are all but sure to appear.
             head = self.codes[: max(_SAMPLE_ROWS, 32 * len(self.values))]
@@ -153,7 +154,7 @@ def _encode_by_one_character(texts: Array) -> Coded | None:
 
 
 def _code_points(texts: Array) -> Array:
-    """Return fixed-width text as numbers [row, character], with no copy."""
+    """Return fixed-width text as numbers [row, character]."""
     return np.ascontiguousarray(texts).view(np.uint32).reshape(len(texts), -1)
 
 

@@ -93,6 +93,7 @@ class FileSource(StreamSource):
                 )
             elif self._location.is_flat and self._location.is_sheet:
                 # "#N/A" can be real text, so it is refused only if a spreadsheet may have saved the file.
+                # Where a side is JSON or Parquet, the user has already chosen a format that keeps text.
                 _check_no_spreadsheet_error(
                     batch, allowed=(), other_remedy="if this is the text, use JSON Lines or Parquet"
                 )
@@ -101,7 +102,7 @@ class FileSource(StreamSource):
 
 
 def _check_not_empty(truth: Column) -> None:
-    """Refuse a true label that is empty or only spaces."""
+    """Refuse a true label that is empty or only spaces. Such a prediction is merely a wrong answer."""
     labels = truth.data
     if not isinstance(labels, Coded):
         return
@@ -114,6 +115,7 @@ def _check_not_empty(truth: Column) -> None:
 def _check_no_spreadsheet_error(batch: Batch, *, allowed: Sequence[object], other_remedy: str) -> None:
     """Refuse an error such as #N/A, which would count as right if the truth and the prediction had it.
 
+    As an id, a group or a run it would join rows that are unrelated. As a slice it is only an odd name.
     Those in ``allowed`` are real classes. ``other_remedy`` says what to do if the cell is meant as it is.
     """
     errors = _SPREADSHEET_ERRORS.difference(allowed)

@@ -286,7 +286,8 @@ class BinaryConfusion(Estimator):
         """
         assert self._metric.share is not None
         squares, total = self._hits_and_misses(SQUARE, side), weights.sum(axis=0)
-        # Hits and misses each have their own typical weight. A pseudo-count steadies it where they are few.
+        # Hits and misses each have their own typical weight, sum(w²) / sum(w). One more row, of the weight
+        # `pseudo_weight`, steadies it where they are few.
         pseudo_weight = squares.sum(axis=0) / total
         is_each_one_count = max(map(len, self._metric.share)) == 1  # as tp and fn are for recall
         if is_each_one_count:
@@ -295,7 +296,8 @@ class BinaryConfusion(Estimator):
             pseudo_weight = self.typical_weights[are_positive]
         hit_weight, miss_weight = (squares + pseudo_weight**2) / (weights + pseudo_weight)
         hit_share, miss_share = weights / total
-        # By the delta method, the variance is hit_share * miss_share divided by this number.
+        # The delta method gives the variance (miss_share² hit_squares + hit_share² miss_squares) / total².
+        # A plain share of n rows has hit_share * miss_share / n. This is the n that makes the two equal.
         return np.asarray(total / (miss_share * hit_weight + hit_share * miss_weight))
 
     @cached_property
@@ -437,7 +439,7 @@ class MulticlassConfusion(Estimator):
         assert isinstance(table, MulticlassMatrices)
         # A metric may have an average of its own, as balanced_accuracy is always a macro average.
         if (self.average or self._metric.average) == "macro":
-            # Resamples of a class of n rows vary only (n - 1) / (n + 1) as much as samples of it do.
+            # Dirichlet draws of a class of n rows vary only (n - 1) / (n + 1) as much as samples of it do.
             # So the interval is widened, with n as the harmonic mean of the classes' effective rows.
             weight, square = (table.class_totals(kind)[self._present[segment]] for kind in (WEIGHT, SQUARE))
             rows = max(1 / np.mean(square / weight / weight), 2.0)  # the factor is infinite at 1

@@ -28,8 +28,8 @@ from .setup import Setup
 if TYPE_CHECKING:
     from .evaluation import Evaluation
 
-# Scales how fast the variance grows as the value falls, in `_value_interval`. It allows for rows of a kind
-# that the sample lacks, which are taken to be ranked nearly at random. Set by `make simulate`.
+# In `_value_interval`, the variance grows as the value falls, to allow for mistakes that the sample lacks.
+# At 1 it would grow as that of a plain share does. This factor has no derivation: `make simulate` set it.
 _UNSEEN_MISTAKE = 0.4
 # A value this close to 0 or 1, or a variance up to this one, differs only by rounding error.
 _ROUNDING, _ROUNDING_VARIANCE = 1e-12, 1e-24
@@ -103,7 +103,8 @@ class CurveEstimator(Estimator):
             else np.ones(len(rows.present))
         )
         shares = zip(rows.present, (weights / weights.sum()).tolist(), strict=True)
-        # A class without negatives has no curve. Its share goes to no other class, so it counts as 0.
+        # A class without negatives has no curve. It counts as 0, as any undefined class does in an average,
+        # and `note` says so. A class without positives is not in the truth, and so is not averaged at all.
         return {position: share for position, share in shares if position not in rows.without_negatives}
 
     def why_undefined(self, segment: int, side: int) -> NoValue | None:
@@ -160,8 +161,9 @@ class CurveEstimator(Estimator):
         """Return one segment's interval in Wilson's form, around DeLong's variance."""
         rows, target = self._segments[segment]
         value = float(self.values(side)[segment])
-        # For one class, `inverse_rows` is 1 / positives + 1 / negatives, in effective rows. For an average it
-        # is twice the sum over the classes of share² / positives, with no term for the negatives.
+        # `inverse_rows` stands where Wilson's interval has 1 / rows. For one class it is 1 / positives +
+        # 1 / negatives, in effective rows. An average adds up its classes' with squared shares, as variances
+        # add, and takes each class to have as many negatives as positives. `micro` is treated as `weighted`.
         if isinstance(target, int):
             order = rows.score_order(side, target)
             variance = self._variance_by_score(rows, side, target, value)

@@ -213,8 +213,9 @@ class Evaluation:
             if kind == "time":
                 jackknife: Jackknife = StretchJackknife.of_bins(weights, rows)
             else:
-                # Only the groups of all rows are counted. A segment has at most those, and one for each row.
-                jackknife = Jackknife(weights, most_groups=np.minimum(rows, self.groups or 0))
+                # Only the groups of all rows are counted. A segment is given its share of them.
+                share_of_rows = np.minimum(rows / self.rows, 1)  # several folds have more rows than the first
+                jackknife = Jackknife(weights, estimated_groups=share_of_rows * (self.groups or 0))
             clusterings.append(Clustering(kind, estimator, jackknife))
         by_rows = variants["rows"]
         return SampleEstimates(estimators[by_rows], clusterings, recipes[by_rows].remarks)

@@ -126,7 +126,7 @@ class Outputs(Estimator):
     def row_interval(self, contrast: int, confidence: float) -> Array:
         is_mean = self._segments is None and len(self._parts) > 1
         if is_mean:  # `outputs_recipe` had the rows dealt into clusters for this
-            jackknife = Jackknife(self.cluster_weights(), most_groups=self.rows)
+            jackknife = Jackknife(self.cluster_weights(), estimated_groups=self.rows)
             return self.cluster_interval(jackknife, contrast, confidence)
         return self._joined([part.row_interval(contrast, confidence) for part in self._parts])
 

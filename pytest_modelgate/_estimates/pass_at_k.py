@@ -90,7 +90,7 @@ def pass_at_k_recipe(query: MetricQuery, setup: Setup) -> Recipe:
 def _prompts(counts: CountTable, query: MetricQuery, index: SegmentIndex, k: int) -> RowIndex:
     """Return a row for each prompt in each slice, whose value is its pass@k or pass^k."""
     slices, hashes, *outcomes = counts.keys
-    assert counts.weight_sums is not None
+    assert counts.weight_sums is not None  # `compact` has filled it
     samples_of_entry = counts.weight_sums[ROWS]  # [entry]: an entry is a distinct combination of the keys
     # A prompt has an entry in the table for each combination of outcomes. Any one of them gives its slice
     # and hash, so `example` holds the position of one, as [prompt].

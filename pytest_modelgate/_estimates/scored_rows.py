@@ -89,7 +89,7 @@ class ScoredRows:
     clusters: Coded  # each row's cluster. Its `values` list those of all slices, so some may have no row here
     columns: Sequence[dict[int, int]]  # for each model, from a class's position to its column
     classes: Classes
-    has_logits: Sequence[bool]  # for each model
+    has_logits: Sequence[bool]  # for each model: whether its probabilities were made from logits
     ignored: Array | None = None  # the entries of `indicators` that ignore_label leaves out
     _score_orders: dict[tuple[int, int | None], ScoreOrder] = field(default_factory=dict)
     _steps: dict[tuple[int, int | None], ScoreSteps] = field(default_factory=dict)
@@ -173,10 +173,11 @@ class ScoredRows:
     def _pooled(self) -> Sequence[int]:
         """The positions of the classes that a micro average pools.
 
-        Every label of a multilabel task has scores. In other tasks a class with no row may have none, so only
-        the ``present`` classes are pooled.
+        A class with no row counts too, as a high score for it is a mistake. It is left out only if a model
+        has no column for it.
         """
-        return self.present if self.indicators is None else range(len(self.classes))
+        scored = set(range(len(self.classes))).intersection(*self.columns)
+        return sorted(scored.union(self.present))
 
     def of_class(self, side: int, position: int | None) -> tuple[Array, Array, Array]:
         """Return one class's scores, and which rows are its positives and its negatives.

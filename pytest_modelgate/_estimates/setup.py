@@ -39,7 +39,7 @@ class Setup(ABC):
     ) -> None:
         self.source, self.model, self.task = source, model, task
         self.has_intervals = has_intervals  # if not, the pass skips the sums that only intervals need
-        self.folds = folds  # where the source's runs are those of a cross-validation
+        self.folds = folds  # only in a cross-validation, whose folds are the source's runs
         self.recipes: dict[MetricQuery, Any] = {}  # a cache of each query's Recipe
         self.variants: dict[MetricQuery, dict[str, MetricQuery]] = {}  # a cache for `request.variants_of`
         self.has_classes, self.is_multilabel = task.has_classes, task.is_multilabel
@@ -79,7 +79,11 @@ class Setup(ABC):
     @property
     @abstractmethod
     def score_labels(self) -> tuple[tuple[Label, ...], ...]:
-        """For each model, the class of each column of scores. None stands for the default positive class."""
+        """For each model, the class of each column of scores.
+
+        A lone column that no name or ``pos_label`` ties to a class has None. It is of the class that
+        ``Classes.default_positive`` picks once the labels are known.
+        """
 
     @abstractmethod
     def score_columns(self, side: int, classes: Classes) -> dict[int, int]:
@@ -87,7 +91,7 @@ class Setup(ABC):
 
     @abstractmethod
     def has_logits(self, side: int) -> bool:
-        """Return whether a setting says that this model's scores are logits."""
+        """Return whether a setting says that this model gave logits. A batch has their probabilities."""
 
     @abstractmethod
     def needs_probabilities(self, side: int) -> bool:
@@ -155,7 +159,7 @@ class Setup(ABC):
         sides = self.sides_with(metric, options)
         if metric.uses != "y_score":
             return sides, RowView()
-        # One column of scores belongs to the model's `pos_label`, so a gate's own is not read here.
-        # The default is the label 1. Where no column is of that class, the last column is the positive one.
+        # A gate's own `pos_label` is not read. Of two classes, one's probability is 1 less the other's, so
+        # log loss, the Brier score and calibration come out alike for either.
         positive = 1 if self.options.pos_label is None else self.options.pos_label
         return sides, RowView(self.score_labels[:sides], positive)

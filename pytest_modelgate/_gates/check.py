@@ -227,7 +227,7 @@ def _result(
     has_deferred = len(queries) != len(table.queries)
     lazy = LazyMetrics(candidate, table, queries) if has_deferred or plan.slice_columns else None
     by_slice = partial(lazy.by_slice, plan.slice_columns, plan.gates) if lazy and plan.slice_columns else None
-    # Only the first item counts the broken and fixed rows. It is by the task's loss or, with none, a value.
+    # `changed` has an item for each row loss. The first is the main loss, which gives the result's counts.
     counted = changed[0] if changed and changed[0].is_counted else None
     return Result(
         # lazy.metrics is a method, which the result calls when its metrics are first read.
@@ -325,5 +325,5 @@ def _gate_record(gate: GateResult) -> GateRecord:
     """Return a verdict's fields, with the record's names for the two that are private to users."""
     record = dict(vars(gate))
     record["detail"] = record.pop("_detail")
-    record["weak"] = record.pop("_is_weak")
+    record["weak"] = record.pop("_is_weak")  # it passed as noise, and cannot rule out a large loss
     return cast(GateRecord, record)

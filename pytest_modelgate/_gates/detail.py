@@ -109,7 +109,7 @@ def detail_of(
     if paired and changed:
         changed = [worse_rows.spelled_as_classes(changes, paired) for changes in changed]
         has_passed = all(result.outcome != "failed" for _, results in judged for result in results)
-        # Only the first loss, which is the main one, gets a CSV file.
+        # `changed` has the task's own row loss first, and then the user's values. Only the first gets a file.
         file = _row_file(changed[0], has_passed) if len(changed[0].worst) else None
         detail["broken_rows"] = changed[0].first_broken.names
         detail["fixed_rows"] = changed[0].first_fixed.names
@@ -127,7 +127,7 @@ def detail_of(
 
 def plain_detail(evidence: Evidence, table: MetricTable) -> CheckDetail:
     """Return the detail of a check with no charts. Outside a test, ``write_report`` needs its table."""
-    if current_recorder():  # inside a test
+    if current_recorder():  # inside a test, a check without charts gets no card to fill
         return {}
     # Few results are ever written to a report, so the baseline's and train's columns are not worked out.
     facts = metric_facts(replace(evidence, paired=None, train=None), table)
@@ -238,7 +238,8 @@ def _are_all_finite(sides: Sequence[Sequence[float]]) -> bool:
 def _run_counts(evaluation: Evaluation, run_values: dict[str, list[list[float]]]) -> CheckDetail:
     """Return how many runs the model and its baseline have."""
     # A file may repeat one old model's predictions beside each of the candidate's runs. The schema takes
-    # those for several runs, while `run_values` has the copies as one, which is right.
+    # those for several runs, but `RunMeans` takes equal values for one. A coarse metric may be equal in
+    # runs that do differ, so the largest count is the true one.
     old_counts = [len(sides[REFERENCE]) for sides in run_values.values() if len(sides) > 1]
     schemas = evaluation.source.schemas
     return {

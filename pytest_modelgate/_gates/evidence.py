@@ -183,12 +183,13 @@ def _snapshot(plan: Plan, memory: MemorySource, evaluation: Evaluation) -> Snaps
     """Return the candidate's predictions in the form that a baseline stores."""
     batches = memory.batches_by_run()
     # A cutoff that is found from the data differs by run, and is looked up by the run's code. So each batch
-    # gets back a column of runs, with the code that its run has in the evaluation.
+    # gets back a column of runs, with the code that its run has in the evaluation. Pairing may rename the
+    # runs, so those codes come from the evaluation's source, and not from `memory`.
     runs = evaluation.source.load(purpose="a stored baseline").batch.runs
     if runs is not None:
         batches = [
             replace(batch, runs=Coded(np.full(len(batch), runs.values.index(name)), runs.values))
-            # Paired with a baseline that has more runs, the evaluation has more runs than the candidate.
+            # Against a baseline with more runs, `pair_runs` repeats the candidate's after its own.
             for batch, name in zip(batches, evaluation.runs, strict=False)
         ]
     return Snapshot.of(plan.task, batches, evaluation)

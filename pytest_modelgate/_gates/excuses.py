@@ -7,8 +7,8 @@ The *best case* is the end of an interval that lies towards passing. The *sound*
 2. Groups or stretches of time that amount to fewer than five units excuse nothing.
 3. Groups, time and runs do not excuse a *large* loss that the rows alone prove.
 
-The last two apply only where an unsure gate passes, and never prove a gain. `make simulate` measures what
-each catches, and what it costs in false alarms.
+The last two apply only where an unsure gate passes. ``Judge`` never allows that to a gate that demands a
+gain. `make simulate` measures what each rule catches, and what it costs in false alarms.
 """
 
 from __future__ import annotations

@@ -17,11 +17,15 @@ if TYPE_CHECKING:
 
 _MOST_LINES = 100
 
+_NAMED_OPTIONS = ("iou", "area", "k", "beta", "weights", "n_features", "quantile", "tokenize")
+
 
 def option_words(metric: Metric, options: Options) -> str:
-    """Return those of iou, area and k that affect the metric, as in "at iou=0.5, k=10", if any."""
+    """Return the options that tell two gates on one metric apart, as in "at iou=0.5, k=10", if any."""
     given, effective = options.given(), metric.effective_options(options)
-    names = [name for name in ("iou", "area", "k") if name in given and name in effective]
+    if metric.uses == "values":
+        effective.discard("quantile")  # it stands before a value's name, as in "90% quantile latency"
+    names = [name for name in _NAMED_OPTIONS if name in given and name in effective]
     settings = [f"{name}={given[name]}" for name in names]
     return f"at {', '.join(settings)}" if settings else ""
 

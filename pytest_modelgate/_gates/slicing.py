@@ -8,7 +8,7 @@ from .._data.coded import Array
 from .._data.column import Column
 from .._data.ranges import MOST_VALUES
 
-FEWEST_ROWS = 5  # a slice or a class with fewer can prove no loss
+FEWEST_ROWS = 5  # a rule of thumb: in a smaller slice or class, even a total loss is seldom proven
 MOST_SLICES = 1000  # of one column
 _MOST_NUMBERED = 100  # whole numbers with more distinct values are taken as amounts, and not as names
 

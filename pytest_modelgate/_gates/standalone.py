@@ -25,7 +25,7 @@ def write_report(checks: Sequence[Check], folder: Path, template: Path | None = 
         session = Session(
             root=root,
             config=None,
-            baselines=check.baselines or root,  # a check with no folder has no history to look up
+            baselines=check.baselines or root,  # never read then, as such a check names no stored baseline
             update=False,
             accept=frozenset(),
             terminal=None,
@@ -48,7 +48,7 @@ def write_report(checks: Sequence[Check], folder: Path, template: Path | None = 
 
 
 def _record(check: Check, script: str) -> CheckRecord:
-    """Return the check's record as it would reach pytest's controller, with None in place of NaN."""
+    """Return the check's record as it would reach pytest's controller, with None for NaN and infinity."""
     record: CheckRecord = json.loads(json.dumps(check.record()), parse_constant=lambda _: None)
     record["test"] = script
     record["test_outcome"] = "passed" if record["passed"] else "failed"

@@ -105,6 +105,7 @@ class Merge:
             self.problems.append(
                 f"there is no part in {shown_path(self._folder)}. Write some there with --modelgate-save."
             )
+        # The other way round, `_baseline_problems` notices a part that read another baseline.
         if not config.getoption("modelgate_against") and any(part["is_reviewed"] for part in parts.values()):
             self.problems.append("the parts were saved with --modelgate-against. Give it to the merge too.")
         return dict(sorted(parts.items(), key=lambda named: named[1]["saved_at"]))

@@ -7,19 +7,24 @@ import importlib.util
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
 
 
 def has_selecting_flag(config: pytest.Config) -> bool:
-    """Return whether -k, -m, --lf or --ignore was given. Any other deselection shows during collection."""
+    """Return whether -k, -m, --lf or --ignore was given, each of which makes a run partial.
+
+    Any other deselection shows during collection.
+    """
     if any(config.getoption(name, None) for name in ("keyword", "markexpr", "lf")):
         return True
     # A path that the project's own addopts ignore is no part of its suite, so ignoring it selects nothing.
-    # Both --ignore=PATH and --ignore PATH give PATH, which may itself hold "=".
-    words = config.getini("addopts")
-    in_addopts = {word.partition("=")[2] if word.startswith("--") else word for word in words}
+    # Both --ignore=PATH and --ignore PATH count, and PATH may itself hold "=".
+    addopts = config.getini("addopts")
+    words = [part for word in addopts for part in (word.split("=", 1) if word.startswith("--") else [word])]
+    in_addopts = {path for flag, path in pairwise(words) if flag in ("--ignore", "--ignore-glob")}
     ignored = [*(config.getoption("ignore") or ()), *(config.getoption("ignore_glob") or ())]
     return not in_addopts.issuperset(ignored)
 
@@ -34,7 +39,7 @@ def paths_cover(config: pytest.Config, root: Path, folder: Path) -> bool:
     suite = suite_paths(config, root)
     if folder != root:
         testpaths_in_folder = [path for path in suite if is_within(path, [folder])]
-        suite = testpaths_in_folder or [folder]
+        suite = testpaths_in_folder or [folder]  # with none, as under a wider testpath, all of the folder
     given = given_paths(config)
     return all(is_within(path, given) for path in suite)
 

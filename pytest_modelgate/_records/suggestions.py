@@ -12,7 +12,7 @@ class SuggestedLimits(TypedDict):
     rules: dict[str, float]  # "min", "max", both, or neither where no limit could be broken
     min_rows: int  # today's count of rows, or of positives, less a margin for chance
     has_noise: bool  # False if the noise is unknown, so that the limits lie at a fixed share of the value
-    # A limit's distance from the value is max(the rows' noise, min(all noise, a large loss)).
+    # A limit's distance from the value is min(all noise, max(the rows' noise, a large loss)).
     # This names the term that won, so that the suggested YAML can say why a limit lies where it does.
     # `large_loss` in _gates/excuses.py says which losses are large.
     bound_by: Literal["noise", "large loss", "rows"]

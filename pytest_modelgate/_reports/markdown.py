@@ -70,7 +70,10 @@ def render_markdown(report: Report, cards: Sequence[Card], origin: Origin) -> st
     if report.close_calls:
         facts.append(counted(len(report.close_calls), "close call"))
     facts += [code(value) for value in (origin.short_commit, origin.branch) if value]
-    opening = [f"## {'✅' if report.passed else '❌'} Model gates: {report.headline}", " · ".join(facts)]
+    opening = [
+        f"## {'✅' if report.passed else '❌'} Model gates: {text(report.headline)}",
+        " · ".join(facts),
+    ]
     parts = [
         *opening,
         _failed_models(cards),
@@ -118,7 +121,8 @@ def _change_rows(cards: Sequence[Card]) -> list[str]:
 def _blocks(report: Report, cards: Sequence[Card]) -> list[_Block]:
     """Return every section, the most pressing first. Most have no lines in any one run."""
     failed = worst_first(report.having("failed"))
-    warned = worst_first(report.having("warned", "expected"))  # "expected": broken, but its test did not fail
+    # An "expected" gate is broken, but its test did not fail, as under xfail.
+    warned = worst_first(report.having("warned", "expected"))
     errors = [f"- {code(error['test'])}: {text(error['message'])}" for error in report.errors]
     other_failures = [f"- {code(test)}" for test in report.other_failures]
     unfolded = [
@@ -131,8 +135,8 @@ def _blocks(report: Report, cards: Sequence[Card]) -> list[_Block]:
         _Block("Weak gates", _weak_lines(report.weak_models)),
         _Block("What the audit found", _audit_lines(report.audits)),
         _Block("Warnings", _text_lines(report.warnings) + _gate_lines(warned)),
-        _Block("Waived", _gate_lines(report.having("waived"))),
-        _Block("Accepted", _gate_lines(report.having("accepted"))),
+        _Block("Waived", _gate_lines(report.having("waived"))),  # by a dated waiver in the YAML file
+        _Block("Accepted", _gate_lines(report.having("accepted"))),  # by --modelgate-accept
         # For the record.
         _Block("Other changes to the gates", _change_lines(report.other_changes)),
         _Block("Not checked", _unchecked_lines(report)),
@@ -148,7 +152,7 @@ def _folded_blocks(report: Report) -> list[_Block]:
     passed = [verdict for verdict in report.having("passed") if not verdict.is_within_noise]
     return [
         _Block(counted(len(skipped), "skipped gate"), _gate_lines(skipped), is_folded=True),
-        # A dip missed its limit, and passed because the miss is within noise.
+        # A dip missed its limit within noise. Its outcome is "warned", but its status is "passed".
         _Block(f"{counted(len(dips), 'dip')} within noise", _gate_lines(dips), is_folded=True),
         _Block(counted(len(passed), "passed gate"), _gate_lines(passed), is_folded=True),
     ]
@@ -159,7 +163,7 @@ def _text_lines(sentences: Iterable[str]) -> list[str]:
 
 
 def _weak_lines(models: Iterable[WeakModel]) -> list[str]:
-    return [f"- **{text(model.title)}**: {text(model.claim)}. {model.remedy}" for model in models]
+    return [f"- **{text(model.title)}**: {text(model.claim)}. {text(model.remedy)}" for model in models]
 
 
 def _unchecked_lines(report: Report) -> list[str]:
@@ -181,7 +185,7 @@ def _gate_lines(verdicts: Iterable[GateVerdict]) -> list[str]:
 def _audit_lines(audits: Iterable[Audit]) -> list[str]:
     lines = []
     for audit in audits:
-        lines.append(f"- **{text(audit.title)}**: {audit.summary}")
+        lines.append(f"- **{text(audit.title)}**: {text(audit.summary)}")
         for record in audit.records:
             lines.append(f"  - {_AUDIT_OUTCOMES[audit_outcome(record)]}: {text(record['message'])}")
     return lines
@@ -203,7 +207,7 @@ def _rendered(block: _Block, room: int) -> str:
     for index, line in enumerate(block.lines):
         room -= _size(line)
         if room < 0:
-            kept.append(f"\n{len(block.lines) - index:,} more are in the full report.")
+            kept.append(f"\n{counted(len(block.lines) - index, 'more is', 'more are')} in the full report.")
             break
         kept.append(line)
     body = "\n".join(kept)

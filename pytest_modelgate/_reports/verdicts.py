@@ -189,8 +189,8 @@ def _search_rank(verdict: GateVerdict) -> int:
 class GateGroup:
     """The verdicts of one gate: mostly one on the whole, or else one on each slice or class.
 
-    A disparity has both, and so has a gate with no slice that reaches ``min_rows``. Its parts are then the
-    skipped slices, so the first verdict always tells whether the gate is broken.
+    A disparity has both. So has a gate that fails as a whole because no slice reaches ``min_rows``.
+    The parts of either are its skipped slices.
     """
 
     whole: GateVerdict | None = None  # on the gate as a whole, if there is one
@@ -199,6 +199,10 @@ class GateGroup:
     @property
     def verdicts(self) -> list[GateVerdict]:
         return [self.whole, *self.parts] if self.whole else self.parts
+
+    @property
+    def worst(self) -> GateVerdict:
+        return min(self.verdicts, key=_urgency)
 
 
 def _is_part(verdict: GateVerdict) -> bool:
@@ -250,11 +254,11 @@ def gate_groups(verdicts: Iterable[GateVerdict]) -> list[GateGroup]:
     broken: list[GateGroup] = []
     others: list[GateGroup] = []
     for group in groups:
-        if group.verdicts[0].status in ("failed", "warned"):
+        if group.worst.status in ("failed", "warned"):
             broken.append(group)
         else:
             others.append(group)
-    broken.sort(key=lambda group: _urgency(group.verdicts[0]))
+    broken.sort(key=lambda group: _urgency(group.worst))
     return broken + others
 
 

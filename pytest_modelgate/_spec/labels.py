@@ -15,7 +15,9 @@ Label: TypeAlias = Any
 # An exponent needs its sign, as programs write it, so that a code such as 3E5 stays text.
 # More than 31 digits stay text too: they are an identifier, and `int` refuses a very long run of them.
 _WHOLE_NUMBER = re.compile(r"-?(0|[1-9]\d{0,30})(\.0+|\.|(\.\d+)?[eE]\+\d\d?)?", re.ASCII)
-OTHER = "(other)"  # stands for predicted text that is no class, in reports and in baselines
+# Predicted text that is no class, such as a chat model's sentence, may be private. Reports and baselines
+# hold this in its place.
+OTHER = "(other)"
 MOST_NAMED_CLASSES = 20  # more different texts than this could be sentences, which must not reach a log
 _BOOLEANS = {"true": True, "false": False}
 # In lower case. "\\n" is the \N of SQL dumps, and not a line break.

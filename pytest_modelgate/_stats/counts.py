@@ -49,15 +49,16 @@ def add_weight_sums(bins: Array, weight_sums: Array | None, size: int) -> Array:
 class CountTable:
     """Counts of rows, with an entry for each combination of keys and scores, as from a GROUP BY."""
 
+    # Each is [entry]. Counts of labels have the slice, the cluster, the truth, and each model's prediction.
     keys: tuple[Coded, ...]
     scores: tuple[Array, ...]  # for each model, [entry, column]
-    weight_sums: Array | None
+    weight_sums: Array | None  # [3, entry]. None if each entry is one row of weight 1
 
     def __len__(self) -> int:
         return len(self.keys[0])
 
     def compact(self) -> CountTable:
-        """Return the table with equal entries added up, and without values that do not occur."""
+        """Return the table with equal entries added up into ``weight_sums``, and no unused values."""
         sizes = [len(key.values) for key in self.keys]
         # Where the keys have few combinations, counting each of them is quicker than sorting.
         combinations = math.prod(sizes)

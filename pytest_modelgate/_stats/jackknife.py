@@ -28,7 +28,7 @@ class Jackknife:
     """
 
     weights: Array  # [cluster, segment], which is zero where a cluster has no row
-    most_groups: Array  # [segment]: how many groups it can have at most, as a cluster may hold several
+    estimated_groups: Array  # [segment]: about how many groups it has, as a cluster may hold several
     # Whether a bounded metric's interval allows for rare kinds of cluster that the sample lacks. It is False
     # for `Noise.OBSERVED`. That is asked only of one side's value, so `change_interval` ignores it.
     allows_unseen: bool = True
@@ -54,10 +54,10 @@ class Jackknife:
         """An estimate of the number of groups in each segment. The more there are, the less can be unseen.
 
         It is the number of clusters, unless nearly all clusters are in use. Each is then likely to hold
-        several groups, and the estimate is ``most_groups``.
+        several groups, and the estimate is ``estimated_groups``.
         """
         uses_nearly_all = self.count > 0.8 * MAX_CLUSTERS  # about 400 hashed groups fill that many
-        return np.where(uses_nearly_all, np.maximum(self.most_groups, self.count), self.count)
+        return np.where(uses_nearly_all, np.maximum(self.estimated_groups, self.count), self.count)
 
     @cached_property
     def units(self) -> Array:
@@ -177,7 +177,7 @@ class StretchJackknife(Jackknife):
         """Return the jackknife for bins of time, from their weights [bin, segment] and the rows [segment]."""
         stretch_of_bin = stretches_of_bins(bin_weights)
         weights = _by_stretch(bin_weights, stretch_of_bin)
-        return cls(weights, most_groups=rows, bin_weights=bin_weights, stretch_of_bin=stretch_of_bin)
+        return cls(weights, estimated_groups=rows, bin_weights=bin_weights, stretch_of_bin=stretch_of_bin)
 
     def note(self, segment: int) -> str:
         if (times := self.count[segment]) >= FEWEST_UNITS:
@@ -187,7 +187,7 @@ class StretchJackknife(Jackknife):
     @property
     def groups(self) -> Array:
         """The number of rows. Stretches are arbitrary cuts, so what may be unseen is a kind of row."""
-        return self.most_groups
+        return self.estimated_groups
 
     @property
     def dof(self) -> Array:

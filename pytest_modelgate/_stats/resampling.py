@@ -32,7 +32,7 @@ def bootstrap_interval(
     value: float,
     critical_value: float,
 ) -> Array:
-    """Return the interval of ``statistic``, a function of each model's class counts.
+    """Return the Bayesian bootstrap's interval (Rubin 1981) of ``statistic``, a function of class counts.
 
     ``table`` is one slice's, with one model or two. ``value`` is the statistic on it, without pseudo-counts.
     """

@@ -18,7 +18,7 @@ from .._spec.labels import Label, LabelIndex
 from .._spec.model import Scope, allowed_values
 from .clusters import group_clusters, spread_rows, time_bins
 
-Key: TypeAlias = tuple[Label, ...]  # a slice's value in each column of `by`, and then its run
+Key: TypeAlias = tuple[Label, ...]  # a slice's value in each column of `by`, and then its run, if any
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,9 @@ class RowIndex:
 
     batch: Batch
     slices: Coded  # its values are `Key`s
-    clustering: str | None = None  # "time", "rows", or None for the default: see `Scope.clusters`
+    # "time" or "rows" where a check has several kinds of noise and this is for one of them: see
+    # `Scope.clusters`. None takes the batch's groups, or else its time.
+    clustering: str | None = None
     time_edges: tuple[float, ...] = ()  # the scope's `time_edges`
 
     @cached_property
@@ -69,7 +71,10 @@ class RowIndex:
 
     @cached_property
     def row_clusters(self) -> Coded:
-        """Like ``clusters``, but independent rows are spread over many clusters, as a jackknife needs."""
+        """Like ``clusters``, but independent rows are spread over many clusters.
+
+        It is for metrics such as mAP, whose only interval is the jackknife's, even without groups.
+        """
         batch = self.batch
         rows_share_noise = batch.groups is not None or batch.time is not None
         if rows_share_noise and self.clustering != "rows":

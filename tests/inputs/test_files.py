@@ -234,6 +234,12 @@ def test_a_linked_folder_is_refused_but_linked_files_are_read(save, tmp_path):
         evaluate("y", "p", data=tmp_path / "out")
 
 
+def test_a_link_back_up_adds_no_rows(save, tmp_path):
+    save("y,p\n1,1\n", "out/day=1/a.csv")
+    (tmp_path / "out/day=1/all").symlink_to("..")
+    assert evaluate("y", "p", data=tmp_path / "out").rows == 1
+
+
 def test_a_link_to_another_file_of_the_folder_is_refused(save, tmp_path):
     save("y,p\n1,1\n", "out/a.csv")
     (tmp_path / "out/latest.csv").symlink_to("a.csv")

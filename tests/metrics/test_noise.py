@@ -509,3 +509,11 @@ def test_a_run_that_collapsed_does_not_pass_for_noise(metric, wrong, judge):
     # A baseline that collapsed as well excuses the loss, unless that is large: 270 errors against 180.
     beside_a_collapse = judge(gate, runs(wrong), baseline=runs([98, 99, 100, 101, 500]))
     assert beside_a_collapse.passed == (np.mean(wrong) < 1.5 * 179.6)
+
+
+def test_a_micro_average_pools_the_scores_of_a_class_that_no_row_has():
+    random = np.random.default_rng(0)
+    truth, scores = random.integers(3, size=60), random.dirichlet(np.ones(4), size=60)
+    result = evaluate(truth, y_score=scores, labels=range(4), average="micro")
+    expected = sk.roc_auc_score(np.eye(4)[truth].ravel(), scores.ravel())
+    assert result.metrics["auc"].value == pytest.approx(expected)

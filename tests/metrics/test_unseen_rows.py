@@ -43,3 +43,11 @@ def test_a_quantile_of_few_groups_reaches_further_into_its_tail(quantile, judge)
     inwards, outwards = (down, up) if quantile > 0.5 else (up, down)
     assert inwards == pytest.approx(woodruff, rel=0.1)
     assert 1.15 * woodruff < outwards < 1.5 * woodruff
+
+
+def test_a_perfect_slice_of_many_groups_proves_no_more_than_its_own_groups_do():
+    groups = np.repeat(np.arange(5000), 10)
+    truth, shops = np.arange(len(groups)) % 2, np.where(groups < 500, "small", "large")
+    table = evaluate(truth, truth, groups=groups, slices={"shop": shops}).to_frame()
+    (low,) = table.query("metric == 'accuracy' and slice == 'shop=small'")["low"]
+    assert share_that_hides(500) <= 1 - low <= 2 * share_that_hides(500)

@@ -48,6 +48,7 @@ def test_a_whole_run_fails_for_a_gate_that_was_not_checked(arguments, skipped):
         ["--lf"],
         ["--deselect=models/test_spam.py"],
         ["--ignore=models"],
+        ["-o", "addopts=--confcutdir=models", "--ignore=models"],
         ["unit"],
         ["unit", "models/test_spam.py::test_spam"],
     ],

@@ -21,6 +21,6 @@ class WrittenText(Column):
     def typed(self) -> Column:
         """Return each cell as the number or text that it spells, whatever the other cells hold.
 
-        The truth is digested in this form, so that one row's digest does not depend on the other rows.
+        A baseline recognises a row by a hash of its truth in this form, which no other row can change.
         """
         return Column(self.coded.relabel(self.as_label), self.name, self.locator, self.from_text)

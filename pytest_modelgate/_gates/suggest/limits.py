@@ -15,8 +15,8 @@ from ..._records.suggestions import SuggestedLimits
 from ..._stats.intervals import t_critical
 from ..excuses import large_loss
 
-# An equally good model may fail in at most 5% of runs. All limits together may take this much of that
-# budget. The regression gates have their own share, in `regressions.py`.
+# How often all limits together may fail an equally good model. With the share that `regressions.py` takes,
+# this must stay within the 5% that the manual promises.
 _FALSE_ALARMS = 0.01
 _MARGIN_WITHOUT_NOISE = 0.1  # as a share of the value, for a metric whose interval is missing or has no width
 

@@ -30,8 +30,8 @@ _SHARE_OF_SEGMENTS = 1 / 3  # of those false alarms, for the gates on slices, cl
 def suggested_regressions(evidence: Evidence, chosen: Mapping[str, Estimates]) -> list[SuggestedRegression]:
     """Return a gate for each metric that can be compared with a baseline, and then those on segments.
 
-    ``chosen`` holds, by name, each metric's estimates on all rows. A gate's *aim* is the YAML keys that point
-    it at slices, classes or outputs, and is empty for a gate on all rows.
+    ``chosen`` holds each metric's estimates on all rows, by name, and in order of preference. A gate's
+    *aim* is the YAML keys that point it at slices, classes or outputs, and is empty for a gate on all rows.
     """
     plan = evidence.plan
     if plan.folds or not _can_have_baseline(plan):
@@ -49,6 +49,7 @@ def suggested_regressions(evidence: Evidence, chosen: Mapping[str, Estimates]) -
     ]:
         for name, aim in aims:
             # Bonferroni's correction. The 2 is there as a gate fails on only one side of its interval.
+            # The judge corrects again, for the slices or classes within one gate.
             corrected = min(round(1 - 2 * false_alarms / len(aims), 4), _MOST_CONFIDENCE)
             confidence = max(plan.model.options.level, corrected)  # never below the model's own
             gate: SuggestedRegression = {

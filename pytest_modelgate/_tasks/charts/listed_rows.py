@@ -28,9 +28,11 @@ def with_compared_columns(batch: Batch) -> Batch:
     ``show`` is the user's list of columns that a report may print. The two added here are never printed:
     they tell which of the shown columns are the truth and the output, and where those differ.
     """
+    if not batch.shown:
+        return batch
     shown = batch.shown
     for name, column in [(_TRUTH_COLUMN, batch.truth), (_OUTPUT_COLUMN, batch.outputs[0].y_pred)]:
-        if batch.shown and column is not None:
+        if column is not None:
             shown = shown.with_column(name, column)
     return replace(batch, shown=shown)
 
@@ -42,7 +44,7 @@ class ListedRows:
     changes: Changes  # the rows are `changes.worst`
     is_paired: bool  # they got worse than in a baseline. Otherwise they are a broken gate's worst
     shown: Mapping[str, Sequence[Any]]  # the columns of `show`, by heading
-    lengths: Sequence[int]  # [row]: how many characters of each cell the card has room for
+    lengths: Sequence[int]  # [row]: how many characters of a cell are shown. Folded rows get fewer
 
     @property
     def truths(self) -> Sequence[Any]:
@@ -62,7 +64,7 @@ class ListedRows:
         """
         if not self.is_paired:
             return None
-        term = self.changes.loss.term
+        term = self.changes.loss.term  # a row loss takes no `option`, so its `arguments` are all
         old_losses, _new_losses = self.changes.terms.T
 
         def has_old_losses(heading: str, rows: slice) -> bool:

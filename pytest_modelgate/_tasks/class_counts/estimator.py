@@ -116,5 +116,5 @@ class ClassCountEstimator(Estimator):
         has_counts = self._clusters.has_counts
         is_evidence = has_counts.any(axis=0) if contrast == CHANGE else has_counts[contrast]
         # Each row is a group of its own here, so there are at most as many groups as the support counts.
-        jackknife = Jackknife(self._clusters.weights * is_evidence, most_groups=self.support)
+        jackknife = Jackknife(self._clusters.weights * is_evidence, estimated_groups=self.support)
         return self.cluster_interval(jackknife, contrast, confidence)

@@ -154,7 +154,7 @@ class BoxEstimator(Estimator):
 
     def row_interval(self, contrast: int, confidence: float) -> Array:
         """Return a jackknife's interval here too, as even independent images are dealt into clusters."""
-        jackknife = Jackknife(self.cluster_weights(), most_groups=self.rows)
+        jackknife = Jackknife(self.cluster_weights(), estimated_groups=self.rows)
         return self.cluster_interval(jackknife, contrast, confidence)
 
     def cluster_interval(self, jackknife: Jackknife, contrast: int, confidence: float) -> Array:

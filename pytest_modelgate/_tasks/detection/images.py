@@ -21,7 +21,9 @@ class Images:
     slices: Coded
     clusters: Coded
     weights: Array
-    sides: Sequence[Mapping[str, RowArray]]  # each model's named arrays, with a row for each image
+    # Each model's named arrays, with a row for each image, as `Detection` makes them. Among them are the
+    # *matches*: whether each detection found a true box, at each IoU threshold.
+    sides: Sequence[Mapping[str, RowArray]]
 
     @cached_property
     def by_score(self) -> list[Array]:

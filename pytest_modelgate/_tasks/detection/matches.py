@@ -33,7 +33,8 @@ _IN_BASE_3 = np.array([int(f"{bits:b}", 3) for bits in range(2**_BITS)], np.uint
 def match_boxes(truth: Boxes, detected: Boxes, iou: float | None) -> Array:
     """Return [detection, range of area]: the outcomes at this threshold, or else at COCO's ten, in base 3.
 
-    Each image's detections must be in the order of falling score.
+    Each image's detections must be in the order of falling score. All are matched: the estimator applies
+    COCO's cap of 100, which is sound, as a later detection cannot take an earlier one's box.
     """
     # Both forms follow pycocotools. Its ten thresholds are COCO_IOUS but for rounding, which puts the ninth
     # just under 0.9. And it keeps every threshold under 1.

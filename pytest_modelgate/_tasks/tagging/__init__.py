@@ -111,7 +111,8 @@ class Tagging(ClassCountTask):
         return replace(loss, kept_arrays=KEPT_ARRAYS) if loss else None
 
     def explain_rows(self, rows: ListedRows, evaluation: Evaluation) -> Explanation:
-        if not rows.changes.loss.kept_arrays:  # the loss is one of the user's values, not entity errors
+        # A card also lists rows by each of the user's values. Those losses do not come from `row_loss`.
+        if not rows.changes.loss.kept_arrays:
             return Explanation()
         model = evaluation.setup.model
         reading = ReadOptions(labels=model.labels, ignore_label=model.ignore_label)
