@@ -26,7 +26,7 @@ def option_words(metric: Metric, options: Options) -> str:
     if metric.uses == "values":
         effective.discard("quantile")  # it stands before a value's name, as in "90% quantile latency"
     names = [name for name in _NAMED_OPTIONS if name in given and name in effective]
-    settings = [f"{name}={given[name]}" for name in names]
+    settings = [f"{name}={given[name]}".removesuffix(".0") for name in names]
     return f"at {', '.join(settings)}" if settings else ""
 
 

@@ -234,3 +234,10 @@ def test_a_regression_of_extreme_numbers_can_be_drawn(columns, project):
     )
     project.run("-W", "error", status=0)
     assert not re.search(r"\b(nan|inf)\b", project.read("report.html"))
+
+
+def test_two_gates_that_differ_in_one_option_have_a_row_each(charts_of):
+    gates = "fbeta: [{beta: 2, min: 0.1}, {beta: 0.5, min: 0.1}, {beta: 3, min: 0.1}]"
+    charts_of(gates, [0, 1, 1, 1] * 10, [0, 1, 0, 0] * 10)
+    rows = [row for row in cards_of(charts_of.report)[0].metric_rows if row.name.startswith("fbeta")]
+    assert sorted(row.scope for row in rows) == ["at beta=0.5", "at beta=2", "at beta=3"]
