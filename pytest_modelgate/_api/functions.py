@@ -58,6 +58,7 @@ def _evaluated(metric: Metric, y_true: Any, second: Any, keywords: Mapping[str, 
     query = MetricQuery(definition_for(metric, settings.get("task"), options), options)
     check_query(query, model_options=Options(), task=settings.get("task"))  # no model supplies any options
     predictions = predictions_for(query.metric, y_true, second, keywords)
+    # A `Predictions` object that was passed in may have settings of its own, such as ignore_label.
     model = Model(options=options).with_settings(settings).with_settings(predictions._settings)
     evaluation = _one_pass(query, model, predictions._input)
     return _Evaluated(evaluation, query, predictions._weight_unit)
@@ -142,7 +143,7 @@ def confusion_matrix(
         return matrix.astype(np.int64)
     # Whole weights give counts too, as long as a float holds their sums exactly.
     is_exact = weight_unit == 1 and matrix.max() < 2**53
-    are_whole = is_exact and not (weights % 1).any() and not (matrix % 1).any()
+    are_whole = is_exact and not (weights % 1).any()
     return matrix.astype(np.int64) if are_whole else matrix
 
 

@@ -35,7 +35,7 @@ class OtherRowsError(InputError):
 
 
 class SharingError(OtherRowsError):
-    """min_shared is set but not met: too few rows are shared, or there are no ids to find them by."""
+    """min_shared is set but not met: too few rows are shared, or no sound ids tell which they are."""
 
 
 class Pairing(NamedTuple):

@@ -121,7 +121,7 @@ def _binary_patterns(tables: Sequence[SparseConfusion], positions: Sequence[int]
     """Return each of these classes against the rest, as [kind of weight sum, pattern, slice, class].
 
     There is one table, or one for each class. With no ``positions``, as for accuracy, the result counts
-    right predictions against wrong ones. ``_stats/confusion.py`` says what a pattern is.
+    right predictions as TP and wrong ones as FN. ``_stats/confusion.py`` says what a pattern is.
     """
     if not positions:
         assert isinstance(tables[0], MulticlassMatrices)
@@ -203,7 +203,7 @@ class BinaryConfusion(Estimator):
     def formula(self, weights: Array, contrast: int, present: Array | None = None) -> Any:
         """Return a contrast of the metric, from weights as [pattern, ..., segment].
 
-        ``present`` is as in ``_of_counts``. It serves only a side, and a change ignores it.
+        ``present`` is as in ``_of_counts``. Only ``leave_one_out`` passes it, and never for a change.
         """
         if contrast == CHANGE:
             return self.formula(weights, CANDIDATE) - self.formula(weights, REFERENCE)
@@ -219,7 +219,8 @@ class BinaryConfusion(Estimator):
     def _unknown_labels(self, segment: int, side: int) -> list[Label]:
         """Return the predicted labels that are neither the positive class nor the negative one.
 
-        Any such label leaves a metric of one of two classes undefined. Elsewhere it just counts as wrong.
+        Such a label, as a 2 beside a truth of 0 and 1, would be right on every negative row. So it leaves a
+        metric of one of two classes undefined. Elsewhere it just counts as wrong, as free text always does.
         """
         if not (self._is_of_one_class and len(self.classes) == 2):
             return []
@@ -324,7 +325,8 @@ class BinaryConfusion(Estimator):
         rows = negatives + positives
         if not self._is_of_one_class:
             return self._by_cluster(rows)
-        # The jackknife skips a cluster of weight 0, so 1e-9 keeps one whose rows are all outside the support.
+        # A cluster with no row in the support can still move the value, by its false positives. The
+        # jackknife would skip it at weight 0, so 1e-9 keeps it.
         return self._by_cluster(counted_support(self.query, rows, positives) + 1e-9 * rows)
 
     def leave_one_out(self, side: int) -> Array:
@@ -440,6 +442,7 @@ class MulticlassConfusion(Estimator):
         # A metric may have an average of its own, as balanced_accuracy is always a macro average.
         if (self.average or self._metric.average) == "macro":
             # Dirichlet draws of a class of n rows vary only (n - 1) / (n + 1) as much as samples of it do.
+            # That matters where a tiny class counts as much as a large one, as it does only here.
             # So the interval is widened, with n as the harmonic mean of the classes' effective rows.
             weight, square = (table.class_totals(kind)[self._present[segment]] for kind in (WEIGHT, SQUARE))
             rows = max(1 / np.mean(square / weight / weight), 2.0)  # the factor is infinite at 1

@@ -82,7 +82,7 @@ class Estimates(ABC):
         self.support = rows  # [segment]: what min_rows counts
         self.bounds = query.metric.low, query.metric.high
         self.missing = ""  # why the input gives this metric in no segment at all
-        self.average: str | None = None  # as a message names it, such as "macro"
+        self.average: str | None = None  # as a message names it, such as "macro" or "95% quantile"
         self.remarks: tuple[str, ...] = ()  # what a message must say of how it was measured
         self.counts_positives = False  # whether `support` counts a class's positives, and not all rows
         self.is_scalar = False  # the user gave one number, such as a model's size, so rows add no noise
@@ -90,7 +90,7 @@ class Estimates(ABC):
         self.has_runs = False  # the intervals include the noise of retraining
         self.by_run: Estimates | None = None  # with a segment for each run, where these are means over runs
         self.run_values: tuple[Array, ...] = ()  # each side's [run, segment]
-        # For "groups" and "time": how many independent units they amount to, as [segment]. It is NaN for a
+        # For "groups" and "time": the effective number of clusters (Kish), as [segment]. It is NaN for a
         # slice that lies within one group or time, whose interval does not count that kind of noise.
         self.units: dict[str, Array] = {}
         self._intervals: dict[tuple[int, float, Noise], Array] = {}

@@ -42,7 +42,7 @@ class Request:
         self.setup, self.source = setup, setup.source
         self.statistics: dict[Statistic[Any], None] = {}  # an ordered set
         # The metrics that some gate needs. If all are the user's own, `Evaluation` does not refuse a model
-        # that predicts none of the classes.
+        # that predicts none of the classes, as such a metric may read predictions that are no labels.
         self.needed: list[Metric] = []
         # Each query with its `is_needed`. `Evaluation` asks them again if it has to cut time into other bins.
         self.queries: list[tuple[MetricQuery, bool]] = []
@@ -65,7 +65,8 @@ class Request:
     def want(self, statistics: Iterable[Statistic[Any]], *, is_needed: bool = True) -> None:
         """Add statistics directly, as a chart does. ``ask`` works them out from a query.
 
-        Scores that are not needed may be dropped during the pass, to save memory.
+        Scores that are not needed may be dropped during the pass, to save memory. If a gate wants the same
+        ones, the pass collects them once, as needed.
         """
         for statistic in statistics:
             if isinstance(statistic, ScoreCounts) and not is_needed:
@@ -116,7 +117,7 @@ def _make_variants(query: MetricQuery, setup: Setup) -> dict[str, MetricQuery]:
     query = MetricQuery(for_task(query.metric, setup.task.name), options, query.scope, query.per_class)
     variants = dict.fromkeys(["rows", *setup.source.clusterings], query)
     if len(setup.source.clusterings) > 1:
-        # A scope's clusters are its groups by default, so time beside groups needs a query of its own.
+        # By default a scope's clusters are its groups, or else its time. With both, time needs its own query.
         variants["time"] = replace(query, scope=replace(query.scope, clusters="time"))
     if setup.source.clusterings and recipe_of(query, setup).clusters_rows:
         # This metric uses a jackknife even for the noise of rows. Its clusters must then be made of rows,

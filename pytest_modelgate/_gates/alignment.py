@@ -1,4 +1,7 @@
-"""Checks that a baseline still gets the metrics that it had, where its fingerprint cannot ensure that."""
+"""Checks that a baseline still gets the metrics that it had, where its fingerprint cannot ensure that.
+
+Each error's words are about the baseline. The caller that catches it puts the baseline's name before them.
+"""
 
 from __future__ import annotations
 
@@ -97,7 +100,7 @@ def check_own_columns(paired: Evaluation, summary: Mapping[str, Any], has_same_r
         before = recorded_value(summary, name)
         now = optional_estimates(paired, query).values(REFERENCE)[0]
         is_unchanged = before is not None and math.isclose(now, before, rel_tol=_SAME_WITHIN)
-        if is_unchanged or math.isnan(now):
+        if is_unchanged or math.isnan(now):  # with no value on the baseline, the judge fails the gate
             continue
         cause = f"a baseline does not store {unstored.what}"
         if before is None:
@@ -128,7 +131,7 @@ def _unstored_input(metric: Metric, paired: Evaluation) -> _Unstored | None:
     reads_labels = isinstance(metric, (CustomMetric, PerRowMetric)) and metric.uses == "y_pred"
     if not reads_labels or paired.setup.task.name != "classification":
         return None
-    stored = paired.source.head().outputs[REFERENCE].y_pred
+    stored = paired.source.head().outputs[REFERENCE].y_pred  # in memory, the head is all of the rows
     # A predicted text that is no class was stored as `classes.other`, so its own words are lost.
     if stored is None or paired.classes.other not in stored.coded.values:
         return None

@@ -53,7 +53,8 @@ def run_check(plan: Plan) -> Check:
 def evaluate_plan(plan: Plan) -> Evidence:
     """Return all that the gates, the result, the report and the suggestions need of the rows."""
     evidence = gather_evidence(plan, _ask_all)
-    if plan.gates or plan.is_suggesting:  # a plain `evaluate` stores no baseline that could hold the texts
+    if plan.gates or plan.is_suggesting:
+        # Free text that passed for classes would leak into baselines and reports. `evaluate` writes neither.
         check_inferred_classes(plan.model, evidence.candidate.classes, evidence.candidate.rows)
     return replace(evidence, train=_evaluate_train(plan, plan.train)) if plan.train else evidence
 
@@ -262,7 +263,7 @@ class Check:
     trials: Trials | None = None  # the audit
     stored_baseline: str | None = None  # its name
     unrecorded_gain: str = ""  # what is proven better than the stored baseline, in words
-    baselines: Path | None = None  # the folder of its stored baseline
+    baselines: Path | None = None  # the folder of its stored baseline, where `write_report` finds the history
 
     def only(self, name: str) -> Check:
         """Return the check with one gate's verdicts, and without the lazy parts that keep rows in memory.
@@ -314,8 +315,9 @@ class Check:
 
 
 def _rows_record(rows: RowIds | None, names: list[int | str]) -> ChangedRowsRecord | None:
-    """Return changed rows as reports name them: by position or test, and never by the user's ids.
+    """Return changed rows as reports name them: by position, or by the test that recorded them.
 
+    The user's own ids may be private, so the key "ids" never holds those.
     ``rows`` is None if the check counts no broken and fixed rows, as without a baseline.
     """
     return {"count": rows.count, "ids": names} if rows else None

@@ -94,7 +94,7 @@ class Evidence:
             return GateContext(no_reference=no_reference, remarks=tuple(remarks))
         return GateContext(
             no_reference=comparison.stored.explain(comparison.error) if comparison.error else "",
-            remedy=f" To record it anew, run {comparison.stored.accept_command}.",
+            remedy=f"To record it anew, run {comparison.stored.accept_command}.",
             is_unchanged=comparison.is_unchanged,
             is_accepted=comparison.is_accepted,
             remarks=tuple(remarks),

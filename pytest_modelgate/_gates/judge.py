@@ -183,8 +183,8 @@ class Judge(ResultWriter):
         """
         about, given, support = self._about(segment), self._given, self._support_text(segment)
         subject = about.words
-        # Unchanged predictions pass, even where a gain is required. But the losses that the baseline carries
-        # may still break a limit on losses that was tightened since.
+        # Unchanged predictions pass even where a gain is required, or every run after an update would be red.
+        # But the losses that the baseline carries may break a limit on losses that was tightened since.
         passes_if_unchanged = self.gate.rule.is_gain or self._is_met(finding)
         has_value = not math.isnan(finding.value)
         if given.is_unchanged and has_value and passes_if_unchanged:
@@ -197,6 +197,7 @@ class Judge(ResultWriter):
         # The finding has no value, so the candidate lacks one, or else the reference does.
         if math.isnan(self.estimates.values()[segment]):
             return self.result(self.broken_outcome, self._undefined(segment), about, support=support)
+        # Reports join the verdicts that have one `cause`, and print it after the names of several gates.
         if given.is_accepted:
             message = f"{self.title}{subject} has no baseline to compare with, so it is accepted"
             cause = "have no baseline to compare with, so they are accepted"
@@ -207,7 +208,7 @@ class Judge(ResultWriter):
                 self.broken_outcome, f"{self.title} {cause}", about, support=support, cause=cause
             )
         problem = self.estimates.reason(segment, REFERENCE).sentence(self.estimates.query.metric)
-        why = f"on {self.gate.rule.reference}, {problem}{given.remedy}"
+        why = f"on {self.gate.rule.reference}, {problem} {given.remedy}".rstrip()
         return self.result(
             self.broken_outcome, f"{self.title}{subject} cannot be compared: {why}", about, support=support
         )

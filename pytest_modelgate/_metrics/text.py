@@ -23,12 +23,12 @@ MATCHED_NGRAMS = slice(2, 2 + BLEU_ORDERS)
 ALL_NGRAMS = slice(2 + BLEU_ORDERS, BLEU_COLUMNS)
 FOR_SENTENCES = "For sentences, set task: text."  # advice in errors, if sentences were read as classes
 
-# The columns of the arrays "words" and "characters". EDITS counts deletions too, LENGTH is that of the
-# reference, and REFERENCE_TEXTS is how many references the row has.
+# The columns of the arrays "words" and "characters". EDITS is substitutions + insertions + deletions.
+# LENGTH is that of the reference, and REFERENCE_TEXTS is how many references the row has.
 EDITS, LENGTH, SUBSTITUTIONS, INSERTIONS, REFERENCE_TEXTS = range(5)
 
-# The array that marks each row whose reference is in a script without spaces, such as Chinese. It has a
-# column for each of the two metrics that count words.
+# The array that marks each row whose reference is in a script without spaces, such as Chinese. The task
+# always makes it. BLEU has a column of its own, which the task leaves at 0 where `tokenize` is set.
 UNSPACED = "unspaced"
 FOR_WER, FOR_BLEU = range(2)
 UNSPACED_REMEDIES = {

@@ -13,7 +13,8 @@ class SuggestedLimits(TypedDict):
     min_rows: int  # today's count of rows, or of positives, less a margin for chance
     has_noise: bool  # False if the noise is unknown, so that the limits lie at a fixed share of the value
     # A limit's distance from the value is min(all noise, max(the rows' noise, a large loss)).
-    # This names the term that won, so that the suggested YAML can say why a limit lies where it does.
+    # So groups, time and runs loosen it only up to a large loss. This names the term that won,
+    # so that the suggested YAML can say why a limit lies where it does.
     # `large_loss` in _gates/excuses.py says which losses are large.
     bound_by: Literal["noise", "large loss", "rows"]
     has_direction: bool  # it is known whether higher or lower is better. If not, it gets both limits
@@ -30,7 +31,7 @@ class SuggestedRegression(TypedDict):
     metric: str
     aim: Aim
     confidence: float
-    is_worse: bool  # it would fail today
+    is_worse: bool  # it would fail today, against the baseline that the check was given
 
 
 class Suggestion(TypedDict):

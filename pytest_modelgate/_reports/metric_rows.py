@@ -106,7 +106,7 @@ def metric_row(name: str, metric: TableMetric, is_gated: bool) -> MetricRow:
 
 
 def _with_change(row: MetricRow, against: BaselineChange, facts: MetricFacts) -> MetricRow:
-    """Return the row with its change from the baseline."""
+    """Return the row with its change from the baseline, which only a metric with a direction has."""
     old, new = against["baseline"], against["paired_value"]
     change, ends = against["change"], against["interval"]
     # Gates may judge absolute values, so the change can be 0 though the two values differ.

@@ -12,7 +12,7 @@ from .verdicts import merge_same_cause, title_of, worst_first
 
 _MOST_LINES = 10
 _MOST_NAMES = 8
-# The statuses whose gates are listed, in the order of their lines.
+# The statuses whose gates are listed, in the order of their lines. pytest itself lists an expected failure.
 _STATUS_COLOURS = {"failed": "red", **dict.fromkeys(["warned", "waived", "accepted", "skipped"], "yellow")}
 _AUDIT_COLOURS = {"missed": "yellow", "not audited": "yellow", "caught": None}
 

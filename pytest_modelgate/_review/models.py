@@ -29,7 +29,10 @@ def renamed_models(old: Mapping[str, Model], new: Mapping[str, Model]) -> dict[s
 def changes_to_models(
     old: Mapping[str, Model], new: Mapping[str, Model], checks: Sequence[CheckRecord] = ()
 ) -> Iterator[ChangeRecord]:
-    """Yield every change. The run's ``checks`` tell whether the old gates would have held."""
+    """Yield every change. A renamed model must already have its new name in ``old``.
+
+    The run's ``checks`` tell whether the old gates, under their old settings, would have held.
+    """
     for name in {**old, **new}:
         if name not in new:
             yield change_record(name, name, "the model was removed", Gravity.MODEL_REMOVED)

@@ -27,7 +27,7 @@ class Recorder:
     # The model, the case and the error of each row that `record` refused.
     refused: list[tuple[str, str | None, str]] = field(default_factory=list)
     checks: list[CheckRecord] = field(default_factory=list)
-    selections: list[SelectionRecord] = field(default_factory=list)  # its choices among several estimators
+    selections: list[SelectionRecord] = field(default_factory=list)  # what `modelgate.select` chose
     errors: list[ErrorRecord] = field(default_factory=list)  # the bad input that failed the test
     # The models that the test began to check, so that a failure before the check is put down to them.
     models: list[str] = field(default_factory=list)
@@ -55,8 +55,8 @@ class Session:
     terminal: TextIO | None  # for a line of progress
     is_reported: bool  # False under --modelgate-no-report
     recorder: Recorder | None = None
-    # Where the gates read baselines first: the other commit's, under --modelgate-against without approval.
-    # So a pull request cannot pass by recording its own worse model as the baseline.
+    # Under --modelgate-against, the gates read the other commit's baselines first, so that a pull request
+    # cannot pass by recording its own worse model. A reviewer's --modelgate-approved lifts that.
     baselines_to_meet: Path | None = None
     # The report lists the rows that got worse in CSV files. This counts those rows so far, by whether their
     # check passed. Passed and failed checks have separate budgets, beyond which their files are cut short.
@@ -65,7 +65,7 @@ class Session:
     is_auditing: bool = False  # --modelgate-audit
     configs: Sequence[Config] = ()  # every YAML file that the run reads. No two name the same model
     baseline_folders: Mapping[str, Path] = field(default_factory=dict)  # by model
-    other_commit: OtherCommit | None = None  # set under --modelgate-against, with or without approval
+    other_commit: OtherCommit | None = None  # the one that --modelgate-against names
 
     @property
     def models(self) -> Mapping[str, Model]:

@@ -28,10 +28,11 @@ OPTIONS = {
     "pos_label": Setting(LABEL, "The positive class."),
     "average": Setting(choice(["macro", "weighted", "micro"]), "How the classes' values are averaged."),
     "cutoff": Setting(
-        parsers.CUTOFF, "A row is positive when its score is at least this. It may be found from the data."
+        parsers.CUTOFF,
+        "A row is positive when its score is at least this. {recall: 0.9} finds it from the data.",
     ),
     "confidence": Setting(
-        numbers("a number between 0 and 1, such as 0.95", lambda level: 0 < level < 1, maximum=1),
+        numbers("a number between 0 and 1, such as 0.95", lambda level: 0 < level < 1, exclusiveMaximum=1),
         "The level of the intervals. The default is 0.95.",
     ),
     "beta": Setting(
@@ -48,14 +49,14 @@ OPTIONS = {
         "How many places of a ranking count or, for boxes, how many detections of a class in an image.",
     ),
     "quantile": Setting(
-        numbers("a number between 0 and 1, such as 0.95", lambda share: 0 < share < 1, maximum=1),
+        numbers("a number between 0 and 1, such as 0.95", lambda share: 0 < share < 1, exclusiveMaximum=1),
         "For pinball: the quantile that is forecast. On a value's gate: the one to judge, and not its mean.",
     ),
     "tokenize": Setting(
         choice(["13a", "intl", "zh", "char", "none"]), "For bleu: sacrebleu's tokeniser. The default is 13a."
     ),
     "iou": Setting(
-        numbers("a number between 0 and 1, such as 0.5", lambda iou: 0 < iou < 1, maximum=1),
+        numbers("a number between 0 and 1, such as 0.5", lambda iou: 0 < iou < 1, exclusiveMaximum=1),
         "For boxes: the overlap that makes a match. The default is 0.5 or, for map and mar, the mean over "
         "0.5, 0.55, ..., 0.95.",
     ),
@@ -63,7 +64,8 @@ OPTIONS = {
         choice(["small", "medium", "large"]), "For boxes: only objects of this size, as in COCO."
     ),
     "if_unsure": Setting(
-        choice(["estimate", "pass", "fail"]), "What a gate does when its limit lies inside its interval."
+        choice(["estimate", "pass", "fail"]),
+        "What a gate does when its limit lies inside its interval. The default, estimate, goes by the value.",
     ),
 }
 # The options that only a gate may set, and only on one of the model's `values`.
@@ -86,7 +88,10 @@ GATE = {
         SLICES, "No slice of these columns, or of a pair of them, may be proven to break the rule."
     ),
     "per_class": Setting(FLAG, "The rule must hold for every class."),
-    "min_rows": Setting(whole_numbers(1), "Smaller slices or classes are listed as skipped."),
+    "min_rows": Setting(
+        whole_numbers(1),
+        "Smaller slices or classes are skipped. A gate with none left, or with no slices, fails.",
+    ),
     "severity": Setting(
         choice(["error", "warn"]), "With `warn`, a broken gate is reported but fails nothing."
     ),
@@ -103,7 +108,7 @@ MODEL = {
     "values": Setting(parsers.DIRECTIONS, "Your own numbers for each row, and which way each is better."),
     "min_shared": Setting(
         parsers.SHARE,
-        "Baseline gates compare on the rows that both have, if that is this share of the baseline's.",
+        "Baseline gates compare on the shared rows, which must be at least this share of the baseline's.",
     ),
     **OPTIONS,
 }

@@ -34,7 +34,7 @@ class Task:
     is_multilabel = False
     has_lists = False  # a row's truth or prediction may be a list of any length
     keys_in_words = "ids"  # what messages call the things that `row_keys` are made of
-    main_metric = "accuracy"  # what assert_no_overfit judges unless it is told
+    main_metric = "accuracy"  # what assert_no_overfit judges unless it is told. Most tasks set another
 
     def read(self, batch: Batch, schemas: Sequence[OutputSchema], reading: ReadOptions) -> Batch:
         """Return the batch in the form that the task's metrics read, without the rows of ``ignore_label``.
@@ -63,7 +63,8 @@ class Task:
         """Return the loss by which a row counts as worse, or None if a model lacks the input for it.
 
         ``is_reported`` says that a report will show the rows. A task may then fall back on a loss that is
-        good for listing rows but not for counting them as broken, such as a fall in the true class's score.
+        good for listing rows, such as a fall in the true class's score. It would not do for counting the
+        *broken* rows, which the baseline got right and the candidate gets wrong.
         """
         return None
 

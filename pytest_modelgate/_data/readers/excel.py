@@ -36,8 +36,8 @@ def read_excel(file: DataFile) -> Iterator[TextTable]:
         for row in sheet.to_python(skip_empty_area=False)
     ]
     formulas = _restore_errors_and_find_formulas(rows, sheet.name, file)
-    # The cells are split already. The comma only becomes `header.sep`, which tells TextTable below that a
-    # comma is no decimal mark, unless the setting `decimal` makes it one.
+    # The cells are split already. But TextTable allows for decimal commas wherever the separator is not a
+    # comma, so a comma is named here. The setting `decimal` can still ask for them.
     header = find_header(
         lambda index, _sep: rows[index], lines=min(len(rows), HEADER_LINES), separators=",", file=file
     )

@@ -48,12 +48,12 @@ class Location:
     rows: str | None = None  # the dotted path of the array of rows in a JSON document
     where: Where = ()
     truth: Location | None = None  # set if the truth stands in other files than the predictions
-    is_truth: bool = False  # whether this is the `truth` of another location
+    is_truth: bool = False  # it is another location's `truth`, so a COCO file has true boxes and no scores
     # The content of the last file that was parsed whole. It is kept because a file is read more than once:
     # for a look at its first rows, and then for the pass over all.
     parsed: dict[Path, Any] = field(default_factory=dict, compare=False, repr=False)
     # The files read so far that say they hold only part of their test set, each with words for a message,
-    # such as "a.eval was written under --limit".
+    # such as "a.eval was written under --limit" for an Inspect log. Gates then fail unless one has min_rows.
     why_cut: dict[Path, str] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod

@@ -85,7 +85,7 @@ class Remedies:
 
     def _by_value(self, limit: float) -> dict[str, Any]:
         """Return the keys of a regression gate that excuses no noise, whatever the model's ``if_unsure``."""
-        inherits_another = self._plan.model.options.if_unsure not in (None, "estimate")
+        inherits_another = self._plan.model.options.if_unsure not in (None, "estimate")  # that is the default
         return {"max_regression": limit} | ({"if_unsure": "estimate"} if inherits_another else {})
 
     def sentence(self, fault: BrokenModel, damaged: DamagedEvidence) -> str:
@@ -98,6 +98,7 @@ class Remedies:
         for estimates in self._today:
             # Half of the loss, so that the fault breaks the limit with room to spare.
             limit = self._loss_that_rows_prove(damaged, estimates.query.metric) / 2
+            # A limit within the rows' own noise would often fail an equally good model.
             is_beyond_row_noise = limit > self._half_width(estimates, Noise.ROWS)
             if is_beyond_row_noise:
                 # The audit has no second model, so it cannot tell how much of the noise of groups, time or
@@ -161,9 +162,9 @@ class Remedies:
 
     def _loss_that_rows_prove(self, damaged: DamagedEvidence, metric: Metric) -> float:
         """Return a metric's loss if the rows alone prove that there is one, and else 0."""
-        gate = gate_from(metric, self._no_loss({}), self._plan.model)
         if self._plan.folds:  # cross-validation takes no regression gate
             return 0.0
+        gate = gate_from(metric, self._no_loss({}), self._plan.model)
         findings = plain_findings(gate, damaged.estimates(gate), self._confidence, Noise.ROWS)
         loss, least_loss = findings.values[0], findings.best_cases[0]
         return float(loss) if least_loss > 0 else 0.0

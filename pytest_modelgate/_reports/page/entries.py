@@ -39,7 +39,7 @@ class Entry(NamedTuple):
     remarks: Sequence[str] = ()  # further sentences, each on its own line
     tags: Sequence[str] = ()  # as "close call"
     doubt: str = ""  # what noise leaves open, as a sentence that explains the tags
-    facts: Sequence[str] = ()  # the small print
+    facts: Sequence[str] = ()  # the small print, such as the interval and the count of rows
     sources: Sequence[str] = ()  # lines of the YAML file, or tests
     drawing: Markup | None = None  # the bar that shows its value, interval and limit
     stack: Markup | None = None  # the bars of its slices or classes

@@ -124,14 +124,15 @@ class ClassCountTask(CountedTask, ABC):
         return RowLoss(RowView(), Term(row_errors, (self.error_kinds,)), sign=1, name=self.error_name)
 
     def request_charts(self, request: Request, gated: Sequence[MetricQuery]) -> None:
-        request.want([_statistic(ALL_ROWS, request.setup)])
+        if "counts" in request.source.schemas[CANDIDATE].arrays:
+            request.want([_statistic(ALL_ROWS, request.setup)])
 
     def make_charts(self, evaluation: Evaluation, gated: Sequence[MetricQuery]) -> list[Chart]:
         if "counts" not in evaluation.source.schemas[CANDIDATE].arrays:
             return []
         statistic = _statistic(ALL_ROWS, evaluation.setup)
         totals, classes = _totals(evaluation, statistic), _classes(evaluation, statistic)
-        # Each model's counts, added up over the slices, which here are the runs.
+        # Each model's counts, added up over the runs. Each run is a slice, even of ALL_ROWS.
         new, *old = (totals.counts(sums.sum(axis=1)) for sums in totals.weighted)
         support = totals.unweighted[CANDIDATE, [TP, FN]].sum(axis=(0, 1)) / len(evaluation.runs)  # [class]
         is_only_predicted = (new.fp > 0) & (support == 0)
@@ -163,7 +164,8 @@ def _classes(evaluation: Evaluation, statistic: SumClassCounts) -> Classes:
 
     def compute() -> Classes:
         assert isinstance(setup.task, ClassCountTask)
-        if not evaluation.source.is_streamed:  # one more pass is possible, as all rows are in memory
+        # Every recipe and chart asks for it in the pass. Rows in memory can also serve a later caller.
+        if not evaluation.source.is_streamed:
             _collect(evaluation, statistic)
         truth, predicted = SumClassCounts.labels(evaluation.state(statistic))
         return setup.task.classes(truth, predicted, setup)
@@ -215,7 +217,7 @@ def _estimator(query: MetricQuery, statistic: SumClassCounts, evaluation: Evalua
     if query.per_class and task.has_unlabelled_items and query.metric.name != "recall":
         return _with_invented_classes(query, statistic, evaluation, index)
     is_of_one_class = not query.per_class and isinstance(targets[0], int)
-    # Where items may lack a class, no class stands for the background, so nothing can pass for it.
+    # A mask of two classes has a background, for which a third label would pass. Tags and boxes have none.
     if is_of_one_class and not task.has_unlabelled_items:
         _check_binary_predictions(_totals(evaluation, _of_all_rows(statistic)), classes)
     return ClassCountEstimator(query, index, _totals(evaluation, statistic), targets)
@@ -241,7 +243,7 @@ def _with_invented_classes(
 
 
 def _check_binary_predictions(totals: ClassTotals, classes: Classes) -> None:
-    """Refuse a third predicted class beside a truth of two, as it would pass for the background."""
+    """Refuse a third predicted class beside a truth of two, as it would be right on every negative pixel."""
     has_false_positives = totals.unweighted[CANDIDATE, FP].any(axis=0)
     wrongly_predicted = [
         label for label, occurs in zip(totals.labels, has_false_positives, strict=True) if occurs

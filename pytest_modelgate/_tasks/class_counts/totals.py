@@ -24,9 +24,9 @@ _KINDS = 4
 class SumClassCounts(CountStatistic):
     """Sums the counts by slice, cluster, class, side and kind of count. The class None counts the rows.
 
-    The table's ``weight_sums`` do not have their usual meaning. They are [3, entry]: how many entries were
-    merged, the counts times their rows' weights, and the plain counts. The rows are counted under side 0 and
-    the kind ``IN_TRUTH``.
+    The table's ``weight_sums`` [3, entry] serve as three columns that it adds up. The first is unused, the
+    second has the counts times their rows' weights, and the third the plain counts. The rows are counted
+    under side 0 and the kind ``IN_TRUTH``.
     """
 
     sides: int  # how many models are counted: 1 for the candidate alone, and 2 with its reference

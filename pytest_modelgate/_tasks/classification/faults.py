@@ -112,7 +112,7 @@ class ClassifierFaults(Faults):
             return int(of_class.argmax())
         # The highest column wins, so the lead over the others counts, and not the score itself.
         best_other = np.delete(scores, columns[position], axis=1).max(axis=1)
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore"):  # a masked class may score the lowest float
             return int((of_class - best_other).argmax())
 
     def _class_shares(self) -> Array:

@@ -30,8 +30,8 @@ def explain_texts(rows: ListedRows, count: Count | None) -> Explanation:
     """Return the roles of the shown columns, and each output's differences from its nearest shown reference.
 
     Differences are *marked*, which the report shows as a highlight. No output is compared with a reference
-    that is not shown, as the marks would give that reference's words away. ``count`` turns a truth and
-    an output into the task's counts. A baseline stores only those, so they tell which column is its output.
+    that is not in ``show``: it may be private, and the marks would give its words away. ``count`` turns a
+    truth and an output into the task's counts, by which ``baseline_heading`` finds the baseline's column.
     """
     if not rows.truths:  # the user set no `show`
         return Explanation()
@@ -40,7 +40,7 @@ def explain_texts(rows: ListedRows, count: Count | None) -> Explanation:
     reference_headings = [heading for heading, role in explanation.roles.items() if role == TRUE_TEXT]
     for row, shown_length in enumerate(rows.lengths):
         references = {heading: _texts(rows.shown[heading][row]) for heading in reference_headings}
-        shown_references = [text for texts in references.values() for text in texts]
+        shown_references = [text for texts in references.values() for text in texts if text]
         if not shown_references:
             continue
         marked_references = {}

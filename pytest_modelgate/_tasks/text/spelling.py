@@ -10,9 +10,9 @@ import numpy as np
 from ..._data.coded import Array
 from ..._spec.labels import normalize_unicode
 
-_WHITE_SPACE = re.compile(r"\r\n|\s")  # a Windows line break is one space, as "\n" is. Runs are not joined
+_WHITE_SPACE = re.compile(r"\r\n|\s")  # a Windows line break is one space, as "\n" is. Two spaces stay two
 
-# Each script's characters, and the most that its words have on average. If the stretches between spaces are
+# Each script's characters, and the longest that its average word can be. If the stretches between spaces are
 # longer than that, nobody has split the text into words. A lower limit would refuse split text that has long
 # words, and a higher one would take short sentences for words.
 _UNSPACED_SCRIPTS = (
