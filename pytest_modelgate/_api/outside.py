@@ -36,7 +36,8 @@ def check(
     else:
         yaml_file = load_config(Path(config).absolute(), shown_path(Path(config).absolute()))
     path = yaml_file.path  # a mapping counts as a modelgate.yaml in the current folder
-    # Outside a test, charts are always made, for Result.write_report. In a test, pytest's flags decide.
+    # Outside a test, charts are always made, for Result.write_report. In a test, `make_plan` also asks
+    # pytest's own session whether it writes a report.
     is_outside_a_test = current_recorder() is None
     # It stands in for pytest's session in this check alone, so --modelgate-update has no effect here.
     session = Session(

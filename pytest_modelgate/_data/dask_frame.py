@@ -99,8 +99,8 @@ class DaskSource(StreamSource):
         """Return a number for each partition's first row, such that no two rows share one.
 
         Distinct numbers give each partition its own seed for the rows that the charts sample.
-        Exact numbers cost a pass over the rows, so they are counted only where the truth is ``Nested``, as
-        boxes and masks are. Those tasks take their intervals from clusters of rows even without groups, and
+        Exact numbers cost a pass over the rows, so they are counted only where the truth is ``Nested``.
+        Only such tasks, as that of boxes, put rows into clusters even without groups, and
         ``spread_rows`` picks each row's cluster by its number.
         """
         has_nested_truth = self.has_truth and self.nested_truth() is not None

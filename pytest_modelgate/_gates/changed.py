@@ -33,6 +33,7 @@ def _row_losses(plan: Plan, setup: Setup) -> list[RowLoss]:
     schemas = setup.source.schemas
     if len(schemas) < 2:  # there is no baseline
         return []
+    # All of the model's gates count, so that each of its checks has the same main loss.
     gated = {gate.query.metric.name for gate in plan.model.gates if gate.rule.on_baseline}
     gated_first = sorted(plan.model.values, key=lambda name: name not in gated)
     losses = [
@@ -45,7 +46,7 @@ def _row_losses(plan: Plan, setup: Setup) -> list[RowLoss]:
 
 
 def _value_loss(metric: ValueMetric, *, is_lower_worse: bool) -> RowLoss:
-    # The only term of a value's metric is the value itself.
+    # The only term of a value's metric is the value itself, which needs no view of labels or scores.
     return RowLoss(RowView(), metric.terms[0], sign=-1 if is_lower_worse else 1, name=metric.name)
 
 
@@ -113,6 +114,7 @@ def worst_rows(
 ) -> tuple[list[tuple[Scope, Changes]], list[str]]:
     """Return the worst rows of the first few broken gates, each with the slices that they are from.
 
+    It is called only for a check whose card is drawn.
     The second result is sentences that tell which lists the report's card has no room for.
     ``judged`` is each gate with its verdicts, and ``changed`` is what ``changed_rows`` returned.
     """
@@ -148,8 +150,10 @@ def _is_covered(statistic: ChangedRows, changed: Sequence[Changes]) -> bool:
 
     That is so if it has no ``where``, and a list by the same loss already has as many rows as a card shows.
     """
-    terms_of_full_lists = [changes.loss.term for changes in changed if changes.broken_count >= ROWS_ON_A_CARD]
-    return not statistic.scope.where and statistic.loss.term in terms_of_full_lists
+    of_full_lists = [changes.loss for changes in changed if changes.broken_count >= ROWS_ON_A_CARD]
+    ours = statistic.loss
+    is_listed = any((loss.term, loss.sign) == (ours.term, ours.sign) for loss in of_full_lists)
+    return is_listed and not statistic.scope.where
 
 
 def changed_rows(evidence: Evidence) -> list[Changes]:

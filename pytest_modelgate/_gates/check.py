@@ -243,6 +243,7 @@ def _result(
         changes=table.changes(evidence.paired) if evidence.paired and not plan.gates else Metrics(),
         _confidence=plan.model.options.level,
         _averages_and_units=table.averages_and_units,
+        _subsets=table.subsets(candidate),
         _about=evidence.rows_in_words(candidate),
         _slices=by_slice,
     )

@@ -48,7 +48,7 @@ class ResultWriter:
         metric, scope, cutoff = gate.query.metric, gate.query.scope, self.options.cutoff
         qualifier = None  # the title's words before the metric, such as "macro" or "95% quantile"
         if estimates is not None:
-            qualifier = estimates.average
+            qualifier = estimates.average  # which names a quantile too
         elif self.options.quantile is not None and "quantile" in metric.takes:
             qualifier = f"{percent(self.options.quantile)} quantile"
         self.title = gate_title(gate, self.options, qualifier)

@@ -31,10 +31,12 @@ class GateResult:
     name: str  # the gate's, which is its metric's unless the gate has a name of its own
     metric: str
     rule: str  # such as "min" or "max_regression"
-    limit: float | None  # one in percent is turned into a number, and is None if nothing was compared
+    limit: float | None  # for 5%, that share of the reference's value, or None without a reference
     slice: dict[str, Label] | None  # as in {"region": "north"}
     label: Label | None  # the class, under `per_class`
-    value: float | None  # what the rule limits: the metric's value, or else a loss, a gain or a gap
+    # What the rule limits: the metric itself for min and max, the loss for max_regression and max_overfit,
+    # the gain for min_improvement, and the gap between slices for max_disparity.
+    value: float | None
     low: float | None
     high: float | None
     unsure: bool  # the limit lies inside the interval
@@ -100,6 +102,8 @@ class Result:
     _confidence: float = DEFAULT_CONFIDENCE
     # By each metric's name: its average, such as "macro", and its unit.
     _averages_and_units: Mapping[str, tuple[str | None, str]] = field(default_factory=dict)
+    # By name, the slice and the count of rows of each metric that is not on all rows.
+    _subsets: Mapping[str, tuple[str, int]] = field(default_factory=dict)
     _about: str = ""  # the rows, in words
     # Works out the rows that `to_frame` has for slices, each a tuple in the order of _FRAME_COLUMNS.
     _slices: Callable[[], list[tuple[Any, ...]]] | None = field(default=None, compare=False)
@@ -121,10 +125,10 @@ class Result:
         """
         import pandas as pd
 
-        rows = [
-            (name, None, estimate.value, estimate.low, estimate.high, self.rows)
-            for name, estimate in self.metrics.items()
-        ]
+        rows = []
+        for name, estimate in self.metrics.items():
+            subset, row_count = self._subsets.get(name, (None, self.rows))
+            rows.append((name, subset, estimate.value, estimate.low, estimate.high, row_count))
         frame = pd.DataFrame(
             [*rows, *(self._slices() if self._slices else ())], columns=_FRAME_COLUMNS, dtype=object
         )
@@ -141,7 +145,7 @@ class Result:
         from .check import Check
         from .standalone import write_report
 
-        check = self._check or Check(self, self.metrics)
+        check = self._check or Check(self, self.metrics)  # a fold's or a pickled result has no charts
         write_report([check], Path(folder), None if template is None else Path(template))
 
     def rows_in_words(self) -> str:

@@ -35,7 +35,7 @@ Queries: TypeAlias = Mapping[str, MetricQuery]  # by the name of their row in th
 def table_queries(setup: Setup, gates: Iterable[Gate], also: Iterable[Metric] = ()) -> dict[str, MetricQuery]:
     """Return the table's rows: the task's metrics, the values, and whatever else is gated.
 
-    ``also`` has further metrics to show where they apply, though no gate reads them.
+    ``also`` has further metrics, such as the user's registered ones, to show though no gate reads them.
     """
     model, task = setup.model, setup.task.name
     schema = setup.source.schemas[CANDIDATE]
@@ -48,11 +48,11 @@ def table_queries(setup: Setup, gates: Iterable[Gate], also: Iterable[Metric] = 
         metric for metric in also if task in metric.tasks or (setup.source.has_truth and not metric.tasks)
     ]
     metrics += [model.values.get(name) or value_metric(name, None) for name in schema.values]
-    has_truth = task is not None  # rows with nothing but `values` have a task with no name
+    has_only_values = task is None
     is_from_evaluate = model.name is None  # and not from the YAML file
     # A model's quantile is meant for the pinball loss, and `values` do not inherit it. But with no truth
     # there is no pinball loss, so the quantile given to `evaluate` must be meant for the values.
-    is_quantile_for_values = is_from_evaluate and not has_truth
+    is_quantile_for_values = is_from_evaluate and has_only_values
     usual_options = Options(quantile=model.options.quantile if is_quantile_for_values else None)
     queries = {
         metric.name: MetricQuery(metric, usual_options)
@@ -158,6 +158,16 @@ class MetricTable:
             if (estimate := self.metrics.get(name)) and note not in estimate.note:
                 self.metrics[name] = replace(estimate, note="; ".join(filter(None, [estimate.note, note])))
 
+    def subsets(self, evaluation: Evaluation) -> dict[str, tuple[str, int]]:
+        """Return the slice and its count of rows, for each metric that a named gate's ``where`` narrows."""
+        subsets = {}
+        for name in self.metrics:
+            query = self.queries[name]
+            if query.scope.where:
+                rows = optional_estimates(evaluation, query).rows[0]
+                subsets[name] = slice_name(dict(query.scope.where)), int(rows)
+        return subsets
+
     def changes(self, paired: Evaluation) -> Metrics:
         """Return the candidate's value less the baseline's, for each metric where that is quick to tell."""
         changes = Metrics()
@@ -169,7 +179,7 @@ class MetricTable:
             estimates = optional_estimates(paired, query)
             change = estimates.changes()[0]  # a row of the table has only one segment
             if not math.isnan(change) and not estimates.is_slow():
-                # This is the gates' interval, which excludes zero where either model has collapsed.
+                # This is the gates' interval, which `excuses.py` narrows where one model is far worse.
                 changes[name] = _estimate(change, change_interval(estimates, query.options.level)[:, 0])
         return changes
 

@@ -46,6 +46,7 @@ def needless_waivers(judged: Judged, model: Model) -> Iterator[str]:
         ]
         gates = [gate for gate, _ in sharing]
         results = [result for _, of_gate in sharing for result in of_gate]
+        # The waivers have been applied, so "waived" is among these outcomes.
         broken = [result for result in results if result.outcome not in ("passed", "skipped")]
         # A result with no value was not judged, so the waiver may yet be needed.
         if any(result.value is None or waiver.covers(result.slice) for result in broken):

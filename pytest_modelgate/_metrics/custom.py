@@ -13,7 +13,7 @@ from .._common.text import quoted
 from .base import LABEL_TASKS, MeanMetric, Metric, Options
 from .definition import Definition
 
-WORD = re.compile(r"\w[\w.@-]*")  # what a user may name a metric or a value
+WORD = re.compile(r"\w[\w.@-]*")  # what a user may name a metric or a value, such as pass@1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +54,8 @@ CUSTOM: dict[str, Metric] = {}  # the registered metrics, by name
 def baseline_column(name: str) -> str:
     """Return the name under which a baseline's own column stands beside the candidate's in a batch's slices.
 
-    ``name`` is one of a custom metric's ``columns``, whose values may differ between the two models.
+    A batch's slices hold all of its further columns. ``name`` is one of a custom metric's ``columns``,
+    of which a baseline that is passed in may have its own.
     """
     # The NUL keeps it apart from the names of the user's columns.
     return f"\0baseline {name}"

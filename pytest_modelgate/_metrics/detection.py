@@ -54,7 +54,7 @@ class BoxCountMetric(ConfusionMetric):
 
 
 def _at_cutoff(name: str, meaning: str, undefined: str) -> BoxCountMetric:
-    """Return the classification metric of this name, for boxes."""
+    """Return the classification metric of this name, for boxes. Its interval is a jackknife over images."""
     of_labels = next(metric for metric in labels.METRICS if metric.name == name)
     return replace(
         BoxCountMetric(**vars(of_labels)),

@@ -86,7 +86,8 @@ def _other_commit(copies: _Copies) -> OtherCommit:
 
     models: dict[str, Model] = {}
     for shown, copy in copies["yaml_files"].items():
-        with suppress(ConfigError):  # another team's file, whose metrics this process has not registered
+        # A file may name custom metrics whose conftest.py this worker never loads. Its tests don't run here.
+        with suppress(ConfigError):
             models |= load_config(Path(copy), shown).models
     by_todays_name = {copies["renamed"].get(name, name): model for name, model in models.items()}
     return OtherCommit(Path(copies["baselines"]), by_todays_name)

@@ -87,14 +87,14 @@ class Controller:
             self._gate_session,
             self._log,
             self._recorded_checks.evals,
-            self._recorded_checks.partial_evals,
+            self._recorded_checks.partial_evals,  # not checked, as the run left out some of their tests
             is_strict=self._is_strict,
             review=self._review,
             is_merge_run=bool(self._merge),
             whole_files=self._whole_files(session.config),
         )
         report = self._report = builder.start_report(int(session.exitstatus))
-        # A merge without --modelgate-audit may still get the audit's trials from parts that had the flag.
+        # `trials` say which broken models a check caught. A merge gets them from parts that were audited.
         if self._gate_session.is_auditing or any(check.get("trials") for check in report.checks):
             from .audit import conclude_audit
 
@@ -109,7 +109,7 @@ class Controller:
 
             started_in = session.config.invocation_params.dir
             self._suggested_lines = suggest(self._gate_session, report, self._folder, started_in)
-        builder.write_baselines(report)
+        builder.write_baselines(report)  # each model's own gates decide, and not the gaps found below
         has_gaps = builder.find_gaps(report, misnamed)
         builder.finish_report(report)
         has_something_to_report = self._tests_used_gates() or report.changes or has_gaps or self._merge

@@ -24,7 +24,7 @@ def suggest(gate_session: Session, report: Report, folder: Path, started_in: Pat
     root_file = gate_session.config.path if gate_session.config else gate_session.root / FILE_NAMES[0]
     lines: list[str] = []
     needs_baselines = False
-    # The rootdir's file comes first. If it does not exist yet, its `config` is None.
+    # No test is running now, so `gate_session.config` is the rootdir's file, or None if there is none yet.
     nested = [config for config in gate_session.configs if config is not gate_session.config]
     for config in [gate_session.config, *nested]:
         checks = [check for check in report.checks if _file_for(gate_session, check) is config]
@@ -91,6 +91,7 @@ def _suggested_file(config: Config | None, checks: Sequence[CheckRecord]) -> Sug
 def _fail_if_ungated(gate_session: Session, report: Report) -> None:
     """Fail the run if a model has no gates. The flag allows such a model, but CI must not pass with it."""
     ungated = [name for name, model in gate_session.all_models.items() if not model.gates]
+    # A test may also name a model that no YAML file has.
     ungated += [check["model"] for check in report.checks if check["model"] and not check["gates"]]
     if ungated:
         cause = f"there are no gates yet for {listed(dict.fromkeys(ungated))}"

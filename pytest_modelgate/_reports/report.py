@@ -69,6 +69,7 @@ class Report:
 
     @cached_property
     def counts(self) -> dict[str, int]:
+        """The number of verdicts of each status that occurs."""
         return status_counts(self.verdicts)
 
     @cached_property

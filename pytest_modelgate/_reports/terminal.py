@@ -12,7 +12,8 @@ from .verdicts import merge_same_cause, title_of, worst_first
 
 _MOST_LINES = 10
 _MOST_NAMES = 8
-# The statuses whose gates are listed, in the order of their lines. pytest itself lists an expected failure.
+# The statuses whose gates are listed, in the order of their lines: see `GateVerdict.status`.
+# A gate that is broken under xfail is left to pytest's own summary.
 _STATUS_COLOURS = {"failed": "red", **dict.fromkeys(["warned", "waived", "accepted", "skipped"], "yellow")}
 _AUDIT_COLOURS = {"missed": "yellow", "not audited": "yellow", "caught": None}
 

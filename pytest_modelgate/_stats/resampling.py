@@ -19,7 +19,7 @@ from .intervals import around, percentile_interval
 _DRAWS = 2000
 # With more entries than this, or this many rows in every entry, the delta method takes the place of draws.
 _MOST_DRAWN_ENTRIES = 600
-_WELL_FILLED_ROWS = 99.5  # at least 100 effective rows, which need not be whole
+_WELL_FILLED_ROWS = 99.5  # 100 effective rows, with room for rounding
 _DIRECTIONS, _STEP = 400, 1e-6  # the delta method's finite differences: how many at most, and how small
 # Pseudo-counts for one model, and for two that never differ. With them, the 95% intervals in
 # `make simulate` cover at least 92%.
@@ -40,7 +40,7 @@ def bootstrap_interval(
     values = statistic(class_counts)  # [resample], of which the first is the matrix with its pseudo-counts
     if is_drawn:
         # With many small classes the sample's value is biased, and the draws are off from it by as much
-        # again. So the bias is taken off twice.
+        # again. So the bias is taken off twice. It is measured from the table that they are drawn from.
         bias = np.mean(values[1:]) - values[0]
         return percentile_interval(values[1:] - 2 * np.nan_to_num(bias), critical_value)
     # The delta method: each other resample is a small step, and the squared slopes add up to the variance.
@@ -90,7 +90,7 @@ def _is_well_filled(table: MulticlassMatrices) -> bool:
 
 
 # The metrics of a slice share the resamples of its three tables: the candidate's, the reference's and both.
-# Slices are too many to keep.
+# A table is hashed by its identity. Slices are too many to keep.
 @lru_cache(maxsize=3)
 def _resample(observed: MulticlassMatrices) -> tuple[list[ConfusionCounts], bool]:
     """Return each model's class counts as [resample, class], and whether the resamples are random draws.

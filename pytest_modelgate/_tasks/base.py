@@ -80,7 +80,7 @@ class Task:
         return None if batch.ids is None else batch.ids.digests
 
     def same_truth(self, ours: Column, theirs: Column) -> Array:
-        """Return [row]: whether the row has the same truth in both columns."""
+        """Return [row]: whether the candidate's truth, ``ours``, equals the baseline's. Rows are paired."""
         return np.asarray(ours.hashes() == theirs.hashes())
 
     # Storing a baseline

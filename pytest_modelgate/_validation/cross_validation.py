@@ -61,8 +61,8 @@ def cross_validate(
         evidence = evaluate_plan(plan)
     check = judge_evidence(evidence)
     table = MetricTable(evidence.candidate, table_queries(plan.setup(), plan.gates))
-    # The result counts the rows of the whole dataset, and not the test rows of all folds. `_about` has the
-    # latter count in words, so it is cleared, and messages then give `rows`.
+    # The result counts the rows of the whole dataset, and not the test rows of the folds. `_about` has the
+    # latter count in words, so it is cleared, and the result's own text then gives `rows`.
     result = replace(check.result, rows=fold_plan.data.rows, _about="", folds=_fold_results(evidence, table))
     detail: CheckDetail = _detail(evidence, table) if is_reported() else {}
     return replace(check, result=result, detail=detail).conclude()

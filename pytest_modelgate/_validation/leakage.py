@@ -214,11 +214,14 @@ def _narrowed(wide: Array) -> Array:
 
 
 def _key(value: Any) -> Any:
-    """Return a value's form for matching: bytes equal their text, and an instant is the same in any zone."""
+    """Return a value's form for matching: bytes equal their text, and an instant is the same in any zone.
+
+    A timestamp with no zone is in UTC, as it is among ids.
+    """
     if isinstance(value, (str, bytes)):
         return value if isinstance(value, str) else value.decode(errors="surrogateescape")
     if isinstance(value, datetime) and value.tzinfo:
-        value = value.astimezone(timezone.utc)
+        value = value.astimezone(timezone.utc).replace(tzinfo=None)
     return as_key(value)
 
 

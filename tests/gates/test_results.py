@@ -51,3 +51,11 @@ def test_a_result_can_be_pickled(judge):
     result = judge("accuracy: 0.5", truth, truth, y_score=truth * 0.5, slices={"s": truth})
     copy = pickle.loads(pickle.dumps(result))
     assert (copy, copy.metrics["auc"].value) == (result, 1)
+
+
+def test_the_frame_names_the_rows_of_a_gate_with_where(judge):
+    regions = ["north", "north", "south", "south", "south"]
+    gates = "in_north: {metric: accuracy, min: 0.1, where: {region: north}}"
+    frame = judge(gates, [0, 1, 1, 0, 1], [0, 0, 1, 0, 1], slices={"region": regions}).to_frame()
+    rows = frame.query("metric == 'in_north'")[["slice", "value", "rows"]].drop_duplicates()
+    assert rows.to_numpy().tolist() == [["region=north", 0.5, 2]]

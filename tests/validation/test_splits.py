@@ -129,3 +129,10 @@ def test_large_ids_of_two_types_are_compared_exactly():
     train = np.array([2**60 + 1, 2**60 + 2], np.int64)
     with pytest.raises(AssertionError, match="1 of 2 test rows"):
         assert_no_leakage(train, np.array([2**60 + 2, 2**60 + 3], np.uint64))
+
+
+def test_a_timestamp_with_no_zone_leaks_into_the_same_instant_in_any_zone():
+    times = pd.Series(pd.date_range("2024-01-01", periods=4, freq="D"))
+    in_tokyo = times.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")
+    with pytest.raises(GateFailure, match="1 of 2 test rows"):
+        assert_no_leakage(in_tokyo[:3], times[2:])

@@ -45,7 +45,7 @@ def _class_totals(evaluation: Evaluation) -> Array:
 
 
 def truth_summary(evaluation: Evaluation) -> list[float]:
-    """Return the sizes of the largest classes. Checks share a card of the report only if these are equal."""
+    """Return the sizes of the largest classes, by which a report tells whether two checks had one truth."""
     return list(np.sort(_class_totals(evaluation)[ROWS])[-MOST_CLASSES:].tolist())
 
 
@@ -196,7 +196,8 @@ def _label_charts(evaluation: Evaluation) -> list[charts.Chart]:
         confusions = [_confusion_matrix(table, old, labels, class_count, positive)]
     counts = table.class_counts()
     old_counts = old.class_counts() if old else None
-    if len(classes) == 2:  # as in the gates, "(other)" then counts as the wrong class
+    # The matrix shows "(other)" as it was predicted. The table must match the gates, which count it as wrong.
+    if len(classes) == 2:
         tables = confusion_tables(evaluation, ALL_ROWS, evaluation.setup.decisions(Options()))
         gated = with_other_as_wrong_class(tables, classes).matrices.by_slice[0]
         counts = gated.class_counts(CANDIDATE)

@@ -80,7 +80,7 @@ def _invented_boxes(evaluation: Evaluation) -> list[charts.Chart]:
     images = evaluation.state(ImageMatches(ALL_ROWS))
     # A model without y_pred has no arrays. That can only be the baseline, or AP would have been missing.
     sides = [arrays for arrays in images.sides if arrays]
-    run_count = len(evaluation.runs)
+    run_count = len(evaluation.runs)  # each side's arrays hold the images of this many runs, end to end
     new, *old = (_count_invented(arrays) / run_count for arrays in sides)
     if not any([new, *old]):
         return []

@@ -61,8 +61,7 @@ class Ranking(Task):
         return ("ndcg", "mrr", "recall_at_k", "map")
 
     def row_loss(self, setup: Setup, *, is_reported: bool) -> RowLoss | None:
-        # A stored baseline has `has_pred` too: it says that the model ranked, not that y_pred is kept.
-        if not all(schema.has_pred for schema in setup.source.schemas):
+        if not all(schema.has_pred for schema in setup.source.schemas):  # a model gave only values
             return None
         k = setup.options.k
         return RowLoss(RowView(), Term(ndcg, (k,)), sign=-1, name="ndcg" if k is None else f"ndcg at k={k}")
@@ -77,7 +76,7 @@ class Ranking(Task):
         return {"y_pred": rankings.digested()} if isinstance(rankings, Rankings) else {}
 
     def load(self, arrays: Mapping[str, RowArray], batch: Batch, reading: ReadOptions) -> Output:
-        # A baseline stores a digest of each ranked item, and never the item.
+        # A baseline stores a digest of each ranked item, as the item itself may be private.
         if (digests := arrays.get("y_pred")) is None:
             return Output(None, None)
         rows = object_array(np.split(digests.numbers, digests.starts[1:]), len(digests))

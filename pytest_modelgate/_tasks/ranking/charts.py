@@ -27,7 +27,7 @@ def deepest_hit(rows: TermInputs) -> Any:
 
     Only this term's maximum is kept, so one number serves for all rows.
     """
-    ranks = rows.array("hits").numbers[:, 0]  # each relevant item has a rank, and then a grade
+    ranks = rows.array("hits").numbers[:, 0]  # each relevant item that was returned has a rank, from 1
     return ranks.max(initial=1)
 
 

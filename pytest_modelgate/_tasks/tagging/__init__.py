@@ -124,7 +124,7 @@ class Tagging(ClassCountTask):
         return explain_sentences(rows, reader)
 
     def _parsed(self, truth: Column, tags: Column, reading: ReadOptions) -> list[Sentence]:
-        """Return the entities that these tags give each sentence. The truth tells where the padding is."""
+        """Return the entities that these tags give each sentence. Padding is where the truth is ignored."""
         (_, named), rows = self._sentences([truth, tags], reading)
         sentences = [Sentence(length, []) for length in np.bincount(rows, minlength=len(truth)).tolist()]
         starts, ends, types = _entities(named, rows)
