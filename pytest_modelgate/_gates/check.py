@@ -224,10 +224,10 @@ def _result(
     changed: Sequence[Changes],
 ) -> Result:
     """Return the public result of a check. ``queries`` are all rows of its table, also the deferred ones."""
-    plan, candidate = evidence.plan, evidence.candidate
+    plan, candidate, columns = evidence.plan, evidence.candidate, evidence.plan.slice_columns
     has_deferred = len(queries) != len(table.queries)
-    lazy = LazyMetrics(candidate, table, queries) if has_deferred or plan.slice_columns else None
-    by_slice = partial(lazy.by_slice, plan.slice_columns, plan.gates) if lazy and plan.slice_columns else None
+    lazy = LazyMetrics(candidate, table, queries, columns) if has_deferred or columns else None
+    by_slice = partial(lazy.by_slice, plan.gates) if lazy and columns else None
     # `changed` has an item for each row loss. The first is the main loss, which gives the result's counts.
     counted = changed[0] if changed and changed[0].is_counted else None
     return Result(

@@ -213,14 +213,17 @@ class LazyMetrics:
     """What a result works out only when it is read: the rows that were put off, and every slice.
 
     ``table`` has the rows that are ready, and ``queries`` has both those and the ones that were put off.
+    ``columns`` are those to slice by.
     """
 
-    def __init__(self, evaluation: Evaluation, table: MetricTable, queries: Queries) -> None:
-        self._evaluation, self._table, self._queries = evaluation, table, queries
-        self._sample = _sample_of_arrays(evaluation.source)
+    def __init__(
+        self, evaluation: Evaluation, table: MetricTable, queries: Queries, columns: Sequence[str]
+    ) -> None:
+        self._evaluation, self._table, self._queries, self._columns = evaluation, table, queries, columns
+        self._sample = _sample_of_arrays(evaluation.source, columns)
 
     def _have_arrays_changed(self) -> bool:
-        return _sample_of_arrays(self._evaluation.source) != self._sample
+        return _sample_of_arrays(self._evaluation.source, self._columns) != self._sample
 
     def metrics(self) -> Metrics:
         """Return the whole table or, if the user's arrays have changed since, only what was ready."""
@@ -235,12 +238,12 @@ class LazyMetrics:
         metrics = self._table.metrics | rest.metrics
         return Metrics({name: metrics[name] for name in self._queries if name in metrics})
 
-    def by_slice(self, columns: Sequence[str], gates: Sequence[Gate]) -> list[tuple[Any, ...]]:
-        """Return the rows of ``Result.to_frame`` for the slices of these columns.
+    def by_slice(self, gates: Sequence[Gate]) -> list[tuple[Any, ...]]:
+        """Return the rows of ``Result.to_frame`` for the slices.
 
         Each is (metric, slice, value, low, high, row count).
         """
-        evaluation, queries = self._evaluation, slice_queries(self._queries, columns, gates)
+        evaluation, queries = self._evaluation, slice_queries(self._queries, self._columns, gates)
         # Without gates this is `evaluate`, which has asked for every slice in its one pass.
         if gates and not evaluation.source.is_repeatable:
             raise InputError(
@@ -266,7 +269,7 @@ class LazyMetrics:
         return rows
 
 
-def _sample_of_arrays(source: Source) -> bytes:
+def _sample_of_arrays(source: Source, slice_columns: Sequence[str]) -> bytes:
     """Return a sample of the user's arrays, to notice if they are overwritten after the check.
 
     A batch may share their memory, so what is worked out later would be about the new numbers.
@@ -274,8 +277,8 @@ def _sample_of_arrays(source: Source) -> bytes:
     if not isinstance(source, MemorySource):
         return b""
     batch, output = source.batch, source.batch.outputs[CANDIDATE]
-    columns = (batch.truth, output.y_pred, batch.groups)
+    columns = (batch.truth, output.y_pred, batch.groups, *map(batch.slices.get, slice_columns))
     arrays = [column.data for column in columns if column is not None]
-    arrays += [output.y_score, output.logits, batch.weights, *output.values.values()]  # type: ignore[list-item]
+    arrays += [output.y_score, output.logits, batch.weights, batch.time, *output.values.values()]  # type: ignore[list-item]
     step = len(batch) // 256 + 1  # at most 256 rows, evenly spaced
     return b"".join(array[::step].tobytes() for array in arrays if isinstance(array, np.ndarray))

@@ -27,7 +27,7 @@ def _metric(task: str, like: str, meaning: str, undefined: str, **overrides: Any
     ``undefined`` says when it has no value. ``overrides`` replace any other fields.
     """
     copy = ClassCountMetric(**vars(_LABEL_METRICS[like]))
-    # The array "classes" lists each row's classes, and "counts" has [TP, FP, FN] for each of those.
+    # The array "classes" lists the classes that occur in each row, and "counts" has [TP, FP, FN] for each.
     # `pos_label` picks one type of entity or class of pixel. `average` and `per_class` come with `by_class`.
     fields = {"tasks": (task,), "inputs": ("classes", "counts"), "takes": ("pos_label",), **overrides}
     return replace(copy, meaning=meaning, undefined=undefined, **fields)

@@ -86,7 +86,7 @@ def _other_commit(copies: _Copies) -> OtherCommit:
 
     models: dict[str, Model] = {}
     for shown, copy in copies["yaml_files"].items():
-        # A file may name custom metrics whose conftest.py this worker never loads. Its tests don't run here.
+        # A file outside this run's paths may name custom metrics, whose conftest.py a worker never loads.
         with suppress(ConfigError):
             models |= load_config(Path(copy), shown).models
     by_todays_name = {copies["renamed"].get(name, name): model for name, model in models.items()}

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import pytest_modelgate
-from pytest_modelgate import GateFailure, evaluate
+from pytest_modelgate import GateFailure, InputError, evaluate
 from tests.support import right_in
 
 HOURS = np.arange(96) // 4
@@ -59,3 +59,11 @@ def test_the_frame_names_the_rows_of_a_gate_with_where(judge):
     frame = judge(gates, [0, 1, 1, 0, 1], [0, 0, 1, 0, 1], slices={"region": regions}).to_frame()
     rows = frame.query("metric == 'in_north'")[["slice", "value", "rows"]].drop_duplicates()
     assert rows.to_numpy().tolist() == [["region=north", 0.5, 2]]
+
+
+def test_a_frame_is_refused_once_a_slices_array_is_overwritten(judge):
+    shops = np.array([1, 1, 2, 2])
+    result = judge("accuracy: 0.1", [0, 1, 1, 0], [0, 0, 1, 0], slices={"shop": shops})
+    shops[:] = [1, 2, 1, 2]
+    with pytest.raises(InputError, match="were changed after it"):
+        result.to_frame()

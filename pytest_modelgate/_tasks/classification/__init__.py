@@ -63,7 +63,7 @@ class Classification(Task):
     def row_loss(self, setup: Setup, *, is_reported: bool) -> RowLoss | None:
         loss = label_loss(setup, meanings=("right before, wrong now", "wrong before, right now"))
         # Where the models give no labels, a report can still list the rows whose true class lost most score.
-        # Such rows are not counted as broken, so without a report this loss has no use.
+        # `Changes.is_counted` keeps them out of the broken rows, so only a report has use for this loss.
         if loss is None and is_reported and all(schema.score_width for schema in setup.source.schemas):
             meanings = ("the score moved away from the true class", "towards it")
             return RowLoss(

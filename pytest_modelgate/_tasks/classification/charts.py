@@ -66,20 +66,17 @@ def _confusion(evaluation: Evaluation, side: int) -> _Confusion:
     if (cut_class := tables.cut_class) is None:
         return _Confusion(table.of_side(side), names, is_one_against_rest=False)
     # [kind of weight sum, pattern], where a pattern is 2 * (the class is true) + (it is predicted).
-    weight_sums = table.of_side(side).patterns([cut_class]).reshape(3, 4)
+    weight_sums = table.of_side(side).patterns([cut_class])[:, :, 0, 0]  # the one slice and the one class
     filled = np.flatnonzero(weight_sums[ROWS])
     binary = one_table(truth=filled // 2, decided=(filled % 2,), weight_sums=weight_sums[:, filled], size=2)
     cut_name = names[cut_class]
     return _Confusion(binary, [label_name(NotClass(cut_name)), cut_name], is_one_against_rest=True)
 
 
-def _baseline_confusion(evaluation: Evaluation, names: list[str]) -> MulticlassMatrices | None:
-    """Return the baseline's confusion counts, if there is a baseline and its labels are these."""
+def _baseline_confusion(evaluation: Evaluation) -> MulticlassMatrices | None:
+    """Return the baseline's confusion counts, if there is a baseline that gives labels."""
     sides = len(evaluation.setup.decisions(Options()))
-    if sides < 2:
-        return None
-    old = _confusion(evaluation, REFERENCE)
-    return old.table if old.names == names else None
+    return _confusion(evaluation, REFERENCE).table if sides > 1 else None
 
 
 def _count(table: MulticlassMatrices, truth: int, predicted: int) -> int:
@@ -185,7 +182,7 @@ def _majority_footnote(evaluation: Evaluation) -> list[str]:
 def _label_charts(evaluation: Evaluation) -> list[charts.Chart]:
     """Return the confusion matrix, or the worst confusions if it is too large, and the table of classes."""
     table, names, is_one_against_rest = _confusion(evaluation, CANDIDATE)
-    old, classes = _baseline_confusion(evaluation, names), evaluation.classes
+    old, classes = _baseline_confusion(evaluation), evaluation.classes
     positive = 1 if is_one_against_rest else classes.positive
     class_count = 2 if is_one_against_rest else len(classes)
     # Every class gets a column, and so does each label that is no class but that the candidate predicts.
