@@ -407,7 +407,7 @@ def _is_binary(cells: Array) -> bool:
     if cells.dtype.kind in "iu" and cells.size and cells.dtype.isnative:
         # Seen as unsigned, a negative number is huge.
         return bool(cells.view(f"u{cells.itemsize}").max() <= 1)
-    try:
-        return cells.dtype.kind in "iufO" and bool(((cells == 0) | (cells == 1)).all())
+    try:  # before NumPy 1.25, `==` hides the error that `np.equal` raises
+        return cells.dtype.kind in "iufO" and bool((np.equal(cells, 0) | np.equal(cells, 1)).all())
     except TypeError:  # pandas' NA is neither equal nor unequal to anything
         return False
