@@ -61,7 +61,7 @@ class Pairing(NamedTuple):
     @property
     def words(self) -> str:
         """What a message says of the rows that only one model has."""
-        if self.rows_may_differ and (self.gone or self.new):
+        if self.rows_may_differ and self.has_unshared_rows:
             return f"on {counted(self.shared, 'shared row')}, with {self.gone:,} gone and {self.new:,} new"
         return f"on the baseline's {self.shared:,} rows; {self.new:,} more are new" if self.new else ""
 

@@ -100,7 +100,7 @@ class DaskSource(StreamSource):
 
         Distinct numbers give each partition its own seed for the rows that the charts sample.
         Exact numbers cost a pass over the rows, so they are counted only where the truth is ``Nested``.
-        Only such tasks, as that of boxes, put rows into clusters even without groups, and
+        Such a task may put rows into clusters even without groups, as detection does, and
         ``spread_rows`` picks each row's cluster by its number.
         """
         has_nested_truth = self.has_truth and self.nested_truth() is not None

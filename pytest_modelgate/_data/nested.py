@@ -336,11 +336,15 @@ class IndicatorMatrix(Nested):
     def hashes(self) -> Array:
         # A row's hash is made from the sum of its classes' hashes.
         class_hashes = hash_numbers(np.arange(self.data.shape[1]))
-        sums = [self.data[start : start + CHUNK] @ class_hashes for start in range(0, len(self), CHUNK)]
-        of_rows = np.concatenate(sums)
-        if self.ignored is not None:  # a cell that is ignored must not pass for a 0
-            of_rows += self.ignored @ hash_numbers(class_hashes)
-        return hash_numbers(of_rows)
+        ignored_hashes = hash_numbers(class_hashes)  # so that an ignored cell does not pass for a 0
+        sums = []
+        for start in range(0, len(self), CHUNK):  # in chunks, as a product widens each cell to 8 bytes
+            rows = slice(start, start + CHUNK)
+            of_chunk = self.data[rows] @ class_hashes
+            if self.ignored is not None:
+                of_chunk += self.ignored[rows] @ ignored_hashes
+            sums.append(of_chunk)
+        return hash_numbers(np.concatenate(sums))
 
     @cached_property
     def original(self) -> Any:

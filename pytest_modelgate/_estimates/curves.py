@@ -162,8 +162,8 @@ class CurveEstimator(Estimator):
         rows, target = self._segments[segment]
         value = float(self.values(side)[segment])
         # `inverse_rows` stands where Wilson's interval has 1 / rows. For one class it is 1 / positives +
-        # 1 / negatives, in effective rows. An average adds up its classes' with squared shares, as variances
-        # add, and takes each class to have as many negatives as positives. `micro` is treated as `weighted`.
+        # 1 / negatives, in effective rows. An average sums that over its classes, times their squared
+        # shares, as if each class had as many negatives as positives. `micro` is treated as `weighted`.
         if isinstance(target, int):
             order = rows.score_order(side, target)
             variance = self._variance_by_score(rows, side, target, value)

@@ -54,7 +54,7 @@ def evaluate_plan(plan: Plan) -> Evidence:
     """Return all that the gates, the result, the report and the suggestions need of the rows."""
     evidence = gather_evidence(plan, _ask_all)
     if plan.gates or plan.is_suggesting:
-        # Free text that passed for classes would leak into baselines and reports. `evaluate` writes neither.
+        # Free text that passed for classes would leak into the baseline and the run's report.
         check_inferred_classes(plan.model, evidence.candidate.classes, evidence.candidate.rows)
     return replace(evidence, train=_evaluate_train(plan, plan.train)) if plan.train else evidence
 
@@ -224,7 +224,8 @@ def _result(
     changed: Sequence[Changes],
 ) -> Result:
     """Return the public result of a check. ``queries`` are all rows of its table, also the deferred ones."""
-    plan, candidate, columns = evidence.plan, evidence.candidate, evidence.plan.slice_columns
+    plan, candidate = evidence.plan, evidence.candidate
+    columns = plan.slice_columns
     has_deferred = len(queries) != len(table.queries)
     lazy = LazyMetrics(candidate, table, queries, columns) if has_deferred or columns else None
     by_slice = partial(lazy.by_slice, plan.gates) if lazy and columns else None

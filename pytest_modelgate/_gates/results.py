@@ -31,7 +31,8 @@ class GateResult:
     name: str  # the gate's, which is its metric's unless the gate has a name of its own
     metric: str
     rule: str  # such as "min" or "max_regression"
-    limit: float | None  # in the metric's unit, even if it was typed as 5% of a reference. Or None
+    # In the metric's unit. A limit such as 5% is a share of the reference, and None if there is none.
+    limit: float | None
     slice: dict[str, Label] | None  # as in {"region": "north"}
     label: Label | None  # the class, under `per_class`
     # What the rule limits: the metric itself for min and max, the loss for max_regression and max_overfit,
@@ -145,9 +146,8 @@ class Result:
         from .check import Check
         from .standalone import write_report
 
-        check = self._check or Check(
-            self, self.metrics
-        )  # a fold's result has no check of its own, and so no charts
+        # A fold's result has no check of its own, and so no charts.
+        check = self._check or Check(self, self.metrics)
         write_report([check], Path(folder), None if template is None else Path(template))
 
     def rows_in_words(self) -> str:

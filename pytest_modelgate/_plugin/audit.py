@@ -62,33 +62,32 @@ def _by_predictions(audited: Sequence[_Audited]) -> list[list[_Audited]]:
         # have only those labels to a list of checks that have only those scores.
         for known in list(lists):
             members = [*known, *joined]
-            digests = [member.trials["digests"] for member in members]
-            # A check without a model must not link two models, or one's gates would vouch for the other.
-            models = {
-                (member.check["model"], member.check["case"]) for member in members if member.check["model"]
-            }
-            if len(models) <= 1 and _agree(digests) and any(_are_related(new, member) for member in known):
+            if _agree(members) and any(_are_related(new, member) for member in known):
                 lists = [other for other in lists if other is not known]
                 joined = members
         lists.append(joined)
     return lists
 
 
-def _agree(digests: Sequence[dict[str, int]]) -> bool:
-    """Return whether the truth, and each kind of prediction, is the same in all that have it."""
+def _agree(members: Sequence[_Audited]) -> bool:
+    """Return whether the model, the truth and each kind of prediction are the same in all that have them."""
+    # A check without a model must not link two models, or one's gates would vouch for the other.
+    named = [member.check for member in members if member.check["model"]]
+    if len({(check["model"], check["case"]) for check in named}) > 1:
+        return False
+    digests = [member.trials["digests"] for member in members]
     merged = {kind: digest for by_kind in digests for kind, digest in by_kind.items()}
     return all(by_kind.items() <= merged.items() for by_kind in digests)
 
 
 def _are_related(first: _Audited, second: _Audited) -> bool:
-    """Return whether two checks whose digests agree are of one model.
+    """Return whether two checks that ``_agree`` are of one model.
 
-    If both name a model, the names and cases decide. Otherwise they must share a kind of prediction, or be
-    in the same test.
+    Unless both name it, they must share a kind of prediction, or be in the same test.
     """
     check, other = first.check, second.check
     if check["model"] and other["model"]:
-        return (check["model"], check["case"]) == (other["model"], other["case"])
+        return True
     shared_predictions = (first.trials["digests"].keys() & second.trials["digests"].keys()) - {"truth"}
     return bool(shared_predictions) or check["test"] == other["test"]
 

@@ -22,8 +22,9 @@ def has_selecting_flag(config: pytest.Config) -> bool:
         return True
     # A path that the project's own addopts ignore is no part of its suite, so ignoring it selects nothing.
     # Both --ignore=PATH and --ignore PATH count, and PATH may itself hold "=".
-    addopts = config.getini("addopts")
-    words = [part for word in addopts for part in (word.split("=", 1) if word.startswith("--") else [word])]
+    words: list[str] = []
+    for word in config.getini("addopts"):
+        words += word.split("=", 1) if word.startswith("--") else [word]
     in_addopts = {path for flag, path in pairwise(words) if flag in ("--ignore", "--ignore-glob")}
     ignored = [*(config.getoption("ignore") or ()), *(config.getoption("ignore_glob") or ())]
     return not in_addopts.issuperset(ignored)
@@ -39,7 +40,7 @@ def paths_cover(config: pytest.Config, root: Path, folder: Path) -> bool:
     suite = suite_paths(config, root)
     if folder != root:
         testpaths_in_folder = [path for path in suite if is_within(path, [folder])]
-        suite = testpaths_in_folder or [folder]  # with none, as under a wider testpath, all of the folder
+        suite = testpaths_in_folder or [folder]  # a testpath may lie above the folder
     given = given_paths(config)
     return all(is_within(path, given) for path in suite)
 

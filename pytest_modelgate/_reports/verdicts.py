@@ -202,6 +202,7 @@ class GateGroup:
 
     @property
     def worst(self) -> GateVerdict:
+        """The most urgent verdict. It need not be the first, as a search keeps its findings' order."""
         return min(self.verdicts, key=_urgency)
 
 

@@ -18,7 +18,7 @@ from .report import Report
 from .stale import keep_out_of_git, remove_reports, row_files
 
 FORMAT = 1
-# The fields of the records in `_records` that only our own reports read. report.json leaves them out.
+# Fields of the types in `_records` that only our own reports read. report.json leaves them out.
 # Any other field becomes part of that public format.
 _PRIVATE = (
     "detail",

@@ -133,7 +133,7 @@ def _text(value: Any) -> str | None:
 def _label(value: Any) -> Label | None:
     if isinstance(value, UntypedText):
         return UntypedText(value) if value else None  # the copy turns a YamlNull into the text as typed
-    value = plain_label(value)  # 1.0 becomes 1. A fraction stays a float, and is a score and no class
+    value = plain_label(value)  # 1.0 becomes 1. 0.5 stays a float, which is refused as a class
     return value if isinstance(value, (str, int)) else None
 
 

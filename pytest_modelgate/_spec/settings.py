@@ -90,7 +90,7 @@ GATE = {
     "per_class": Setting(FLAG, "The rule must hold for every class."),
     "min_rows": Setting(
         whole_numbers(1),
-        "Smaller slices or classes are skipped. A gate with none left, or with no slices, fails.",
+        "Smaller slices or classes are skipped. The gate fails if nothing is large enough to judge.",
     ),
     "severity": Setting(
         choice(["error", "warn"]), "With `warn`, a broken gate is reported but fails nothing."

@@ -85,7 +85,8 @@ class Remedies:
 
     def _by_value(self, limit: float) -> dict[str, Any]:
         """Return the keys of a regression gate that excuses no noise, whatever the model's ``if_unsure``."""
-        inherits_another = self._plan.model.options.if_unsure not in (None, "estimate")  # that is the default
+        # None means "estimate", which goes by the value.
+        inherits_another = self._plan.model.options.if_unsure not in (None, "estimate")
         return {"max_regression": limit} | ({"if_unsure": "estimate"} if inherits_another else {})
 
     def sentence(self, fault: BrokenModel, damaged: DamagedEvidence) -> str:

@@ -64,7 +64,7 @@ class ListedRows:
         """
         if not self.is_paired:
             return None
-        term = self.changes.loss.term  # a row loss takes no `option`, so its `arguments` are all
+        term = self.changes.loss.term  # a row loss takes no `option`, so `arguments` is complete
         old_losses, _new_losses = self.changes.terms.T
 
         def has_old_losses(heading: str, rows: slice) -> bool:

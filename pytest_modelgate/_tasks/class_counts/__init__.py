@@ -164,7 +164,7 @@ def _classes(evaluation: Evaluation, statistic: SumClassCounts) -> Classes:
 
     def compute() -> Classes:
         assert isinstance(setup.task, ClassCountTask)
-        # Every recipe and chart asks for it in the pass. Rows in memory can also serve a later caller.
+        # Gates and charts ask for it before the pass. Otherwise it takes a second pass, over rows in memory.
         if not evaluation.source.is_streamed:
             _collect(evaluation, statistic)
         truth, predicted = SumClassCounts.labels(evaluation.state(statistic))

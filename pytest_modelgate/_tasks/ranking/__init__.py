@@ -61,7 +61,8 @@ class Ranking(Task):
         return ("ndcg", "mrr", "recall_at_k", "map")
 
     def row_loss(self, setup: Setup, *, is_reported: bool) -> RowLoss | None:
-        if not all(schema.has_pred for schema in setup.source.schemas):  # a model gave only values
+        # A model that gave only values has no ranking. A stored baseline has one, as digests.
+        if not all(schema.has_pred for schema in setup.source.schemas):
             return None
         k = setup.options.k
         return RowLoss(RowView(), Term(ndcg, (k,)), sign=-1, name="ndcg" if k is None else f"ndcg at k={k}")

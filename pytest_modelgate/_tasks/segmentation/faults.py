@@ -32,7 +32,8 @@ class SegmenterFaults(ClassCountFaults):
         return f"paints every pixel {quoted(self._by_area[0])}" if self.has_counts else super().empty_words
 
     def empty_predictions(self) -> Output:
-        return self._all_painted(self._by_area[0]) if self.has_counts else self.today  # only values fail
+        # A check that has only values has no mask to paint over.
+        return self._all_painted(self._by_area[0]) if self.has_counts else self.today
 
     def constant_predictions(self) -> Iterator[tuple[str, Output]]:
         if not self.has_counts:  # the check has only values
